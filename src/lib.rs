@@ -1,0 +1,10 @@
+//! Runs FPGA kernels on AMD/Xilinx Alveo cards.
+
+mod error;
+mod support;
+mod target;
+pub mod xclbin;
+
+pub use self::error::{Error, ErrorKind, Result};
+pub use self::target::Target;
+pub use self::xclbin::Xclbin;

@@ -1,0 +1,121 @@
+//! Reading what users wrote, and writing outputs whole.
+
+use std::fs::{self, File, Permissions};
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result, bail, error};
+use crate::support::text;
+
+/// Opens a user's input. Pipes and devices are refused, since reading one may never end.
+pub(crate) fn open_input(path: &Path) -> Result<File> {
+    let kind = fs::metadata(path).map_err(|cause| unreadable(path, cause))?.file_type();
+    if !kind.is_file() {
+        let what = if kind.is_dir() { "a directory" } else { "a pipe or a device" };
+        bail!(Input, "{}: this is {what}; give the path of a file", path.display());
+    }
+    File::open(path).map_err(|cause| unreadable(path, cause))
+}
+
+pub(crate) fn unreadable(path: &Path, cause: std::io::Error) -> Error {
+    error!(Input, "cannot read {}: {cause}", path.display())
+}
+
+/// Reads a text file however an editor saved it: UTF-8 or UTF-16, with a byte-order mark or
+/// without, with any line ends. The result has `\n` line ends and no mark.
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    open_input(path)?.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(path, cause))?;
+    if bytes.len() as u64 > limit {
+        bail!(Input, "{}: the file is over the limit of {}; is it the right one?", path.display(), text::bytes(limit));
+    }
+    decode(&bytes).map_err(|e| e.about(path.display()))
+}
+
+fn decode(bytes: &[u8]) -> Result<String> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
+    };
+    // A stray Latin-1 byte is nearly always in a comment, so it is replaced and not refused.
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    if text.contains('\0') {
+        bail!(Input, "this is not a text file; if it should be, save it as UTF-8");
+    }
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Writes `path` whole or not at all, making its directory if need be.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    // Renaming over a link would replace the link, and over /dev/null, the device.
+    let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    if fs::metadata(&real).is_ok_and(|found| !found.is_file()) {
+        bail!(Input, "cannot write {}: it is not an ordinary file; give the path of a file", path.display());
+    }
+    let write = || -> std::io::Result<()> {
+        let directory = parent(&real);
+        fs::create_dir_all(directory)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(".xclhost-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(directory)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(&real)?;
+        Ok(())
+    };
+    write().map_err(|cause| error!(Environment, "cannot write {}: {cause}", path.display()))
+}
+
+/// The directory that holds `path`, which is `.` for a bare name.
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The paths in a directory in name order, or none if it cannot be read.
+pub(crate) fn entries(directory: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> =
+        fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// The last part of a path, if it is text.
+pub(crate) fn name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// The path in an environment variable, unless it is unset or empty.
+pub(crate) fn path_from_env(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_of_saving_gives_the_same_text() {
+        let utf16: Vec<u8> = "\u{feff}a\r\né\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for saved in ["a\né\n".as_bytes(), "\u{feff}a\r\né\r\n".as_bytes(), "a\ré\r".as_bytes(), &utf16] {
+            assert_eq!(decode(saved).unwrap(), "a\né\n");
+        }
+        assert!(decode(b"xclbin2\0").unwrap_err().to_string().contains("not a text file"));
+    }
+
+    #[test]
+    fn writing_follows_a_link_and_leaves_nothing_else() {
+        let dir = tempfile::tempdir().unwrap();
+        let (file, link) = (dir.path().join("file"), dir.path().join("link"));
+        write_atomically(&file, b"old").unwrap();
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+        write_atomically(&link, b"new").unwrap();
+        assert_eq!(fs::read(&file).unwrap(), b"new");
+        assert_eq!(entries(dir.path()), [file, link]);
+        assert!(write_atomically(dir.path(), b"").unwrap_err().to_string().contains("not an ordinary file"));
+    }
+}

@@ -1,0 +1,163 @@
+//! Reads xclbin files. Nothing here needs XRT or OpenCL, and nothing in a file is ever run.
+
+mod container;
+mod design;
+mod layout;
+pub(crate) mod loadable;
+mod model;
+#[cfg(test)]
+mod tests;
+#[cfg(any(test, feature = "toolchain"))]
+pub(crate) mod write;
+pub(crate) mod xml;
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+use self::container::Container;
+use self::design::Design;
+pub use self::model::{Arg, ArgKind, Bank, Clock, ComputeUnit, Kernel, Section};
+use crate::Target;
+use crate::error::{Result, error};
+use crate::support::{files, text};
+
+/// In the shared object of a `sw_emu` image, this and a kernel's name make its entry point.
+pub(crate) const STUB_PREFIX: &str = "__stub____xlnx_cl_";
+
+/// An xclbin whose structure has been checked.
+///
+/// Opening one reads only its metadata, however large its bitstream is.
+#[derive(Clone)]
+pub struct Xclbin {
+    name: String,
+    size: u64,
+    contents: Arc<Contents>,
+    design: Design,
+}
+
+enum Contents {
+    File(File),
+    Memory(Vec<u8>),
+}
+
+impl Xclbin {
+    /// Opens a file and reads its metadata.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let file = files::open_input(path)?;
+        #[allow(unsafe_code)]
+        // SAFETY: the map is only read, and only until this function returns. A writer that
+        // changes the file meanwhile can make the metadata wrong, but every index into the map is
+        // checked against its fixed length, and loading checks a private copy again.
+        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(|cause| files::unreadable(path, cause))?;
+        let name = text::printable(&path.display().to_string());
+        let design = read(&name, &map)?;
+        Ok(Self { name, size: map.len() as u64, contents: Arc::new(Contents::File(file)), design })
+    }
+
+    /// Reads an xclbin that is already in memory. `name` stands for it in messages.
+    pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Result<Self> {
+        let design = read(name, &bytes)?;
+        Ok(Self {
+            name: text::printable(name),
+            size: bytes.len() as u64,
+            contents: Arc::new(Contents::Memory(bytes)),
+            design,
+        })
+    }
+
+    /// The path that was opened, or the name that was given.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The uuid by which XRT tells images apart, in lower case with dashes.
+    pub fn uuid(&self) -> &str {
+        &self.design.uuid
+    }
+
+    /// What the image was built for.
+    pub fn target(&self) -> Target {
+        self.design.target
+    }
+
+    /// The platform that it was built for, or nothing if the file does not say.
+    pub fn platform(&self) -> &str {
+        &self.design.platform
+    }
+
+    /// The design's clocks. Emulation images have none.
+    pub fn clocks(&self) -> &[Clock] {
+        &self.design.clocks
+    }
+
+    /// The memory banks, numbered as XRT numbers them.
+    pub fn banks(&self) -> &[Bank] {
+        &self.design.banks
+    }
+
+    /// The kernels.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.design.kernels
+    }
+
+    /// The kernel with this name.
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        self.kernels().iter().find(|kernel| kernel.name == name)
+    }
+
+    /// The section table.
+    pub fn sections(&self) -> &[Section] {
+        &self.design.sections
+    }
+
+    /// The SHA-256 of the whole file, in lower-case hex. This reads all of it.
+    pub fn sha256(&self) -> Result<String> {
+        const CHUNK: u64 = 1 << 20;
+        let mut hash = Sha256::new();
+        for offset in (0..self.size).step_by(CHUNK as usize) {
+            hash.update(self.bytes_at(offset, CHUNK.min(self.size - offset))?);
+        }
+        Ok(hex::encode(hash.finalize()))
+    }
+
+    /// Whether `xclhost build` made the image, and not Vitis.
+    pub(crate) fn is_ours(&self) -> bool {
+        self.design.format.is_some()
+    }
+
+    fn contents(&self) -> Result<Vec<u8>> {
+        self.bytes_at(0, self.size)
+    }
+
+    /// Reads through the file and not a map, so one that has shrunk is an error and not a signal.
+    fn bytes_at(&self, offset: u64, size: u64) -> Result<Vec<u8>> {
+        match &*self.contents {
+            Contents::Memory(bytes) => Ok(bytes[offset as usize..][..size as usize].to_vec()),
+            Contents::File(file) => {
+                let mut bytes = Vec::new();
+                bytes
+                    .try_reserve_exact(size as usize)
+                    .map_err(|_| error!(Input, "{}: the file does not fit in memory", self.name))?;
+                bytes.resize(size as usize, 0);
+                file.read_exact_at(&mut bytes, offset)
+                    .map_err(|cause| error!(Input, "cannot read {}: {cause}; did a build change it?", self.name))?;
+                Ok(bytes)
+            }
+        }
+    }
+}
+
+fn read(name: &str, bytes: &[u8]) -> Result<Design> {
+    Container::parse(bytes).and_then(|file| Design::read(&file)).map_err(|e| e.about(name))
+}
+
+impl std::fmt::Debug for Xclbin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Xclbin").field("name", &self.name).field("uuid", &self.uuid()).finish_non_exhaustive()
+    }
+}
