@@ -8,3 +8,6 @@ pub mod xclbin;
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::target::Target;
 pub use self::xclbin::Xclbin;
+mod installed;
+mod platform;
+mod toolchain;

@@ -1,0 +1,36 @@
+//! The user's own Vitis, if they have one.
+
+use std::path::PathBuf;
+
+use crate::support::files;
+
+pub(crate) const VARIABLE: &str = "XILINX_VITIS";
+/// Under `xclhost emulate`, [`VARIABLE`] leads to our emulator and this keeps the user's value.
+pub(crate) const SAVED_VARIABLE: &str = "XCLHOST_VITIS";
+
+/// Where XRT looks for the `sw_emu` device process. From 2.15 it prefers the first.
+pub(crate) const MODELS: [&str; 2] = [
+    "data/emulation/unified/sw_emu/generic_pcie/model/genericpciemodel",
+    "data/emulation/unified/cpu_em/generic_pcie/model/genericpciemodel",
+];
+
+pub(crate) fn root() -> Option<PathBuf> {
+    let variable = if std::env::var_os(SAVED_VARIABLE).is_some() { SAVED_VARIABLE } else { VARIABLE };
+    files::path_from_env(variable).filter(|root| root.is_dir()).and_then(|root| std::path::absolute(root).ok())
+}
+
+/// Its software emulator, which Vitis lacks from 2025.1.
+pub(crate) fn software_emulator() -> Option<PathBuf> {
+    let root = root()?;
+    MODELS.into_iter().map(|model| root.join(model)).find(|model| model.is_file())
+}
+
+/// Its compiler, `v++`.
+pub(crate) fn compiler() -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let directories = root().map(|root| root.join("bin")).into_iter().chain(std::env::split_paths(&path));
+    directories
+        .map(|directory| directory.join("v++"))
+        .find(|program| program.is_file())
+        .and_then(|found| std::path::absolute(found).ok())
+}

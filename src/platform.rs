@@ -1,0 +1,138 @@
+//! The Alveo cards that can be emulated and built for. Their facts are in `emconfig/`.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::error::{Result, bail};
+use crate::support::text;
+use crate::xclbin::Bank;
+
+const PROFILES: [(&str, &str); 5] = [
+    ("u50", include_str!("../emconfig/u50/emconfig.json")),
+    ("u55c", include_str!("../emconfig/u55c/emconfig.json")),
+    ("u200", include_str!("../emconfig/u200/emconfig.json")),
+    ("u250", include_str!("../emconfig/u250/emconfig.json")),
+    ("u280", include_str!("../emconfig/u280/emconfig.json")),
+];
+
+/// The card to assume when none is named.
+pub const DEFAULT: &str = "u250";
+
+/// The most emulated cards. XRT makes a card's index its PCI device number, which has five bits.
+pub const MAX_EMULATED: usize = 32;
+
+/// A platform name together with the profile of its card.
+#[derive(Clone, Debug)]
+pub struct Platform {
+    /// The full name, as an xclbin holds it.
+    pub name: String,
+    /// The profile's entry in an `emconfig.json`.
+    pub(crate) device: Value,
+    facts: Facts,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Facts {
+    shell: String,
+    banks: Vec<BankRun>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct BankRun {
+    tag: String,
+    count: u64,
+    #[serde(rename = "KiB")]
+    kib: u64,
+}
+
+impl Platform {
+    /// Takes a card (`u250`), any full platform name for a known card, or the path of its `.xpfm`.
+    pub fn named(given: &str) -> Result<Self> {
+        let stem = given.trim_end_matches('/').rsplit('/').next().unwrap_or_default().trim_end_matches(".xpfm");
+        let card = board(stem);
+        let plain = stem.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c)) && stem.len() < 64;
+        let Some((short, json)) = PROFILES.into_iter().find(|profile| plain && Some(profile.0) == card.as_deref())
+        else {
+            let known = text::list(PROFILES.map(|profile| profile.0));
+            bail!(
+                Input,
+                "there is no profile for the platform `{given}`; give one of {known}, or a full platform name for one of them"
+            );
+        };
+        let mut profile: Value = serde_json::from_str(json).expect("the built-in profiles are JSON");
+        let facts = serde_json::from_value(profile["Xclhost"].take()).expect("the built-in profiles have their facts");
+        let mut device = profile["Platform"]["Boards"][0]["Devices"][0].take();
+        if !stem.eq_ignore_ascii_case(short) {
+            device["Name"] = stem.into();
+        }
+        Ok(Self { name: device["Name"].as_str().unwrap_or_default().to_owned(), device, facts })
+    }
+
+    /// The card to emulate for an image. One that has no profile is a U250 under the image's name.
+    pub(crate) fn for_image(name: &str) -> Result<Self> {
+        Self::named(name).or_else(|_| {
+            let mut platform = Self::named(DEFAULT)?;
+            if (1..256).contains(&name.len()) {
+                (platform.name, platform.device["Name"]) = (name.to_owned(), name.into());
+            }
+            Ok(platform)
+        })
+    }
+
+    /// The name that a real card of this kind reports.
+    pub(crate) fn shell(&self) -> &str {
+        &self.facts.shell
+    }
+
+    /// The card's banks, all unused, laid end to end.
+    pub(crate) fn banks(&self) -> Vec<Bank> {
+        let mut banks = Vec::new();
+        let mut base_address = 0;
+        for run in &self.facts.banks {
+            let kind = match run.tag.as_str() {
+                "DDR" => "ddr4",
+                "HBM" => "hbm",
+                _ => "dram",
+            };
+            for number in 0..run.count {
+                let size = run.kib * 1024;
+                banks.push(Bank { tag: format!("{}[{number}]", run.tag), kind, size, base_address, used: false });
+                base_address += size;
+            }
+        }
+        banks
+    }
+}
+
+/// The Alveo model in a platform or shell name, such as `u250`.
+pub(crate) fn board(name: &str) -> Option<String> {
+    let is_model =
+        |word: &&str| word.strip_prefix('u').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    name.to_ascii_lowercase().split(['_', ':']).find(is_model).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_profile_describes_its_card() {
+        for (card, _) in PROFILES {
+            let platform = Platform::named(card).unwrap();
+            assert_eq!(board(&platform.name).as_deref(), Some(card));
+            assert_eq!(board(platform.shell()).as_deref(), Some(card));
+        }
+        let u280 = Platform::named("U280").unwrap().banks();
+        assert_eq!((u280[31].tag.as_str(), u280[31].size), ("HBM[31]", 256 << 20));
+        assert_eq!((u280[33].tag.as_str(), u280[33].size), ("DDR[1]", 16 << 30));
+    }
+
+    #[test]
+    fn another_platform_of_a_known_card_keeps_its_name() {
+        let platform = Platform::named("/opt/platforms/xilinx_u50_gen3x16_xdma_201920_3.xpfm").unwrap();
+        assert_eq!(platform.name, "xilinx_u50_gen3x16_xdma_201920_3");
+        assert!(Platform::named("xilinx_u30_gen3x4_1").unwrap_err().to_string().contains("u50, u55c"));
+    }
+}

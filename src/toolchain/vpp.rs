@@ -1,0 +1,80 @@
+//! Builds for `hw` and `hw_emu` by running Vitis's `v++`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::Request;
+use crate::error::{Doing, Result, bail};
+use crate::installed::vitis;
+use crate::platform::Platform;
+use crate::support::files;
+use crate::xclbin::Xclbin;
+
+/// Vitis's logs and reports are worth hours, so they stay, in `<output>.build`.
+pub(super) fn build(request: &Request, output: &Path) -> Result<Vec<u8>> {
+    let Some(compiler) = vitis::compiler() else {
+        bail!(
+            Environment,
+            "--target {} needs AMD's Vitis, and there is no v++ on PATH or under XILINX_VITIS; install Vitis and the card's \
+             development platform, and source its settings64.sh; or use --target sw_emu, which needs neither",
+            request.target
+        );
+    };
+    let work = absolute(&output.with_extension("build"))?;
+    fs::create_dir_all(&work).doing(format_args!("make {}", work.display()))?;
+    // Vitis may know platforms that we have no profile for, so only a card's short name is expanded.
+    let platform = match Platform::named(&request.platform) {
+        Ok(known) if !request.platform.contains(['_', '/']) => known.name,
+        _ => request.platform.clone(),
+    };
+    // It runs in the user's directory, since a link config may hold relative paths.
+    let step = |mode: &str, name: &str, product: &Path| {
+        let mut command = Command::new(&compiler);
+        command.args([mode, "--target", request.target.name(), "--platform", &platform]).arg("--output").arg(product);
+        for option in ["--temp_dir", "--log_dir", "--report_dir"] {
+            command.arg(option).arg(work.join(name));
+        }
+        command
+    };
+
+    let linked = work.join("linked.xclbin");
+    let mut link = step("--link", "link.d", &linked);
+    for kernel in &request.kernels {
+        let object = work.join(format!("{kernel}.xo"));
+        let mut compile = step("--compile", kernel, &object);
+        compile.args(["--kernel", kernel]);
+        for directory in &request.include_directories {
+            compile.arg("--include").arg(absolute(directory)?);
+        }
+        compile.args(request.defines.iter().flat_map(|define| ["--define", define]));
+        compile.args(request.sources.iter().map(|source| absolute(source)).collect::<Result<Vec<_>>>()?);
+        run(&mut compile, &object, &format!("compile {kernel}"))?;
+        link.arg(object);
+    }
+    for config in &request.configs {
+        link.arg("--config").arg(absolute(config)?);
+    }
+    run(&mut link, &linked, "link the kernels")?;
+    Xclbin::open(&linked)?;
+    fs::read(&linked).map_err(|cause| files::unreadable(&linked, cause))
+}
+
+fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path).doing(format_args!("find {}", path.display()))
+}
+
+fn run(command: &mut Command, product: &Path, action: &str) -> Result<()> {
+    log::info!("running {command:?}");
+    // What an earlier build left must not pass for this one's.
+    let _ = fs::remove_file(product);
+    let status = command.stdin(Stdio::null()).stdout(std::io::stderr()).status().doing("run v++")?;
+    if !status.success() || !product.is_file() {
+        bail!(
+            Input,
+            "v++ could not {action} ({status}); its messages are above, and its logs in {}",
+            files::parent(product).display()
+        );
+    }
+    Ok(())
+}
