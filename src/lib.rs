@@ -11,3 +11,5 @@ pub use self::xclbin::Xclbin;
 mod installed;
 mod platform;
 mod toolchain;
+mod emulator;
+mod fault;

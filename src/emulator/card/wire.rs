@@ -1,0 +1,175 @@
+//! XRT's calls to a device process: protobuf bodies, each behind a fixed-size protobuf header.
+//!
+//! Only the fields that we use are declared. Numbers follow XRT's `rpc_messages.proto`.
+
+use std::io::{self, Read, Write};
+
+use prost::Message;
+use prost::bytes::Bytes;
+
+/// XRT sends at most 8 MiB of data in a call, unless `SW_EMU_PACKET_SIZE` says otherwise.
+pub(super) const MAX_BODY: u64 = 1 << 30;
+
+#[derive(Message)]
+struct CallHeader {
+    #[prost(fixed64, required, tag = 1)]
+    size: u64,
+    #[prost(fixed32, required, tag = 2)]
+    api: u32,
+}
+
+#[derive(Message)]
+struct ReplyHeader {
+    #[prost(fixed64, required, tag = 1)]
+    size: u64,
+}
+
+#[derive(Message)]
+pub(super) struct Close {
+    #[prost(bool, tag = 3)]
+    pub all: bool,
+}
+
+#[derive(Message)]
+pub(super) struct Load {
+    #[prost(string, tag = 1)]
+    pub xml: String,
+    #[prost(string, tag = 2)]
+    pub library: String,
+}
+
+#[derive(Message)]
+pub(super) struct Allocation {
+    #[prost(uint64, tag = 1)]
+    pub address: u64,
+    #[prost(uint64, tag = 2)]
+    pub size: u64,
+    /// Whether the host will map the buffer.
+    #[prost(bool, tag = 3)]
+    pub shared: bool,
+}
+
+#[derive(Message)]
+pub(super) struct ToDevice {
+    #[prost(uint64, tag = 3)]
+    pub address: u64,
+    #[prost(bytes = "bytes", tag = 4)]
+    pub data: Bytes,
+}
+
+#[derive(Message)]
+pub(super) struct ToHost {
+    #[prost(uint64, tag = 4)]
+    pub address: u64,
+    #[prost(uint64, tag = 5)]
+    pub size: u64,
+}
+
+#[derive(Message)]
+pub(super) struct Registers {
+    #[prost(uint64, tag = 2)]
+    pub address: u64,
+    #[prost(uint32, tag = 3)]
+    pub size: u32,
+    #[prost(bytes = "bytes", tag = 4)]
+    pub data: Bytes,
+}
+
+/// The shape of every reply: a flag or a size, then perhaps data or a file name.
+#[derive(Message, PartialEq)]
+pub(super) struct Reply {
+    #[prost(uint64, required, tag = 1)]
+    pub value: u64,
+    #[prost(bytes = "vec", optional, tag = 2)]
+    pub data: Option<Vec<u8>>,
+}
+
+impl Reply {
+    pub fn flag(value: bool) -> Self {
+        Self { value: value.into(), data: None }
+    }
+}
+
+pub(super) enum Call {
+    Close(Close),
+    Load(Load),
+    Allocate(Allocation),
+    Free(Allocation),
+    ToDevice(ToDevice),
+    ToHost(ToHost),
+    WriteRegisters(Registers),
+    ReadRegisters(Registers),
+    SetUpInstance,
+    /// Sent from XRT 2.14, which maps shared buffers differently.
+    DriverVersion,
+    Unsupported(u32),
+}
+
+/// The next call, or `None` once the host has gone.
+pub(super) fn receive(socket: &mut impl Read) -> io::Result<Option<Call>> {
+    let mut header = [0; 14];
+    if !filled(socket.read_exact(&mut header))? {
+        return Ok(None);
+    }
+    let header = CallHeader::decode(&header[..])?;
+    if header.size > MAX_BODY {
+        return Err(io::Error::other(format!("a call has {} bytes, and the limit is {MAX_BODY}", header.size)));
+    }
+    let mut body = vec![0; header.size as usize];
+    if !filled(socket.read_exact(&mut body))? {
+        return Ok(None);
+    }
+    let body = Bytes::from(body);
+    Ok(Some(match header.api {
+        1 => Call::Close(Message::decode(body)?),
+        3 => Call::Load(Message::decode(body)?),
+        4 => Call::Allocate(Message::decode(body)?),
+        5 => Call::Free(Message::decode(body)?),
+        6 => Call::ToDevice(Message::decode(body)?),
+        7 => Call::ToHost(Message::decode(body)?),
+        9 => Call::WriteRegisters(Message::decode(body)?),
+        11 => Call::ReadRegisters(Message::decode(body)?),
+        28 => Call::SetUpInstance,
+        53 => Call::DriverVersion,
+        other => Call::Unsupported(other),
+    }))
+}
+
+/// Sends a reply, and says whether the host was there to take it.
+pub(super) fn send(socket: &mut impl Write, reply: &Reply) -> io::Result<bool> {
+    let mut bytes = ReplyHeader { size: reply.encoded_len() as u64 }.encode_to_vec();
+    bytes.reserve(reply.encoded_len());
+    reply.encode(&mut bytes)?;
+    filled(socket.write_all(&bytes))
+}
+
+/// A host may end at any moment, and many never say goodbye.
+fn filled(result: io::Result<()>) -> io::Result<bool> {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    match result {
+        Err(cause) if matches!(cause.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_have_the_sizes_that_xrt_reads_and_writes() {
+        let mut sent = Vec::new();
+        assert!(send(&mut sent, &Reply::flag(false)).unwrap());
+        assert_eq!(sent, [9, 2, 0, 0, 0, 0, 0, 0, 0, 8, 0]);
+
+        let close_all = [9, 2, 0, 0, 0, 0, 0, 0, 0, 21, 1, 0, 0, 0, 24, 1];
+        assert!(matches!(receive(&mut &close_all[..]), Ok(Some(Call::Close(Close { all: true })))));
+        assert!(matches!(receive(&mut &close_all[..15]), Ok(None)));
+    }
+
+    #[test]
+    fn an_absurd_size_is_refused_before_it_is_allocated() {
+        let header = CallHeader { size: u64::MAX, api: 6 }.encode_to_vec();
+        assert!(receive(&mut &header[..]).is_err_and(|cause| cause.to_string().contains("limit")));
+    }
+}

@@ -1,0 +1,71 @@
+//! An emulated Alveo card behind the real XRT.
+//!
+//! Three kinds of process take part, all of them this executable:
+//! - the *supervisor* ([`run`]) sets up an environment, runs the user's command in it and cleans up;
+//! - XRT starts a *device process* for each card, and sends it memory and register traffic;
+//! - the device process starts a *worker* for each compute unit, which runs the kernel's code.
+
+mod card;
+mod emconfig;
+mod environment;
+mod handover;
+mod repair;
+mod run_dir;
+mod supervisor;
+mod sys;
+mod terminal;
+mod worker;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use self::run_dir::RunDir;
+pub use self::supervisor::Outcome;
+use self::supervisor::Supervisor;
+use crate::Target;
+use crate::error::Result;
+use crate::installed::vitis;
+use crate::platform::Platform;
+use crate::support::files;
+
+/// What to emulate.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// `sw_emu` or `hw_emu`.
+    pub mode: Target,
+    /// One platform for each card.
+    pub cards: Vec<Platform>,
+    /// Whether an `emconfig.json` under `EMCONFIG_PATH` takes the place of `cards`.
+    pub prefer_emconfig: bool,
+    /// How long the command may run.
+    pub timeout: Option<Duration>,
+    /// Whether to log kernel faults. Our own commands report them as results.
+    pub log_faults: bool,
+}
+
+/// Whether this process already runs under [`run`].
+pub fn is_supervised() -> bool {
+    crate::fault::run_directory().is_some()
+}
+
+/// Runs a command with emulated cards, and removes every file and process that the run made.
+///
+/// This takes over the process's signals and children, so it must be all that the process does.
+pub fn run(options: &Options, program: &Path, arguments: &[OsString]) -> Result<Outcome> {
+    let supervisor = Supervisor::new()?;
+    let directory = RunDir::create()?;
+    let variables = environment::prepare(options, &directory)?;
+    supervisor.run(options, &directory, &variables, program, arguments)
+}
+
+/// If this executable was started as a device process or a worker, does that job.
+pub fn serve_if_asked() -> Option<ExitCode> {
+    let started_as = std::env::args_os().next()?;
+    match files::name(Path::new(&started_as)) {
+        name if name == files::name(Path::new(vitis::MODELS[0])) => Some(card::main()),
+        worker::NAME => Some(worker::main()),
+        _ => None,
+    }
+}

@@ -1,0 +1,170 @@
+//! The files of one emulation, which go when it ends or, after a kill, when the next one starts.
+
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::geteuid;
+use tempfile::TempDir;
+
+use crate::error::{Doing, Result, bail};
+use crate::support::files;
+
+const PREFIX: &str = "xclhost-run-";
+const CLAIM: &str = "claim";
+/// The mode, sticky and private, by which we know a socket directory that we made.
+const OUR_MODE: u32 = 0o1700;
+
+/// A file that is locked while its maker lives. One that is there unlocked was abandoned.
+pub(super) struct Claim {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Claim {
+    pub fn new(path: PathBuf) -> io::Result<Self> {
+        // It is locked before it gets its name, so nobody sees it unlocked.
+        let file = tempfile::Builder::new().prefix(".new-").tempfile_in(files::parent(&path))?;
+        file.as_file().lock()?;
+        Ok(Self { _lock: file.persist(&path)?, path })
+    }
+
+    pub fn is_abandoned(path: &Path) -> bool {
+        // A maker that ends well removes the file before it lets go of the lock.
+        !files::name(path).starts_with(".new-")
+            && File::open(path).is_ok_and(|file| file.try_lock_shared().is_ok() && path.exists())
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// A private directory for one emulation, and the place where XRT puts its sockets.
+pub(super) struct RunDir {
+    /// What `USER` must be: XRT's sockets are in `/tmp/$USER`.
+    pub user: String,
+    socket_claim: Option<Claim>,
+    directory: TempDir,
+    _claim: Claim,
+}
+
+impl RunDir {
+    pub fn create() -> Result<Self> {
+        let parents = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
+        let mut refusals = Vec::new();
+        for parent in parents.iter().filter(|parent| is_plain(&parent.to_string_lossy()) && parent.is_absolute()) {
+            match create_in(parent) {
+                Ok((directory, claim)) => {
+                    let (user, socket_claim) = socket_directory(files::name(directory.path()))
+                        .doing("make a directory under /tmp for XRT's sockets")?;
+                    fs::create_dir(cards_directory(directory.path())).doing("make the run directory")?;
+                    return Ok(Self { user, socket_claim, directory, _claim: claim });
+                }
+                Err(cause) => refusals.push(format!("{}: {cause}", parent.display())),
+            }
+        }
+        bail!(
+            Environment,
+            "cannot make a directory for the emulator ({}); set TMPDIR to a writable one with a plain name",
+            refusals.join("; ")
+        )
+    }
+
+    pub fn path(&self) -> &Path {
+        self.directory.path()
+    }
+
+    /// The claims of the device processes that have started and not ended well.
+    pub fn card_claims(&self) -> Vec<PathBuf> {
+        files::entries(&cards_directory(self.path()))
+    }
+}
+
+impl Drop for RunDir {
+    fn drop(&mut self) {
+        let sockets = sockets_of(&self.user);
+        // A claim is named after its socket, which a card killed early has not removed.
+        for claim in self.card_claims() {
+            let _ = fs::remove_file(sockets.join(files::name(&claim)));
+        }
+        if self.socket_claim.take().is_some() {
+            // This fails while another emulation has its claim there.
+            let _ = fs::remove_dir(sockets);
+        }
+    }
+}
+
+/// Where device processes put their claims.
+pub(super) fn cards_directory(run_directory: &Path) -> PathBuf {
+    run_directory.join("cards")
+}
+
+pub(super) fn sockets_of(user: impl Into<OsString>) -> PathBuf {
+    Path::new("/tmp").join(user.into())
+}
+
+/// XRT passes these paths to a shell unquoted.
+fn is_plain(path: &str) -> bool {
+    path.chars().all(|c| c.is_ascii_alphanumeric() || "/_-.@".contains(c))
+}
+
+fn create_in(parent: &Path) -> io::Result<(TempDir, Claim)> {
+    if statvfs(parent)?.flags().contains(FsFlags::ST_NOEXEC) {
+        return Err(io::Error::other("it is mounted noexec, and kernels are loaded from it"));
+    }
+    for stale in ours_in(parent).filter(|directory| Claim::is_abandoned(&directory.join(CLAIM))) {
+        let _ = fs::remove_dir_all(stale);
+    }
+    let directory =
+        tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?;
+    let claim = Claim::new(directory.path().join(CLAIM))?;
+    Ok((directory, claim))
+}
+
+/// What this user's emulations put in `directory`.
+fn ours_in(directory: &Path) -> impl Iterator<Item = PathBuf> {
+    let named = files::entries(directory).into_iter().filter(|path| files::name(path).starts_with(PREFIX));
+    named.filter(|path| {
+        fs::symlink_metadata(path).is_ok_and(|found| found.uid() == geteuid().as_raw() && !found.is_symlink())
+    })
+}
+
+/// Keeps the user's `USER`, which their scripts may need, unless `/tmp/$USER` is unusable or
+/// another's. If we made that directory, every emulation claims it and the last one removes it.
+fn socket_directory(run_name: &str) -> io::Result<(String, Option<Claim>)> {
+    let usable = |user: &String| {
+        is_plain(user) && !user.contains('/') && !user.starts_with('.') && (1..=64).contains(&user.len())
+    };
+    let preferred = std::env::var("USER").ok().filter(usable);
+    for user in preferred.into_iter().chain([format!("{run_name}-sockets")]) {
+        let path = sockets_of(&user);
+        // Another emulation may remove the directory between these steps.
+        for _ in 0..100 {
+            match DirBuilder::new().mode(OUR_MODE).create(&path) {
+                Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
+                _ => {}
+            }
+            let Ok(found) = fs::symlink_metadata(&path) else { continue };
+            if !found.is_dir() || found.uid() != geteuid().as_raw() || found.mode() & 0o702 != 0o700 {
+                break;
+            }
+            if found.mode() & 0o1777 != OUR_MODE {
+                return Ok((user, None));
+            }
+            for stale in ours_in(&path).filter(|claim| Claim::is_abandoned(claim)) {
+                let _ = fs::remove_file(stale);
+            }
+            match Claim::new(path.join(run_name)) {
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+                claim => return Ok((user, Some(claim?))),
+            }
+        }
+    }
+    Err(io::ErrorKind::AlreadyExists.into())
+}

@@ -1,0 +1,39 @@
+//! The emulator's unsafe process handling. The rest of its `unsafe` is in the worker.
+#![allow(unsafe_code)]
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use nix::libc;
+use nix::sys::prctl;
+use nix::sys::signal::{self, SigHandler, SigSet, Signal};
+
+use crate::support::files;
+
+/// Makes the child lead a new process group, start with no signal blocked, and die with the
+/// thread that spawns it.
+pub(super) fn isolate(command: &mut Command) -> &mut Command {
+    let prepare = || {
+        prctl::set_pdeathsig(Signal::SIGKILL)?;
+        Ok(SigSet::empty().thread_set_mask()?)
+    };
+    // SAFETY: the closure makes two system calls, which are async-signal-safe, and allocates nothing.
+    unsafe { command.process_group(0).pre_exec(prepare) }
+}
+
+pub(super) fn restore_default_action(which: Signal) -> nix::Result<()> {
+    // SAFETY: the default action runs no code of ours.
+    unsafe { signal::signal(which, SigHandler::SigDfl) }.map(drop)
+}
+
+/// Closes what XRT's `fork` handed down, such as the host's end of another card's socket.
+/// Call it before opening anything.
+pub(super) fn close_inherited_files() {
+    for descriptor in files::entries("/proc/self/fd".as_ref()).iter().filter_map(|path| files::name(path).parse().ok())
+    {
+        if descriptor > libc::STDERR_FILENO {
+            // SAFETY: nothing in this process owns a descriptor yet.
+            unsafe { libc::close(descriptor) };
+        }
+    }
+}

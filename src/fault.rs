@@ -1,0 +1,78 @@
+//! The channel by which an emulated card reports kernel faults.
+//!
+//! XRT tells a host that every launch succeeded. So the device process appends a line of JSON to
+//! a file before it marks a faulted launch done, and hosts and the supervisor read that file.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::support::files;
+
+/// Names the directory of the emulation that this process runs in.
+pub(crate) const RUN_VARIABLE: &str = "XCLHOST_EMULATION";
+
+/// The directory of the emulation that this process runs in, if it runs in one of ours.
+pub(crate) fn run_directory() -> Option<PathBuf> {
+    files::path_from_env(RUN_VARIABLE)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Fault {
+    /// The process id of the host whose card this is.
+    pub host: u32,
+    /// The card's index.
+    pub card: usize,
+    /// The compute unit, or `None` if the whole card is concerned.
+    pub unit: Option<String>,
+    pub message: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct FaultLog(File);
+
+impl FaultLog {
+    pub fn open(run_directory: &Path) -> io::Result<Self> {
+        OpenOptions::new().read(true).append(true).create(true).open(run_directory.join("faults")).map(Self)
+    }
+
+    /// One write, so that reports from several cards do not mix.
+    pub fn report(&self, fault: &Fault) -> io::Result<()> {
+        (&self.0).write_all(format!("{}\n", serde_json::to_string(fault)?).as_bytes())
+    }
+
+    /// The present end of the log, for [`Self::since`].
+    pub fn mark(&self) -> io::Result<u64> {
+        Ok(self.0.metadata()?.len())
+    }
+
+    /// The faults reported after `mark`, and the mark that follows them.
+    pub fn since(&self, mark: u64) -> io::Result<(Vec<Fault>, u64)> {
+        let mut bytes = vec![0; self.mark()?.saturating_sub(mark) as usize];
+        self.0.read_exact_at(&mut bytes, mark)?;
+        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        let faults = bytes[..whole].split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
+        Ok((faults.collect(), mark + whole as u64))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_sees_only_what_came_after_its_mark() {
+        let dir = tempfile::tempdir().unwrap();
+        let (writer, reader) = (FaultLog::open(dir.path()).unwrap(), FaultLog::open(dir.path()).unwrap());
+        let fault = |message: &str| Fault { host: 1, card: 0, unit: None, message: message.into() };
+        writer.report(&fault("before")).unwrap();
+        let mark = reader.mark().unwrap();
+        writer.report(&fault("two\nlines")).unwrap();
+        let (faults, next) = reader.since(mark).unwrap();
+        assert_eq!(faults, [fault("two\nlines")]);
+        assert_eq!(reader.since(next).unwrap().0, []);
+    }
+}
