@@ -13,3 +13,10 @@ mod platform;
 mod toolchain;
 mod emulator;
 mod fault;
+mod device;
+mod opencl;
+mod runtime;
+
+pub use self::device::Device;
+pub use self::opencl::DeviceKind;
+pub use self::runtime::*;

@@ -1,0 +1,89 @@
+//! The progress of one command.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use opencl3::event as cl;
+
+use super::Handle;
+use super::status::refusal;
+use crate::error::{Result, bail};
+
+/// A wait with a deadline polls, pausing for a share of the time so far, within these bounds.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
+
+pub(crate) struct Event {
+    handle: Handle,
+}
+
+/// How a wait ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Complete,
+    Failed(i32),
+    /// The command may still be using its buffers.
+    Unfinished,
+}
+
+impl Ending {
+    pub fn into_result(self, action: &str) -> Result<()> {
+        match self {
+            Self::Complete => Ok(()),
+            Self::Failed(code) => Err(refusal(action, code)),
+            Self::Unfinished => bail!(Device, "cannot {action}: the driver does not say how it ended"),
+        }
+    }
+}
+
+impl Event {
+    pub(super) fn adopt(raw: *mut c_void) -> Self {
+        Self { handle: Handle { raw, release: cl::release_event } }
+    }
+
+    pub(super) fn raw(&self) -> *mut c_void {
+        self.handle.raw
+    }
+
+    /// How things stand now.
+    pub fn poll(&self) -> Ending {
+        match cl::get_event_info(self.raw(), cl::CL_EVENT_COMMAND_EXECUTION_STATUS).map(i32::from) {
+            Ok(cl::CL_COMPLETE) => Ending::Complete,
+            Ok(code) if code < 0 => Ending::Failed(code),
+            _ => Ending::Unfinished,
+        }
+    }
+
+    /// Only the event's status counts: XRT's waits return success for a command that failed.
+    pub fn wait(&self, deadline: Option<Instant>) -> Ending {
+        let Some(deadline) = deadline else {
+            let _ = cl::wait_for_events(&[self.raw()]);
+            return self.poll();
+        };
+        let started = Instant::now();
+        loop {
+            let now = Instant::now();
+            match self.poll() {
+                Ending::Unfinished if now < deadline => {
+                    std::thread::sleep(((now - started) / 16).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+                }
+                ending => return ending,
+            }
+        }
+    }
+
+    /// When the command was enqueued, in nanoseconds on the device's clock.
+    pub fn queued(&self) -> u64 {
+        self.time(cl::CL_PROFILING_COMMAND_QUEUED)
+    }
+
+    /// When a complete command ran.
+    pub fn span(&self) -> Range<u64> {
+        self.time(cl::CL_PROFILING_COMMAND_START)..self.time(cl::CL_PROFILING_COMMAND_END)
+    }
+
+    fn time(&self, which: u32) -> u64 {
+        cl::get_event_profiling_info(self.raw(), which).map_or(0, u64::from)
+    }
+}

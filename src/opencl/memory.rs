@@ -1,0 +1,93 @@
+//! A buffer: memory on the device, and a host copy that stays mapped for as long as it lives.
+//!
+//! On XRT these are one object, and migration copies between its halves. OpenCL leaves that idiom
+//! undefined, and on NVIDIA it gives wrong results with no error. So elsewhere the host copy is a
+//! second, pinned buffer that no kernel ever sees, and the copies are explicit.
+
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use opencl3::memory::{self as cl, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
+
+use super::status::Status;
+use super::{Context, DeviceKind, Handle, KernelObject};
+use crate::error::{Result, error};
+
+/// XRT's query for the bank that a buffer is bound to, from `cl_ext_xilinx.h`.
+const MEM_BANK: u32 = 0x1109;
+/// A shell without a DMA engine moves whole blocks of this size.
+const NO_DMA_BLOCK: usize = 64;
+
+pub(crate) struct Memory {
+    pub(super) on_device: Handle,
+    /// The pinned buffer that holds the host copy, off XRT.
+    pub(super) staging: Option<Handle>,
+    pub(super) host: NonNull<u8>,
+    pub(super) size: usize,
+    context: Arc<Context>,
+}
+
+// SAFETY: the pointer is to memory that this value owns, and its accessors are unsafe.
+unsafe impl Send for Memory {}
+// SAFETY: as above.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    /// Makes a zeroed buffer of at least `size` bytes, in a bank that argument `index` reaches.
+    pub fn new(context: &Arc<Context>, kernel: &mut KernelObject, index: usize, size: usize) -> Result<Self> {
+        const ACTION: &str = "make the buffer";
+        let device = &context.device;
+        let size = size.max(1).next_multiple_of(if device.no_dma { NO_DMA_BLOCK } else { 1 });
+        let create = |flags| {
+            // SAFETY: there is no host pointer.
+            let raw =
+                unsafe { cl::create_buffer(context.handle.raw, CL_MEM_READ_WRITE | flags, size, ptr::null_mut()) };
+            raw.map(|raw| Handle { raw, release: cl::release_mem_object }).to(ACTION)
+        };
+        let (on_device, staging, host) = if device.kind == DeviceKind::Card {
+            // A shell without DMA refuses every kind of host pointer.
+            let buffer = create(if device.no_dma { 0 } else { CL_MEM_ALLOC_HOST_PTR })?;
+            // Setting the argument binds the bank, and must come before the map. XRT's extension
+            // that does both in one call frees the buffer under the kernel if the bank is full.
+            kernel.set_handle(index, &buffer).to(ACTION)?;
+            // XRT's map is just the host copy. Asking to write would add an upload at the unmap.
+            let host = context.service.map(&buffer, CL_MAP_READ, size)?;
+            (buffer, None, host)
+        } else {
+            let (buffer, staging) = (create(0)?, create(CL_MEM_ALLOC_HOST_PTR)?);
+            let host = context.service.map(&staging, CL_MAP_READ | CL_MAP_WRITE, size)?;
+            (buffer, Some(staging), host)
+        };
+        let host =
+            NonNull::new(host).ok_or_else(|| error!(Device, "cannot {ACTION}: the driver mapped it at address 0"))?;
+        // SAFETY: the map is `size` bytes long, and nothing else refers to it yet.
+        unsafe { host.write_bytes(0, size) };
+        Ok(Self { on_device, staging, host, size, context: context.clone() })
+    }
+
+    /// The bank that XRT bound the buffer to.
+    pub fn bank(&self) -> Option<usize> {
+        let answer = self.staging.is_none().then(|| cl::get_mem_object_data(self.on_device.raw, MEM_BANK).ok())??;
+        i32::from_ne_bytes(*answer.first_chunk()?).try_into().ok()
+    }
+
+    /// # Safety
+    /// No download may be running or be started while the slice lives.
+    pub unsafe fn host(&self) -> &[u8] {
+        // SAFETY: the map is initialised and lives as long as `self`; the caller rules out writers.
+        unsafe { std::slice::from_raw_parts(self.host.as_ptr(), self.size) }
+    }
+
+    /// # Safety
+    /// No transfer may be running.
+    pub unsafe fn host_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as for `host`, and the borrow keeps out other readers and new transfers.
+        unsafe { std::slice::from_raw_parts_mut(self.host.as_ptr(), self.size) }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.context.service.unmap(self.staging.as_ref().unwrap_or(&self.on_device), self.host);
+    }
+}

@@ -1,0 +1,32 @@
+//! Turns OpenCL's status codes into words.
+
+use std::fmt::Display;
+
+use opencl3::error_codes::{self as codes, error_text};
+
+use crate::error::{Error, Result, error};
+
+pub(super) trait Status<T> {
+    /// `action` completes the sentence "cannot ...".
+    fn to(self, action: impl Display) -> Result<T>;
+}
+
+impl<T> Status<T> for Result<T, i32> {
+    fn to(self, action: impl Display) -> Result<T> {
+        self.map_err(|code| refusal(action, code))
+    }
+}
+
+pub(super) fn refusal(action: impl Display, code: i32) -> Error {
+    let meaning = match code {
+        codes::CL_MEM_OBJECT_ALLOCATION_FAILURE => "the device has no room; free some buffers or make them smaller",
+        codes::CL_OUT_OF_RESOURCES => "the device is out of memory, or an earlier command failed",
+        codes::CL_INVALID_WORK_GROUP_SIZE | codes::CL_INVALID_WORK_ITEM_SIZE => {
+            "the work-group size does not suit this kernel and device; lower `local`"
+        }
+        codes::CL_INVALID_ARG_SIZE => "the kernel takes a value of another size",
+        codes::CL_DEVICE_NOT_AVAILABLE => "the device is in use elsewhere",
+        _ => "the driver refused",
+    };
+    error!(Device, "cannot {action}: {meaning} ({}, {code})", error_text(code))
+}

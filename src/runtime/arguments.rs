@@ -1,0 +1,167 @@
+//! What can be passed to a kernel.
+
+use std::fmt;
+
+use bytemuck::Pod;
+
+use super::number::{Class, Number};
+use super::storage::Storage;
+use super::{Buffer, InFlight};
+
+/// One argument of a launch.
+///
+/// | value | meaning |
+/// |---|---|
+/// | a number or `bool` | A scalar. Its size must be the parameter's, and its value must fit. A `usize` suits any integer parameter that can hold it. |
+/// | `&Buffer` | The kernel only reads it. It is uploaded first if the host has changed it. |
+/// | `&mut Buffer` | The kernel may write it too, so it is downloaded afterwards. |
+/// | `Buffer` | As `&` for an input and `&mut` for an output. The launch gives it back. |
+/// | `&InFlight`, `&mut InFlight` | As for `Buffer`, but nothing is downloaded. |
+pub trait Argument: sealed::Argument {}
+
+/// A tuple of up to 32 [`Argument`]s, in the kernel's order. Streams are left out.
+pub trait Arguments: sealed::Arguments {}
+
+/// An [`Argument`] that the host cannot touch while it is in use: a scalar or an [`InFlight`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to `Slot::enqueue`",
+    note = "the host could touch a `Buffer` while the kernel runs; turn it into an `InFlight` with `Buffer::lend`"
+)]
+pub trait QueuedArgument: Argument {}
+
+/// A tuple of [`QueuedArgument`]s.
+pub trait QueuedArguments: Arguments {}
+
+pub(super) mod sealed {
+    use super::Value;
+
+    pub trait Argument {
+        fn value(&self) -> Value<'_>;
+    }
+
+    pub trait Arguments {
+        fn values(&self) -> Vec<Value<'_>>;
+    }
+}
+
+pub enum Value<'a> {
+    Scalar(Scalar),
+    Buffer(&'a Storage, Access),
+}
+
+/// What a launch does with a buffer, in ascending order of need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Read,
+    Write,
+    WriteAndDownload,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Scalar {
+    pub(super) number: Number,
+    /// An integer's value, or a float's bits.
+    bits: i128,
+    /// Whether it is a `usize`, whose size says nothing of what the caller meant.
+    pub(super) is_length: bool,
+}
+
+impl Scalar {
+    pub(super) fn integer(self) -> Option<i128> {
+        (self.number.class != Class::Float).then_some(self.bits)
+    }
+
+    /// The value in `size` little-endian bytes.
+    pub(super) fn bytes(self, size: usize) -> Vec<u8> {
+        let mut bytes = self.bits.to_le_bytes().to_vec();
+        bytes.resize(size, 0);
+        bytes
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.number {
+            _ if self.is_length => write!(f, "{} (usize)", self.bits),
+            Number { class: Class::Float, size: 4 } => write!(f, "{:?} (f32)", f32::from_bits(self.bits as u32)),
+            Number { class: Class::Float, .. } => write!(f, "{:?} (f64)", f64::from_bits(self.bits as u64)),
+            number => write!(f, "{} ({number})", self.bits),
+        }
+    }
+}
+
+macro_rules! scalars {
+    ($($($type:ty),+ => $class:ident, $is_length:literal, |$value:ident| $bits:expr;)+) => {$($(
+        impl From<$type> for Scalar {
+            fn from($value: $type) -> Self {
+                Self { number: Number { class: Class::$class, size: size_of::<$type>() }, bits: $bits, is_length: $is_length }
+            }
+        }
+
+        impl sealed::Argument for $type {
+            fn value(&self) -> Value<'_> {
+                Value::Scalar((*self).into())
+            }
+        }
+
+        impl Argument for $type {}
+        impl QueuedArgument for $type {}
+    )+)+};
+}
+
+scalars! {
+    i8, i16, i32, i64 => Signed, false, |value| value.into();
+    bool, u8, u16, u32, u64 => Unsigned, false, |value| value.into();
+    usize => Unsigned, true, |value| value as i128;
+    f32, f64 => Float, false, |value| value.to_bits().into();
+}
+
+macro_rules! buffers {
+    ($($type:ty => |$this:ident| $storage:expr, $access:expr;)+) => {$(
+        impl<T: Pod> sealed::Argument for $type {
+            fn value(&self) -> Value<'_> {
+                let $this = self;
+                Value::Buffer($storage, $access)
+            }
+        }
+
+        impl<T: Pod> Argument for $type {}
+    )+};
+}
+
+buffers! {
+    &Buffer<T> => |this| &this.storage, Access::Read;
+    &mut Buffer<T> => |this| &this.storage, Access::WriteAndDownload;
+    Buffer<T> => |this| &this.storage, if this.storage.is_output { Access::WriteAndDownload } else { Access::Read };
+    &InFlight<T> => |this| &this.0.storage, Access::Read;
+    &mut InFlight<T> => |this| &this.0.storage, Access::Write;
+}
+
+impl<T: Pod> QueuedArgument for &InFlight<T> {}
+impl<T: Pod> QueuedArgument for &mut InFlight<T> {}
+
+macro_rules! tuples {
+    () => {
+        tuples!(@one);
+    };
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+    (@one $($name:ident)*) => {
+        impl<$($name: Argument),*> sealed::Arguments for ($($name,)*) {
+            fn values(&self) -> Vec<Value<'_>> {
+                #[allow(non_snake_case)]
+                let ($($name,)*) = self;
+                vec![$($name.value()),*]
+            }
+        }
+
+        #[doc(hidden)]
+        impl<$($name: Argument),*> Arguments for ($($name,)*) {}
+        #[doc(hidden)]
+        impl<$($name: QueuedArgument),*> QueuedArguments for ($($name,)*) {}
+    };
+}
+
+tuples!(A B C D E F G H I J K L M N O P Q R S T U V W X Y Z AA AB AC AD AE AF);

@@ -1,0 +1,137 @@
+//! Typed buffers, and the guards through which the host reaches them.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::lane::Lane;
+use super::parameter::Element;
+use super::storage::Storage;
+use super::{InFlight, Slot};
+use crate::device::Device;
+use crate::error::{Result, bail, error};
+
+/// An array with one copy on a device and one in pinned host memory, which launches keep in step.
+///
+/// It starts zeroed. A [`Slot`] makes it, and any slot on the same device that reaches its bank
+/// can use it. While a guard is held, the buffer cannot be given to a kernel to write:
+///
+/// ```compile_fail,E0502
+/// # fn f(mut slot: xclhost::Slot, mut out: xclhost::Buffer<u32>) -> xclhost::Result<()> {
+/// let seen = out.read()?;
+/// slot.run((&mut out, 16))?;
+/// println!("{}", seen[0]);
+/// # Ok(()) }
+/// ```
+pub struct Buffer<T> {
+    pub(super) storage: Storage,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    pub(super) fn new(lane: &Arc<Lane>, argument: &str, len: usize, is_output: bool) -> Result<Self> {
+        if size_of::<T>() == 0 {
+            bail!(Input, "`{argument}`: a buffer's elements cannot have a size of 0");
+        }
+        let storage = Storage::new(lane, argument, Element::of::<T>(), len.checked_mul(size_of::<T>()), is_output);
+        let buffer = Self { storage: storage.map_err(|e| e.about(&lane.unit))?, len, element: PhantomData };
+        buffer.read()?;
+        Ok(buffer)
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The device that the buffer is on.
+    pub fn device(&self) -> &Device {
+        &self.storage.unit().device
+    }
+
+    /// The contents. It is an error if the last launch that wrote them failed, or if a launch that
+    /// used them timed out.
+    pub fn read(&self) -> Result<ReadGuard<'_, T>> {
+        bytemuck::try_cast_slice(self.storage.read()?).map(ReadGuard).map_err(misaligned::<T>)
+    }
+
+    /// The contents, to change. The next launch uploads them.
+    pub fn write(&mut self) -> Result<WriteGuard<'_, T>> {
+        bytemuck::try_cast_slice_mut(self.storage.write()?).map(WriteGuard).map_err(misaligned::<T>)
+    }
+
+    /// Moves the contents to where `slot` can use them for `argument`: another bank, another card,
+    /// or another kind of device. They go through the host, as XRT moves nothing between cards.
+    pub fn move_to(self, slot: &Slot, argument: &str) -> Result<Self> {
+        let mut moved = Self::new(&slot.lane, argument, self.len, self.storage.is_output)?;
+        moved.write()?.copy_from_slice(&self.read()?);
+        Ok(moved)
+    }
+
+    /// Gives up the host's access, so that [`Slot::enqueue`] can use the buffer.
+    pub fn lend(self) -> InFlight<T> {
+        InFlight(self)
+    }
+}
+
+fn misaligned<T>(_: bytemuck::PodCastError) -> crate::Error {
+    error!(
+        Input,
+        "this driver's buffers are not aligned to the {} bytes that {} needs",
+        align_of::<T>(),
+        std::any::type_name::<T>()
+    )
+}
+
+impl<T: Pod> std::fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "[{}; {}] on {}", std::any::type_name::<T>(), self.len, self.device())
+    }
+}
+
+/// A buffer's contents, as a slice.
+#[derive(Debug)]
+pub struct ReadGuard<'a, T>(&'a [T]);
+
+/// A buffer's contents, as a mutable slice.
+#[derive(Debug)]
+pub struct WriteGuard<'a, T>(&'a mut [T]);
+
+impl<T> Deref for ReadGuard<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.0
+    }
+}
+
+impl<T> Deref for WriteGuard<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.0
+    }
+}
+
+impl<T> DerefMut for WriteGuard<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.0
+    }
+}
+
+// The borrow lasts until a guard is dropped, as a lock's does, so that guards are free to hold one.
+impl<T> Drop for ReadGuard<'_, T> {
+    fn drop(&mut self) {}
+}
+
+impl<T> Drop for WriteGuard<'_, T> {
+    fn drop(&mut self) {}
+}

@@ -1,0 +1,75 @@
+//! A kernel, on all the devices that have it.
+
+use std::sync::{Arc, Mutex};
+
+use super::Slot;
+use super::unit::Unit;
+use crate::device::Device;
+use crate::error::{Result, bail};
+use crate::support::{lock, text};
+
+/// A kernel that was found by name. Clone it or share it, and give each thread a [`Slot`].
+#[derive(Clone)]
+pub struct Kernel {
+    name: String,
+    units: Vec<Arc<Unit>>,
+}
+
+impl Kernel {
+    pub(super) fn new(name: &str, units: Vec<Unit>) -> Result<Self> {
+        if units.is_empty() {
+            bail!(NoKernel, "the kernel `{name}` has no compute units; link its xclbin again");
+        }
+        Ok(Self { name: name.to_owned(), units: units.into_iter().map(Arc::new).collect() })
+    }
+
+    /// The kernel's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The devices that have it. They are all of one kind.
+    pub fn devices(&self) -> Vec<Device> {
+        let mut devices: Vec<Device> = self.units.iter().map(|unit| unit.device.clone()).collect();
+        devices.dedup();
+        devices
+    }
+
+    /// A slot on the compute unit that has the fewest, so that slots spread over all compute
+    /// units and devices. Slots that share buffers need [`Self::slot_on`].
+    pub fn slot(&self) -> Result<Slot> {
+        self.slot_among(None)
+    }
+
+    /// As [`Self::slot`], on one device.
+    pub fn slot_on(&self, device: &Device) -> Result<Slot> {
+        self.slot_among(Some(device))
+    }
+
+    fn slot_among(&self, only: Option<&Device>) -> Result<Slot> {
+        static CHOOSING: Mutex<()> = Mutex::new(());
+        let _turn = lock(&CHOOSING);
+        let slots = |unit: &Arc<Unit>| unit.users.count();
+        let slots_on =
+            |device: &Device| self.units.iter().filter(|unit| unit.device == *device).map(slots).sum::<usize>();
+        let candidates = self.units.iter().filter(|unit| only.is_none_or(|device| unit.device == *device));
+        match candidates.min_by_key(|unit| (slots(unit), slots_on(&unit.device))) {
+            Some(unit) => Slot::new(unit),
+            None => {
+                let holders = text::list(self.devices().iter().map(Device::to_string));
+                bail!(
+                    NoKernel,
+                    "the kernel `{}` is on {holders}, and not on {}",
+                    self.name,
+                    text::list(only.map(Device::to_string))
+                )
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.units.iter().map(|unit| unit.to_string())).finish()
+    }
+}

@@ -1,0 +1,37 @@
+//! Kernels by name, slots to run them in, and typed buffers.
+//!
+//! Host memory is safe from the device for two reasons. The types make it a compile error to touch
+//! a buffer that work is using. And underneath, each buffer records the work that uses it and waits
+//! for that before any access and before it is freed, so forgetting a value cannot undo the first.
+
+mod arguments;
+mod buffer;
+mod devices;
+mod in_flight;
+mod kernel;
+mod lane;
+mod launch;
+mod number;
+mod parameter;
+mod range;
+mod slot;
+mod source;
+mod storage;
+mod submission;
+mod unit;
+
+pub use self::arguments::{Argument, Arguments, QueuedArgument, QueuedArguments};
+pub use self::buffer::{Buffer, ReadGuard, WriteGuard};
+pub use self::devices::Devices;
+pub use self::in_flight::InFlight;
+pub use self::kernel::Kernel;
+pub use self::launch::{Launch, Timings};
+pub(crate) use self::range::Extent;
+pub use self::range::NdRange;
+pub use self::slot::Slot;
+pub use self::source::Source;
+
+const _: () = {
+    const fn shareable<T: Send + Sync>() {}
+    shareable::<(Devices, Kernel, Slot, Buffer<u32>, InFlight<u32>, Launch<()>)>();
+};

@@ -1,0 +1,138 @@
+//! The number types that Rust, C++ and OpenCL C have in common.
+
+use std::any::TypeId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Signed,
+    Unsigned,
+    Float,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Number {
+    pub class: Class,
+    pub size: usize,
+}
+
+impl Number {
+    /// Reads a C type, or the type that a pointer points to. Compilers write these in many ways,
+    /// and one that is not a plain number gives `None`.
+    pub fn from_c(type_name: &str) -> Option<Self> {
+        const NOISE: [&str; 8] =
+            ["const", "volatile", "restrict", "__restrict", "__global", "global", "__constant", "constant"];
+        let words: Vec<&str> =
+            type_name.split([' ', '*']).filter(|word| !word.is_empty() && !NOISE.contains(word)).collect();
+        let unsigned = words.contains(&"unsigned");
+        let base: Vec<&str> =
+            words.iter().copied().filter(|word| !matches!(*word, "signed" | "unsigned" | "int")).collect();
+        let integer = if unsigned { Class::Unsigned } else { Class::Signed };
+        let (class, size) = match base[..] {
+            [] if !words.is_empty() => (integer, 4),
+            ["char" | "int8_t"] => (integer, 1),
+            ["short" | "int16_t"] => (integer, 2),
+            ["int32_t"] => (integer, 4),
+            ["long" | "int64_t"] | ["long", "long"] => (integer, 8),
+            ["uchar" | "uint8_t" | "bool"] => (Class::Unsigned, 1),
+            ["ushort" | "uint16_t"] => (Class::Unsigned, 2),
+            ["uint" | "uint32_t"] => (Class::Unsigned, 4),
+            ["ulong" | "uint64_t" | "size_t"] => (Class::Unsigned, 8),
+            ["float"] => (Class::Float, 4),
+            ["double"] => (Class::Float, 8),
+            _ => return None,
+        };
+        Some(Self { class, size })
+    }
+
+    /// As [`Self::from_c`], but an OpenCL vector such as `float4` counts as its component.
+    pub fn element_from_c(type_name: &str) -> Option<Self> {
+        let pointee = type_name.trim_end_matches([' ', '*']);
+        Self::from_c(pointee)
+            .or_else(|| Self::from_c(["2", "4", "8", "16"].iter().find_map(|lanes| pointee.strip_suffix(lanes))?))
+    }
+
+    /// The number that a Rust type is, if it is a primitive one.
+    pub fn of<T: 'static>() -> Option<Self> {
+        let among = |types: &[TypeId]| types.contains(&TypeId::of::<T>());
+        let class = if among(&[
+            TypeId::of::<i8>(),
+            TypeId::of::<i16>(),
+            TypeId::of::<i32>(),
+            TypeId::of::<i64>(),
+            TypeId::of::<isize>(),
+        ]) {
+            Class::Signed
+        } else if among(&[
+            TypeId::of::<u8>(),
+            TypeId::of::<u16>(),
+            TypeId::of::<u32>(),
+            TypeId::of::<u64>(),
+            TypeId::of::<usize>(),
+        ]) {
+            Class::Unsigned
+        } else if among(&[TypeId::of::<f32>(), TypeId::of::<f64>()]) {
+            Class::Float
+        } else {
+            return None;
+        };
+        Some(Self { class, size: size_of::<T>() })
+    }
+
+    /// Whether the two have the same layout. Signed and unsigned integers do.
+    pub fn is_like(self, other: Self) -> bool {
+        self.size == other.size && (self.class == Class::Float) == (other.class == Class::Float)
+    }
+
+    pub fn holds(self, value: i128) -> bool {
+        let bits = self.size as u32 * 8;
+        match self.class {
+            Class::Signed => (-(1 << (bits - 1))..1 << (bits - 1)).contains(&value),
+            Class::Unsigned => (0..1 << bits).contains(&value),
+            Class::Float => false,
+        }
+    }
+}
+
+/// Rust's name for the type.
+impl std::fmt::Display for Number {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let letter = match self.class {
+            Class::Signed => 'i',
+            Class::Unsigned => 'u',
+            Class::Float => 'f',
+        };
+        write!(f, "{letter}{}", self.size * 8)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn c_types_are_read_in_every_spelling() {
+        for (c, rust) in [
+            ("unsigned", "u32"),
+            ("const unsigned int *", "u32"),
+            ("float const *", "f32"),
+            ("long long unsigned int", "u64"),
+            ("short int", "i16"),
+            ("signed char", "i8"),
+            ("__global uint4*", "u32"),
+            ("float16*", "f32"),
+        ] {
+            assert_eq!(Number::element_from_c(c).unwrap().to_string(), rust, "{c}");
+        }
+        for unknown in ["void*", "", "ap_uint<32>*", "long double", "RGBPixel const *", "uint512*"] {
+            assert_eq!(Number::element_from_c(unknown), None, "{unknown}");
+        }
+        assert_eq!(Number::from_c("float4"), None);
+    }
+
+    #[test]
+    fn ranges_end_where_the_types_do() {
+        let (signed, unsigned) = (Number::of::<i8>().unwrap(), Number::of::<u64>().unwrap());
+        assert!(signed.holds(-128) && signed.holds(127) && !signed.holds(128) && !signed.holds(-129));
+        assert!(unsigned.holds(u64::MAX.into()) && !unsigned.holds(-1));
+    }
+}

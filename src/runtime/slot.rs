@@ -1,0 +1,137 @@
+//! One thread's way to run a kernel.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytemuck::Pod;
+
+use super::arguments::{Access, Value};
+use super::lane::Lane;
+use super::unit::Unit;
+use super::{Arguments, Buffer, InFlight, Launch, NdRange, QueuedArguments, Timings};
+use crate::device::{Device, User};
+use crate::error::Result;
+use crate::support::lock;
+
+/// A kernel object and an in-order queue of its own, on one compute unit. Use one for each thread.
+///
+/// Arguments are checked against the kernel's signature: their number, kinds, types, devices and
+/// banks. **The kernel's own code is trusted.** Nothing stops one that is told a wrong size from
+/// writing outside its buffers, and on a CPU device that is this process's memory.
+pub struct Slot {
+    pub(super) lane: Arc<Lane>,
+    range: Option<NdRange>,
+    _user: User,
+}
+
+impl Slot {
+    pub(super) fn new(unit: &Arc<Unit>) -> Result<Self> {
+        Ok(Self { lane: Lane::new(unit).map_err(|e| e.about(unit))?, range: None, _user: unit.users.join() })
+    }
+
+    /// The device that the slot is on.
+    pub fn device(&self) -> &Device {
+        &self.lane.unit.device
+    }
+
+    /// The name of its compute unit, on a card.
+    pub fn compute_unit(&self) -> Option<&str> {
+        self.lane.unit.name.as_deref()
+    }
+
+    /// A buffer of `len` zeros for the kernel to read, in a bank that `argument` reaches.
+    pub fn input<T: Pod>(&self, argument: &str, len: usize) -> Result<Buffer<T>> {
+        Buffer::new(&self.lane, argument, len, false)
+    }
+
+    /// A buffer of `len` zeros for the kernel to write. It may read it too: what the host puts
+    /// there is uploaded first.
+    pub fn output<T: Pod>(&self, argument: &str, len: usize) -> Result<Buffer<T>> {
+        Buffer::new(&self.lane, argument, len, true)
+    }
+
+    /// Limits each wait for this slot's work. At first there is no limit.
+    ///
+    /// A kernel cannot be cancelled. After a timeout the slot and the buffers that the work used
+    /// give errors, and their memory is never freed.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        *lock(&self.lane.timeout) = timeout;
+    }
+
+    /// Sets the work-items of later launches, in place of the fallback's range.
+    pub fn set_range(&mut self, range: NdRange) {
+        self.range = Some(range);
+    }
+
+    /// Uploads what the host has changed, runs the kernel, downloads what it wrote, and waits.
+    /// [`Argument`](crate::Argument) says what can be passed.
+    pub fn run(&mut self, arguments: impl Arguments) -> Result<Timings> {
+        let values = arguments.values();
+        let outcome = self.lane.launch(&values, self.range.as_ref()).and_then(|submission| submission.wait());
+        if outcome.is_err() {
+            // The caller has now been told, so the buffers need not refuse the next launch.
+            for value in &values {
+                if let Value::Buffer(storage, Access::WriteAndDownload) = value {
+                    let _ = storage.state().settle();
+                }
+            }
+        }
+        outcome
+    }
+
+    /// As [`Self::run`], but returns at once. The launch owns its buffers until it is done:
+    ///
+    /// ```no_run
+    /// # fn f(mut slot: xclhost::Slot) -> xclhost::Result<()> {
+    /// let (input, output) = (slot.input::<u32>("in", 16)?, slot.output::<u32>("out", 16)?);
+    /// let launch = slot.start((input, output, 16))?;
+    /// // The host is free here.
+    /// let ((input, output, _), timings) = launch.wait()?;
+    /// println!("{} in {:?}", output.read()?[0], timings.total);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// So a buffer in flight cannot be touched:
+    ///
+    /// ```compile_fail,E0382
+    /// # fn f(mut slot: xclhost::Slot) -> xclhost::Result<()> {
+    /// let (mut input, output) = (slot.input::<u32>("in", 16)?, slot.output::<u32>("out", 16)?);
+    /// let launch = slot.start((input, output, 16))?;
+    /// input.write()?.fill(1);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// Nor can it be only borrowed, since forgetting the launch would end the borrow:
+    ///
+    /// ```compile_fail,E0597
+    /// # fn f(mut slot: xclhost::Slot) -> xclhost::Result<()> {
+    /// let (input, mut output) = (slot.input::<u32>("in", 16)?, slot.output::<u32>("out", 16)?);
+    /// std::mem::forget(slot.start((input, &mut output, 16))?);
+    /// # Ok(()) }
+    /// ```
+    pub fn start<A: Arguments + 'static>(&mut self, arguments: A) -> Result<Launch<A>> {
+        let submission = self.lane.launch(&arguments.values(), self.range.as_ref())?;
+        Ok(Launch { arguments, submission })
+    }
+
+    /// Queues a launch on [`InFlight`] buffers and returns at once, so that many can follow one
+    /// another with no download between them. Launches in other slots that use the same buffers
+    /// run in the order in which they were queued.
+    ///
+    /// The result can be dropped: [`InFlight::wait`] reports a failure too.
+    pub fn enqueue(&mut self, arguments: impl QueuedArguments) -> Result<Launch<()>> {
+        Ok(Launch { arguments: (), submission: self.lane.launch(&arguments.values(), self.range.as_ref())? })
+    }
+
+    /// Queues a copy of the buffer to its host memory, after the work queued so far, and returns
+    /// at once.
+    pub fn download<T: Pod>(&mut self, buffer: &mut InFlight<T>) -> Result<Launch<()>> {
+        Ok(Launch { arguments: (), submission: self.lane.download(&buffer.0.storage)? })
+    }
+}
+
+impl std::fmt::Debug for Slot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "slot for {}", self.lane.unit)
+    }
+}

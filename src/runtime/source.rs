@@ -1,0 +1,62 @@
+//! OpenCL C for the devices that build from source.
+
+use std::path::{Path, PathBuf};
+
+use super::NdRange;
+use crate::error::Result;
+use crate::support::files;
+
+/// Far above any handwritten or generated kernel.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// The OpenCL C that stands in for a kernel when no card has it.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub(super) name: String,
+    text: String,
+    directory: Option<PathBuf>,
+    pub(super) range: Option<NdRange>,
+}
+
+impl Source {
+    /// Source that the program holds. `name` stands for it in the compiler's messages.
+    pub fn new(name: &str, text: &str) -> Self {
+        Self { name: name.to_owned(), text: text.to_owned(), directory: None, range: None }
+    }
+
+    /// Reads a file. Its `#include`s are looked for beside it.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text = files::read_text(path, MAX_BYTES)?;
+        Ok(Self {
+            directory: std::path::absolute(files::parent(path)).ok(),
+            ..Self::new(&path.display().to_string(), &text)
+        })
+    }
+
+    /// Sets the work-items of each launch. Without this the kernel runs once, as a task.
+    #[must_use]
+    pub fn range(self, range: NdRange) -> Self {
+        Self { range: Some(range), ..self }
+    }
+
+    /// The text to compile, which tells the compiler its name.
+    pub(super) fn text(&self) -> String {
+        let name: String =
+            self.name.chars().map(|c| if c.is_control() || "\"\\?".contains(c) { '_' } else { c }).collect();
+        format!("#line 1 \"{name}\"\n{}\n", self.text)
+    }
+
+    /// Calls `build` with the compiler's options. Drivers disagree on how to quote a path in
+    /// them, so the directory goes by a name that needs none: that of an open descriptor.
+    pub(super) fn with_options<T>(&self, build: impl FnOnce(&str) -> T) -> T {
+        use std::os::fd::AsRawFd;
+        let directory = self
+            .directory
+            .as_ref()
+            .filter(|_| self.text.contains("include"))
+            .and_then(|path| std::fs::File::open(path).ok());
+        let option = directory.as_ref().map(|open| format!("-I /proc/{}/fd/{}", std::process::id(), open.as_raw_fd()));
+        build(&option.unwrap_or_default())
+    }
+}
