@@ -20,3 +20,6 @@ mod runtime;
 pub use self::device::Device;
 pub use self::opencl::DeviceKind;
 pub use self::runtime::*;
+mod manifest;
+
+pub use self::manifest::Manifest;
