@@ -1,25 +1,77 @@
-//! Runs FPGA kernels on AMD/Xilinx Alveo cards.
+//! Runs FPGA kernels on AMD/Xilinx Alveo cards, on emulated cards behind the real XRT, or on a GPU
+//! from OpenCL C. The same program serves all three, and needs no `unsafe`.
+//!
+//! ```no_run
+//! # fn main() -> xclhost::Result<()> {
+//! let devices = xclhost::Manifest::open("devices.yaml")?.apply()?;
+//! let mut slot = devices.kernel("krnl_VectorMult")?.slot()?;
+//!
+//! let mut a = slot.input::<u32>("in1", 4096)?;
+//! let mut b = slot.input::<u32>("in2", 4096)?;
+//! let mut out = slot.output::<u32>("out", 4096)?;
+//! a.write()?.fill(6);
+//! b.write()?.fill(7);
+//!
+//! slot.run((&a, &b, &mut out, 4096))?;
+//! assert_eq!(out.read()?[0], 42);
+//! # Ok(()) }
+//! ```
+//!
+//! A [`Manifest`] says which image each card holds, and applying it gives [`Devices`]. Those find a
+//! [`Kernel`] by name. Each thread takes a [`Slot`] of it, which makes [`Buffer`]s and runs the
+//! kernel: to the end with [`Slot::run`], or while the host goes on with [`Slot::start`] and
+//! [`Slot::enqueue`].
+//!
+//! To use emulated cards, run the program under `xclhost emulate --`.
 
+// What only the command uses is unused in a build of the library alone.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod device;
+#[cfg(feature = "emulator")]
+mod emulator;
 mod error;
+mod fault;
+mod installed;
+mod manifest;
+mod opencl;
+mod platform;
+mod runtime;
 mod support;
 mod target;
+#[cfg(feature = "toolchain")]
+mod toolchain;
+#[cfg(feature = "workloads")]
+mod workloads;
 pub mod xclbin;
 
+pub use self::device::Device;
 pub use self::error::{Error, ErrorKind, Result};
+pub use self::manifest::Manifest;
+pub use self::opencl::DeviceKind;
+pub use self::runtime::{
+    Argument, Arguments, Buffer, Devices, InFlight, Kernel, Launch, NdRange, QueuedArgument, QueuedArguments,
+    ReadGuard, Slot, Source, Timings, WriteGuard,
+};
 pub use self::target::Target;
 pub use self::xclbin::Xclbin;
-mod installed;
-mod platform;
-mod toolchain;
-mod emulator;
-mod fault;
-mod device;
-mod opencl;
-mod runtime;
+/// The trait for plain data, which a [`Buffer`]'s elements must be. Derive it with `bytemuck`.
+pub use bytemuck::Pod;
 
-pub use self::device::Device;
-pub use self::opencl::DeviceKind;
-pub use self::runtime::*;
-mod manifest;
+/// What the `xclhost` command is built from. It is not part of the API, and any release may change it.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::device::{force_reloads, has_real_cards, ignore_emulation, no_cards, no_devices};
+    pub use crate::emulator::{Options as Emulation, Outcome, is_supervised, run as emulate, serve_if_asked};
+    pub use crate::manifest::{Plan, Step, emulated_cards, implied_emulation, nothing_to_program};
+    pub use crate::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform};
+    pub use crate::support::files::write_atomically;
+    pub use crate::support::text::{bytes, count, list, printable};
+    pub use crate::toolchain::{Request as BuildRequest, build, build_for_emulation};
 
-pub use self::manifest::Manifest;
+    /// The five workloads.
+    pub mod workloads {
+        pub use crate::workloads::*;
+    }
+}

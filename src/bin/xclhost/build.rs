@@ -1,0 +1,77 @@
+//! `xclhost build`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use xclhost::internal::{self, BuildRequest, DEFAULT_PLATFORM};
+use xclhost::{Result, Target, Xclbin};
+
+use crate::{SUCCESS, Status, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// HLS C++ files
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    /// A function to make a kernel of; give it once for each
+    #[arg(short, long = "kernel", required = true, value_name = "NAME")]
+    kernels: Vec<String>,
+    /// The xclbin to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// sw_emu, or hw_emu or hw, which need Vitis [default: XCL_EMULATION_MODE, else sw_emu]
+    #[arg(short, long)]
+    target: Option<Target>,
+    /// u50, u55c, u200, u250, u280, or a full platform name
+    #[arg(short = 'f', long, value_name = "NAME", default_value = DEFAULT_PLATFORM)]
+    platform: String,
+    /// A v++ link config, with `nk` and `sp` lines; may be repeated
+    #[arg(long = "config", value_name = "LINK.cfg")]
+    configs: Vec<PathBuf>,
+    /// Look for headers in this directory too
+    #[arg(short = 'I', long = "include", value_name = "DIR")]
+    include_directories: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE")]
+    defines: Vec<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let Self { sources, kernels, output: path, target, platform, configs, include_directories, defines, json } =
+            self;
+        let target = match target {
+            Some(target) => target,
+            None => Target::from_env()?.unwrap_or(Target::SwEmu),
+        };
+        internal::build(
+            &BuildRequest { sources, kernels, target, platform, configs, include_directories, defines },
+            &path,
+        )?;
+
+        let built = Xclbin::open(&path)?;
+        if json {
+            let kernels: Vec<_> = built.kernels().iter().map(|kernel| json!({ "name": kernel.name })).collect();
+            let (uuid, sha256) = (built.uuid(), built.sha256()?);
+            output::print_json(
+                &json!({ "file": built.name(), "target": built.target(), "platform": built.platform(), "uuid": uuid, "sha256": sha256, "kernels": kernels }),
+            )?;
+        } else {
+            let kernels = built.kernels().iter().map(|kernel| match kernel.compute_units.len() {
+                1 => format!("\n  {kernel}"),
+                units => format!("\n  {kernel} x {units}"),
+            });
+            output::print(&format!(
+                "{}: {} image for {}{}",
+                built.name(),
+                built.target(),
+                built.platform(),
+                kernels.collect::<String>()
+            ))?;
+        }
+        Ok(SUCCESS)
+    }
+}

@@ -1,0 +1,104 @@
+//! The `xclhost` command. Each subcommand has a file, which parses, calls the library and prints.
+
+mod build;
+mod devices;
+mod emulate;
+mod inspect;
+mod output;
+mod program;
+mod validate;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+use log::{Level, LevelFilter};
+use xclhost::{ErrorKind, Result, internal};
+
+/// Programs AMD/Xilinx Alveo cards from a manifest and runs their kernels: on a card, on an
+/// emulated card behind the real XRT, or on a GPU.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "Exit status: 0 success; 1 a wrong result, kernel fault or timeout; \
+    2 bad usage or a bad input file; 3 a device or the environment refused."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Say what is being done; twice for more detail
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the cards, GPUs and OpenCL CPU devices
+    Devices(devices::Args),
+    /// Show what an xclbin holds
+    Inspect(inspect::Args),
+    /// Compile HLS C++ kernels into an xclbin
+    Build(build::Args),
+    /// Load the images that a manifest names onto the cards
+    Program(program::Args),
+    /// Run the five workloads and check every result
+    Validate(validate::Args),
+    /// Run any command with emulated cards
+    Emulate(emulate::Args),
+}
+
+/// The process's exit status.
+type Status = u8;
+
+const SUCCESS: Status = 0;
+/// A wrong result, a kernel fault or a timeout.
+const FAILED: Status = 1;
+
+fn status_of(kind: ErrorKind) -> Status {
+    match kind {
+        ErrorKind::Fault | ErrorKind::Timeout => FAILED,
+        ErrorKind::Input => 2,
+        _ => 3,
+    }
+}
+
+fn main() -> ExitCode {
+    if let Some(status) = internal::serve_if_asked() {
+        return status;
+    }
+    let cli = Cli::parse();
+    start_logging(cli.verbose);
+    run(cli.command)
+        .unwrap_or_else(|error| {
+            // Not through the log, which RUST_LOG can silence.
+            let _ = writeln!(std::io::stderr(), "xclhost: error: {error}");
+            status_of(error.kind())
+        })
+        .into()
+}
+
+fn run(command: Command) -> Result<Status> {
+    match command {
+        Command::Devices(args) => args.run(),
+        Command::Inspect(args) => args.run(),
+        Command::Build(args) => args.run(),
+        Command::Program(args) => args.run(),
+        Command::Validate(args) => args.run(),
+        Command::Emulate(args) => args.run(),
+    }
+}
+
+fn start_logging(verbose: u8) {
+    let level = [LevelFilter::Warn, LevelFilter::Info].get(usize::from(verbose)).copied().unwrap_or(LevelFilter::Debug);
+    let mut logger = env_logger::Builder::new();
+    logger.filter_level(level).parse_default_env().format(|out, record| {
+        let label = match record.level() {
+            Level::Error => "error: ",
+            Level::Warn => "warning: ",
+            _ => "",
+        };
+        writeln!(out, "xclhost: {label}{}", record.args())
+    });
+    logger.init();
+}

@@ -1,0 +1,51 @@
+//! Results on standard output, and notes on standard error.
+
+use std::io::{self, Write};
+
+use comfy_table::{Table, presets};
+use serde_json::{Value, json};
+use xclhost::{Device, Error, ErrorKind, Result, internal};
+
+/// Prints a result. A reader that has gone away, as `head` does, is not an error.
+pub fn print(text: &str) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match writeln!(out, "{text}").and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::new(ErrorKind::Environment, format!("cannot write the output: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &Value) -> Result<()> {
+    print(&format!("{value:#}"))
+}
+
+/// Says something that is not a result.
+pub fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "xclhost: {}", internal::printable(text));
+}
+
+/// Plain aligned columns. A cell may have several lines, and a header may be empty.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    if header.iter().any(|title| !title.is_empty()) {
+        table.set_header(header);
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}
+
+pub fn device_json(device: &Device) -> Value {
+    json!({
+        "name": device.name(),
+        "kind": device.kind(),
+        "emulation": device.emulation(),
+        "index": device.index(),
+        "bdf": device.bdf(),
+        "driver": device.driver(),
+    })
+}

@@ -1,0 +1,72 @@
+//! The workloads' own kernels, for when there is no manifest.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use xclhost::internal::workloads::Workload;
+use xclhost::internal::{self, BuildRequest, DEFAULT_PLATFORM, Platform};
+use xclhost::{Device, DeviceKind, Devices, Error, ErrorKind, Result, Target, Xclbin};
+
+use crate::output;
+
+/// The OpenCL C as fallbacks, and the HLS C++ on any emulated cards if `use_cards`.
+pub fn devices(workloads: &[&Workload], use_cards: bool, needs_cards: bool) -> Result<Devices> {
+    let mut devices = Devices::new();
+    for workload in workloads {
+        workload.add_fallbacks(&mut devices);
+    }
+    let cards: Vec<Device> =
+        Device::all()?.into_iter().filter(|device| use_cards && device.kind() == DeviceKind::Card).collect();
+    let Some(first) = cards.first() else {
+        return if needs_cards { Err(internal::no_cards()) } else { Ok(devices) };
+    };
+    let target = first.emulation().unwrap_or(Target::Hw);
+    if target != Target::SwEmu {
+        let advice = format!(
+            "the built-in kernels need Vitis to be built for {target}; in xclhost's source run `make xclbin TARGET={target} PLATFORM=...`, \
+             and pass --manifest xclbin/workloads.yaml"
+        );
+        if needs_cards || target == Target::HwEmu {
+            return Err(Error::new(ErrorKind::Input, advice));
+        }
+        output::note(&advice);
+        return Ok(devices);
+    }
+
+    // Every build comes before the first load: after it, XRT ends us if a child dies by a signal.
+    let mut images = HashMap::new();
+    for card in &cards {
+        if let Entry::Vacant(vacant) = images.entry(card.name()) {
+            vacant.insert(build(workloads, card.name())?);
+        }
+    }
+    for card in &cards {
+        devices.load(card, &images[card.name()])?;
+    }
+    Ok(devices)
+}
+
+fn build(workloads: &[&Workload], card: &str) -> Result<Xclbin> {
+    let directory = tempfile::tempdir()
+        .map_err(|cause| Error::new(ErrorKind::Environment, format!("cannot make a directory in TMPDIR: {cause}")))?;
+    let write = |name: String, text: &str| {
+        let path = directory.path().join(name);
+        internal::write_atomically(&path, text.as_bytes()).map(|()| path)
+    };
+    let request = BuildRequest {
+        sources: workloads
+            .iter()
+            .map(|workload| write(format!("{}.cpp", workload.stem), workload.hls))
+            .collect::<Result<_>>()?,
+        configs: workloads
+            .iter()
+            .map(|workload| write(format!("{}.cfg", workload.stem), workload.link_config))
+            .collect::<Result<_>>()?,
+        kernels: workloads.iter().flat_map(|workload| workload.kernels).map(|&kernel| kernel.to_owned()).collect(),
+        target: Target::SwEmu,
+        platform: if Platform::named(card).is_ok() { card } else { DEFAULT_PLATFORM }.to_owned(),
+        include_directories: Vec::new(),
+        defines: Vec::new(),
+    };
+    Xclbin::from_bytes("the built-in kernels", internal::build_for_emulation(&request)?)
+}

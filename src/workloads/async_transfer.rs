@@ -1,0 +1,74 @@
+//! Launches that alternate between two buffers while one of them is read back, with no waiting.
+
+use std::time::Instant;
+
+use super::check::compare;
+use super::{Figure, Outcome, Settings, Verdict};
+use crate::{Devices, Result};
+
+pub(super) const KERNELS: [&str; 1] = ["factorial"];
+pub(super) const RANGE: (&str, usize, usize) = ("n", 1, 256);
+
+/// By default the longest product has this many factors, whatever the size.
+const FACTORS: u32 = 128;
+const ARRAYS: [&str; 2] = ["buffer 0: out", "buffer 1: out"];
+
+pub(super) fn run(devices: &Devices, settings: &Settings) -> Result<Outcome> {
+    let kernel = devices.kernel(KERNELS[0])?;
+    settings.on_each(&kernel, |device| {
+        let (size, launches) = if device.emulation().is_some() { (10, 1) } else { (1 << 23, 256) };
+        let (size, launches) = (settings.size.unwrap_or(size), settings.launches.unwrap_or(launches) as usize);
+        let divisor = settings.divisor.unwrap_or(size.div_ceil(FACTORS)).max(1);
+        let products = products(size / divisor);
+        let expected = |id: usize| products[id / divisor as usize];
+
+        let mut slot = settings.slot(&kernel, device)?;
+        let mut buffers = Vec::new();
+        for _ in 0..launches.min(2) {
+            let mut buffer = slot.output::<u32>("out", size as usize)?;
+            buffer.write()?.iter_mut().enumerate().for_each(|(id, poison)| *poison = !expected(id));
+            buffers.push(buffer.lend());
+        }
+
+        let started = Instant::now();
+        let mut last_read = None;
+        for launch in 0..launches {
+            slot.enqueue((&mut buffers[launch % 2], size, divisor))?;
+            if launch % 2 == 1 || launch + 1 == launches {
+                last_read = Some(slot.download(&mut buffers[0])?);
+            }
+        }
+        last_read.map(|read| read.wait()).transpose()?;
+        let time = started.elapsed();
+
+        let mut mismatch = None;
+        for (buffer, array) in buffers.into_iter().zip(ARRAYS) {
+            mismatch = mismatch.or(compare(array, &buffer.wait()?.read()?, expected));
+        }
+        let gigabytes = launches.div_ceil(2) as f64 * 4.0 * f64::from(size) / 1e9;
+        let figures = vec![
+            Figure { name: "time", value: time.as_secs_f64(), unit: "s" },
+            Figure::rate("to host", gigabytes, "GB/s", time),
+        ];
+        Ok(Verdict { device: device.clone(), size, mismatch, figures })
+    })
+}
+
+/// For each limit up to `last`, the wrapping product of every `i` with `1 <= i < limit`.
+fn products(last: u32) -> Vec<u32> {
+    let step = |product: &mut u32, limit: u32| {
+        *product = product.wrapping_mul(limit.saturating_sub(1).max(1));
+        Some(*product)
+    };
+    (0..=last).scan(1, step).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_products_are_factorials_that_wrap() {
+        let products = super::products(40);
+        assert_eq!(products[..6], [1, 1, 1, 2, 6, 24]);
+        assert_eq!([products[14], products[34], products[35]], [1_932_053_504, 1 << 31, 0]);
+    }
+}
