@@ -1,0 +1,67 @@
+# make run      build the kernels, program two emulated cards and run the five workloads
+# make test     run every test
+# make lint     run the formatters' checks and the linters
+# make xclbin   build the images for TARGET and PLATFORM, into xclbin/<target>/
+# make install  install the xclhost command with cargo
+# make clean    remove the program and the emulation images; hardware builds take hours, and stay
+
+TARGET ?= $(or $(XCL_EMULATION_MODE),sw_emu)
+PLATFORM ?= u250
+IMAGES ?= workloads vector_mult
+CARGO ?= cargo
+
+ifeq ($(filter $(TARGET),sw_emu hw_emu hw),)
+$(error TARGET is "$(TARGET)": use sw_emu, hw_emu or hw)
+endif
+
+XCLHOST := $(or $(CARGO_TARGET_DIR),target)/release/xclhost
+OUT := xclbin/$(TARGET)
+MODE := $(if $(filter hw,$(TARGET)),env -u XCL_EMULATION_MODE,XCL_EMULATION_MODE=$(TARGET))
+
+# Workload W is hw/W.cpp and xclbin/W.cfg. The image `workloads` has all five.
+WORKLOADS := vector_mult vec_add vec_scale async_transfer migration
+KERNELS_vector_mult := krnl_VectorMult
+KERNELS_vec_add := vec_add_normal_io vec_add_vector_io
+KERNELS_vec_scale := VectorMul
+KERNELS_async_transfer := factorial
+KERNELS_migration := migration_test
+parts = $(if $(filter workloads,$1),$(WORKLOADS),$1)
+
+.PHONY: run test lint xclbin install clean setup xclhost FORCE
+
+run: xclbin
+	$(MODE) "$(XCLHOST)" validate --manifest xclbin/workloads.yaml
+
+test: setup
+	$(CARGO) test --locked
+
+lint:
+	@scripts/setup.sh lint
+	scripts/lint.sh
+
+xclbin: $(IMAGES:%=$(OUT)/%.xclbin)
+
+install: setup
+	$(CARGO) install --locked --path . --target-dir "$(or $(CARGO_TARGET_DIR),target)"
+
+clean:
+	$(CARGO) clean
+	rm -rf xclbin/sw_emu xclbin/hw_emu
+
+setup:
+	@scripts/setup.sh
+
+xclhost: setup
+	$(CARGO) build --locked --release
+
+# This file changes only when PLATFORM does, and then the images are built again.
+$(OUT)/platform: FORCE
+	@mkdir -p $(@D)
+	@echo '$(PLATFORM)' | cmp -s - $@ || echo '$(PLATFORM)' > $@
+
+.SECONDEXPANSION:
+$(OUT)/%.xclbin: $$(foreach w,$$(call parts,$$*),hw/$$w.cpp xclbin/$$w.cfg) $(OUT)/platform | xclhost
+	"$(XCLHOST)" build $(filter %.cpp,$^) \
+	    $(foreach w,$(call parts,$*),$(addprefix --kernel ,$(KERNELS_$w))) \
+	    $(addprefix --config ,$(filter %.cfg,$^)) \
+	    --target $(TARGET) --platform '$(PLATFORM)' -o $@

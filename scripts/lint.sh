@@ -1,0 +1,16 @@
+#!/bin/sh
+# Checks the formatting of all the code and lints it. A warning is a failure.
+set -eux
+cd "$(dirname "$0")/.."
+
+cargo fmt --check
+cargo clippy --locked --all-targets -- -D warnings
+cargo clippy --locked --no-default-features -- -D warnings
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --lib
+
+shellcheck .ci/run scripts/*.sh
+
+find examples host_tests hw src \( -name '*.cpp' -o -name '*.hpp' -o -name '*.cl' \) \
+    -exec clang-format --dry-run --Werror {} +
+cppcheck --quiet --error-exitcode=1 --inline-suppr --enable=warning,portability,performance \
+    --std=c++17 --language=c++ examples host_tests hw src/toolchain/caller.hpp

@@ -1,0 +1,71 @@
+#!/bin/sh
+# Installs what `make run` and `make test` need, or with `lint`, what `make lint` needs.
+# It does nothing when all is there, and off Debian it only says what is missing.
+set -eu
+
+packages=
+descriptions=
+
+# need PACKAGES DESCRIPTION TEST...
+need() {
+    package=$1 description=$2
+    shift 2
+    if ! "$@" >/dev/null 2>&1; then
+        packages="$packages $package"
+        descriptions="$descriptions
+  - $description"
+    fi
+}
+
+any_file() {
+    for file; do
+        if [ -e "$file" ]; then return 0; fi
+    done
+    return 1
+}
+
+has_library() {
+    any_file "${XILINX_XRT:-/opt/xilinx/xrt}/lib/$1" /usr/lib/*-linux-gnu/"$1" /usr/lib64/"$1" /usr/lib/"$1" /usr/local/lib/"$1"
+}
+
+if [ "${1:-}" = lint ]; then
+    need shellcheck "ShellCheck" command -v shellcheck
+    need clang-format "clang-format" command -v clang-format
+    need cppcheck "Cppcheck" command -v cppcheck
+else
+    need g++ "a C++ compiler" command -v "${CXX:-c++}"
+    # Debian's newer XRT keeps emulation in a package of its own.
+    if has_library libxrt_core.so.2; then xrt=libxrt-alveo2; else xrt=libxrt1; fi
+    need "$xrt" "XRT 2.13 or later, with its emulation libraries" has_library libxrt_swemu.so.2
+    need libxrt-dev "XRT's headers" any_file "${XILINX_XRT:-/opt/xilinx/xrt}/include/xrt.h" /usr/include/xrt/xrt.h /usr/include/xrt/xrt_kernel.h
+    need uuid-dev "libuuid's headers, which XRT's include" any_file /usr/include/uuid/uuid.h
+    need ocl-icd-libopencl1 "the OpenCL ICD loader (ocl-icd)" has_library libOpenCL.so.1
+    need ocl-icd-opencl-dev "the ICD loader's development files" has_library libOpenCL.so
+    need opencl-c-headers "the OpenCL headers" any_file /usr/include/CL/cl.h
+    need pocl-opencl-icd "PoCL, an OpenCL driver for the CPU" any_file /etc/OpenCL/vendors/pocl*.icd
+fi
+
+if ! command -v "${CARGO:-cargo}" >/dev/null; then
+    echo "Rust is missing. Install version 1.89 or later, with rustup." >&2
+    exit 3
+fi
+if [ -z "$packages" ]; then
+    exit 0
+fi
+
+as_root=
+if [ "$(id -u)" -ne 0 ]; then as_root=sudo; fi
+if ! command -v apt-get >/dev/null || ! command -v "${as_root:-env}" >/dev/null; then
+    echo "Install these, and run make again:$descriptions" >&2
+    echo "Debian calls them:$packages" >&2
+    exit 3
+fi
+
+echo "Installing:$packages" >&2
+# One unreachable repository need not stop the packages that come from the others.
+$as_root apt-get update -qq || true
+# shellcheck disable=SC2086 # The list is split on purpose.
+if ! $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages; then
+    echo "apt-get failed. Install these another way, and run make again:$descriptions" >&2
+    exit 3
+fi
