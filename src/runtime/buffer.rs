@@ -71,7 +71,8 @@ impl<T: Pod> Buffer<T> {
     /// Moves the contents to where `slot` can use them for `argument`: another bank, another card,
     /// or another kind of device. They go through the host, as XRT moves nothing between cards.
     pub fn move_to(self, slot: &Slot, argument: &str) -> Result<Self> {
-        let mut moved = Self::new(&slot.lane, argument, self.len, self.storage.is_output)?;
+        let mut moved = Self::new(&slot.lane, argument, self.len, false)?;
+        moved.storage.is_output = self.storage.is_output;
         moved.write()?.copy_from_slice(&self.read()?);
         Ok(moved)
     }

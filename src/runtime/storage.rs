@@ -20,9 +20,11 @@ pub struct Storage {
     size: usize,
     element: Element,
     bank: Option<usize>,
-    /// The slot that made the buffer, and the position of the parameter that it was made for.
+    /// The slot that made the buffer.
     lane: Arc<Lane>,
-    position: usize,
+    /// The index of the argument that `Slot::output` made it for.
+    output_of: Option<usize>,
+    /// Whether a launch that owns the buffer downloads it.
     pub(super) is_output: bool,
     state: Mutex<State>,
 }
@@ -51,8 +53,7 @@ impl Storage {
         is_output: bool,
     ) -> Result<Self> {
         let unit = &lane.unit;
-        let position = Parameter::find(&unit.parameters, name)?;
-        let parameter = &unit.parameters[position];
+        let parameter = &unit.parameters[Parameter::find(&unit.parameters, name)?];
         parameter.check_element(element)?;
         let size = check_size(unit, parameter, size)?;
         let memory = Memory::new(&unit.device.context()?, &mut lock(&lane.kernel), parameter.index, size);
@@ -65,7 +66,7 @@ impl Storage {
             size,
             element,
             lane: lane.clone(),
-            position,
+            output_of: is_output.then_some(parameter.index),
             is_output,
             state,
         })
@@ -111,9 +112,7 @@ impl Storage {
                 parameter.bank_names()
             );
         }
-        let made_for_it =
-            self.unit().kernel == unit.kernel && self.unit().parameters[self.position].index == parameter.index;
-        if self.is_output && made_for_it && access == Access::Read {
+        if self.unit().kernel == unit.kernel && self.output_of == Some(parameter.index) && access == Access::Read {
             bail!(
                 Input,
                 "`{name}` is an output, so pass it as `&mut`; with `&` the results would never reach the host"
