@@ -12,9 +12,7 @@ struct count_ : count_<xclhost_N - 1, xclhost_N - 1, xclhost_I...> {};
 template <unsigned... xclhost_I> struct count_<0, xclhost_I...> : indices_<xclhost_I...> {};
 
 // A reference compiles too, so that the user gets our message about it and not a template error.
-template <class xclhost_T> struct pointer_ {
-    using type_ = xclhost_T *;
-};
+template <class xclhost_T> struct pointer_ { using type_ = xclhost_T *; };
 
 template <class xclhost_T> struct pointer_<xclhost_T &> : pointer_<xclhost_T> {};
 

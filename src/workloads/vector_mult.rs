@@ -43,7 +43,7 @@ pub(super) fn run(devices: &Devices, settings: &Settings) -> Result<Outcome> {
 
     let verdicts = devices.into_iter().zip(results.chunks(threads as usize)).map(|(device, results)| {
         let time = results.iter().map(|(time, _)| *time).max().unwrap_or_default();
-        let figures = vec![Figure::rate("rate", f64::from(threads) * f64::from(events), "events/s", time)];
+        let figures = vec![Figure::rate("throughput", f64::from(threads) * f64::from(events), "events/s", time)];
         Verdict { device, size, mismatch: results.iter().find_map(|(_, mismatch)| mismatch.clone()), figures }
     });
     Ok(Outcome::Ran(verdicts.collect()))

@@ -1,0 +1,112 @@
+//! The public API, on emulated cards.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use xclhost::{Buffer, ErrorKind, Slot};
+
+use crate::support::{assert_refused, emulated, eventually, loaded};
+
+/// `a`, `b` and `sum` for the kernel `add`, with `a[i] = i` and `b[i] = 100`.
+pub fn operands(slot: &Slot, len: usize) -> (Buffer<u32>, Buffer<u32>, Buffer<u32>) {
+    let (mut a, mut b) = (slot.input("a", len).unwrap(), slot.input("b", len).unwrap());
+    a.write().unwrap().iter_mut().zip(0..).for_each(|(value, i)| *value = i);
+    b.write().unwrap().fill(100);
+    (a, b, slot.output("sum", len).unwrap())
+}
+
+/// Runs `add` once, and gives what its image adds to the true sum.
+pub fn offset(slot: &mut Slot) -> u32 {
+    let (a, b, mut sum) = operands(slot, 3);
+    slot.run((&a, &b, &mut sum, 3)).unwrap();
+    let sum = sum.read().unwrap();
+    assert_eq!(*sum, [sum[0], sum[0] + 1, sum[0] + 2]);
+    sum[0] - 100
+}
+
+#[test]
+fn every_size_of_scalar_arrives_whole() {
+    emulated(&[], |scratch| {
+        let mut slot = loaded(scratch.image("k.xclbin", "", "")).kernel("mixed").unwrap().slot().unwrap();
+        let mut seen = slot.output::<f64>("seen", 7).unwrap();
+        slot.run((&mut seen, -5i8, -300i16, 1.5f32, 1u64 << 40, -0.25, true)).unwrap();
+        assert_eq!(*seen.read().unwrap(), [-5.0, -300.0, 1.5, 2f64.powi(40), -0.25, 1.0, 0.0]);
+    });
+}
+
+#[test]
+fn kernels_and_compute_units_are_found_by_name() {
+    emulated(&["--cards", "2"], |scratch| {
+        let devices = loaded(scratch.image("k.xclbin", "", "nk=count:2:left.right"));
+        let kernel = devices.kernel("count").unwrap();
+        let mut slots: Vec<Slot> = (0..4).map(|_| kernel.slot().unwrap()).collect();
+        let places: BTreeSet<_> = slots.iter().map(|slot| (slot.device().index(), slot.compute_unit())).collect();
+        assert_eq!(places.len(), 4);
+        // Each unit has statics of its own, so this shows that the launches went where they should.
+        for slot in &mut slots {
+            let mut launches = slot.output::<u32>("out", 1).unwrap();
+            slot.run((&mut launches,)).unwrap();
+            assert_eq!(launches.read().unwrap()[0], 1);
+        }
+        assert_eq!(devices.kernel("count:{right}").unwrap().slot().unwrap().compute_unit(), Some("right"));
+        assert_refused(devices.kernel("count:{rigth}"), ErrorKind::NoKernel, &["did you mean `right`?"]);
+        assert_refused(devices.kernel("Count"), ErrorKind::NoKernel, &["did you mean `count`?"]);
+    });
+}
+
+#[test]
+fn work_goes_on_while_the_host_does() {
+    emulated(&[], |scratch| {
+        let mut slot = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap().slot().unwrap();
+        let (a, b, sum) = operands(&slot, 5000);
+        let launch = slot.start((a, b, sum, 5000)).unwrap();
+        eventually("the launch ends", || launch.is_done());
+        let ((a, b, sum, _), timings) = launch.wait().unwrap();
+        assert_eq!(sum.read().unwrap()[4999], 5099);
+        assert!(
+            timings.upload > Duration::ZERO && timings.compute > Duration::ZERO && timings.download > Duration::ZERO
+        );
+
+        // Results feed the next launch without coming back to the host.
+        let (mut a, b, mut sum) = (a.lend(), b.lend(), sum.lend());
+        for _ in 0..10 {
+            slot.enqueue((&a, &b, &mut sum, 5000)).unwrap();
+            slot.enqueue((&sum, &b, &mut a, 5000)).unwrap();
+        }
+        assert_eq!(a.wait().unwrap().read().unwrap()[1], 2001);
+    });
+}
+
+#[test]
+fn an_endless_kernel_times_out_while_other_units_run() {
+    emulated(&[], |scratch| {
+        let devices = loaded(scratch.image("k.xclbin", "", ""));
+        let mut slot = devices.kernel("spin").unwrap().slot().unwrap();
+        slot.set_timeout(Some(Duration::from_millis(200)));
+        let mut out = slot.output::<u32>("out", 1).unwrap();
+        assert_refused(slot.run((&mut out, 0)), ErrorKind::Timeout, &["spin:{spin_1}", "within 200ms"]);
+        assert_refused(out.read(), ErrorKind::Timeout, &["may still be using this buffer"]);
+        assert_eq!(offset(&mut devices.kernel("add").unwrap().slot().unwrap()), 0);
+    });
+}
+
+#[test]
+fn threads_share_an_input() {
+    emulated(&[], |scratch| {
+        let kernel = loaded(scratch.image("k.xclbin", "", "nk=add:2")).kernel("add").unwrap();
+        let (shared, ..) = operands(&kernel.slot().unwrap(), 1000);
+        std::thread::scope(|scope| {
+            for thread in 0..4 {
+                let (mut slot, shared) = (kernel.slot().unwrap(), &shared);
+                scope.spawn(move || {
+                    let (_, mut b, mut sum) = operands(&slot, 1000);
+                    for event in 0..20 {
+                        b.write().unwrap().fill(thread * event);
+                        slot.run((shared, &b, &mut sum, 1000)).unwrap();
+                        assert!(sum.read().unwrap().iter().zip(0..).all(|(&sum, i)| sum == i + thread * event));
+                    }
+                });
+            }
+        });
+    });
+}

@@ -1,0 +1,69 @@
+//! What the tests share.
+
+#[macro_use]
+pub mod needs;
+mod process;
+mod scratch;
+
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
+
+use xclhost::{Device, DeviceKind, Devices, Xclbin};
+
+pub use self::process::{Finish, Ran, XCLHOST, command, eventually, in_child, is_running};
+pub use self::scratch::Scratch;
+
+/// The kernels of `fixtures/kernels.cpp`.
+pub const KERNELS: [&str; 5] = ["add", "mixed", "crash", "spin", "count"];
+
+/// A path in the repository.
+pub fn source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Files that real tools made. Their licences keep them out of the repository.
+pub fn corpus() -> PathBuf {
+    std::env::var_os("XCLHOST_CORPUS").map_or_else(|| source("../shared/corpus"), PathBuf::from)
+}
+
+/// The files in a directory, in name order.
+pub fn files_in(directory: impl AsRef<Path>) -> Vec<PathBuf> {
+    let mut files: Vec<PathBuf> = std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    files
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "`{word}` is not in:\n{text}");
+    }
+}
+
+/// Asserts that the result is an error of that kind, with those words.
+#[track_caller]
+pub fn assert_refused<T: Debug>(result: xclhost::Result<T>, kind: xclhost::ErrorKind, words: &[&str]) {
+    let error = result.unwrap_err();
+    assert_has(&error.to_string(), words);
+    assert_eq!(error.kind(), kind, "{error}");
+}
+
+pub fn cards() -> Vec<Device> {
+    Device::all().unwrap().into_iter().filter(|device| device.kind() == DeviceKind::Card).collect()
+}
+
+/// Every card, holding the image.
+pub fn loaded(image: impl AsRef<Path>) -> Devices {
+    let (xclbin, mut devices) = (Xclbin::open(image).unwrap(), Devices::new());
+    for card in cards() {
+        devices.load(&card, &xclbin).unwrap();
+    }
+    devices
+}
+
+/// Runs `body` under `xclhost emulate`, in a process of its own.
+pub fn emulated(options: &[&str], body: impl FnOnce(&Scratch)) {
+    if needs::has(needs::XRT) {
+        in_child(&[&[XCLHOST, "emulate"], options, &["--"]].concat(), &[], body).map(|ran| ran.exits(0));
+    }
+}

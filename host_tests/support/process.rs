@@ -1,0 +1,127 @@
+//! Runs programs, and judges how they ended.
+
+use std::ffi::OsStr;
+use std::io::{Read, Seek};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::{Scratch, assert_has};
+
+pub const XCLHOST: &str = env!("CARGO_BIN_EXE_xclhost");
+/// Only there to turn a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// Set for a test that is being run again by itself.
+const CHILD: &str = "XCLHOST_TEST_CHILD";
+
+/// A command that none of the developer's own settings reach.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    if !is_child() {
+        for name in ["XCL_EMULATION_MODE", "EMCONFIG_PATH", "XILINX_VITIS", "POCL_DEVICES", "RUST_LOG", "CXX"] {
+            command.env_remove(name);
+        }
+    }
+    command.stdin(Stdio::null()).process_group(0);
+    command
+}
+
+pub trait Finish {
+    /// Runs to the end.
+    fn finish(&mut self) -> Ran;
+}
+
+impl Finish for Command {
+    fn finish(&mut self) -> Ran {
+        let mut files = [(); 2].map(|()| tempfile::tempfile().unwrap());
+        let mut child =
+            self.stdout(files[0].try_clone().unwrap()).stderr(files[1].try_clone().unwrap()).spawn().unwrap();
+        let started = Instant::now();
+        while child.try_wait().unwrap().is_none() && started.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        child.kill().unwrap();
+        let status = child.wait().unwrap();
+        let [stdout, stderr] = files.each_mut().map(|file| {
+            let mut bytes = Vec::new();
+            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+            String::from_utf8_lossy(&bytes).into_owned()
+        });
+        let status = status.code().or(status.signal().map(|signal| -signal)).unwrap();
+        Ran { command: format!("{self:?}"), status, stdout, stderr }
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    command: String,
+    /// The exit status, or minus the signal.
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "{}\n{}\n{}", self.command, self.stdout, self.stderr);
+        self
+    }
+
+    /// Standard output has these words.
+    #[track_caller]
+    pub fn prints(self, words: &[&str]) -> Self {
+        assert_has(&self.stdout, words);
+        self
+    }
+
+    /// Standard error has these words.
+    #[track_caller]
+    pub fn says(self, words: &[&str]) -> Self {
+        assert_has(&self.stderr, words);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}: {self:#?}"))
+    }
+}
+
+pub fn is_child() -> bool {
+    std::env::var_os(CHILD).is_some()
+}
+
+/// Runs the calling test again, alone and behind `wrapper`, and there calls `body`. XRT reads its
+/// environment once, and can take its process down, so tests of the library cannot share one.
+///
+/// The parent gets the child's ending, once it has seen that `body` passed.
+pub fn in_child(wrapper: &[&str], variables: &[(&str, &str)], body: impl FnOnce(&Scratch)) -> Option<Ran> {
+    if is_child() {
+        body(&Scratch::new());
+        return None;
+    }
+    let scratch = Scratch::new();
+    let mut child = scratch.command("env");
+    child.args(wrapper).arg(std::env::current_exe().unwrap()).env(CHILD, "1").envs(variables.iter().copied());
+    let ran = child.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]).finish();
+    assert!(ran.stdout.contains("test result: ok. 1 passed"), "{}\n{}", ran.stdout, ran.stderr);
+    Some(ran)
+}
+
+/// Waits for something that another process brings about.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE / 5, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Whether a process is there, and not merely unreaped.
+pub fn is_running(pid: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
+}
