@@ -75,3 +75,8 @@ pub mod internal {
         pub use crate::workloads::*;
     }
 }
+
+/// Compiles the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
