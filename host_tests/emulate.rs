@@ -8,6 +8,15 @@ use xclhost::ErrorKind;
 
 use crate::support::{self, Finish, Scratch, XCLHOST, assert_refused, eventually, files_in, is_running, loaded};
 
+const VITIS_MODEL: &str = "vitis/data/emulation/unified/cpu_em/generic_pcie/model/genericpciemodel";
+
+/// Makes `ours.xclbin`, and `theirs.xclbin`, which lacks our mark.
+fn images_of_ours_and_of_vitis(scratch: &Scratch) {
+    let ours = fs::read(scratch.image("ours.xclbin", "", "")).unwrap();
+    let mark = ours.windows(13).position(|window| window == b"xclhostFormat").unwrap();
+    scratch.write("theirs.xclbin", [&ours[..mark], b"someAttribute", &ours[mark + 13..]].concat());
+}
+
 fn shell(scratch: &Scratch, options: &str, script: &str) -> Command {
     let mut command = scratch.xclhost(&format!("emulate {options} -- sh -c"));
     command.arg(script).env("XCLHOST", XCLHOST);
@@ -97,19 +106,30 @@ fn a_lost_card_is_never_a_success() {
 fn a_real_vitis_gets_its_own_images_and_only_those() {
     needs!(XRT);
     let scratch = Scratch::new();
-    let ours = fs::read(scratch.image("ours.xclbin", "", "")).unwrap();
-    let mark = ours.windows(13).position(|window| window == b"xclhostFormat").unwrap();
-    scratch.write("theirs.xclbin", [&ours[..mark], b"someAttribute", &ours[mark + 13..]].concat());
+    images_of_ours_and_of_vitis(&scratch);
     // This Vitis notes that it was started, and then has our emulator do the work.
     let model = format!(
         "echo $XILINX_VITIS > {:?}\nXCLHOST_VITIS= exec bash -c 'exec -a genericpciemodel $0' {XCLHOST:?}",
         scratch.path("started")
     );
-    scratch.script("vitis/data/emulation/unified/cpu_em/generic_pcie/model/genericpciemodel", &model);
+    scratch.script(VITIS_MODEL, &model);
     for (image, handed_over) in [("ours", false), ("theirs", true)] {
         scratch.write("m.yaml", format!("version: 1\ncards:\n  - xclbin: {image}.xclbin\n"));
         scratch.xclhost("program m.yaml").env("XILINX_VITIS", scratch.path("vitis")).finish().exits(0);
         assert_eq!(scratch.path("started").exists(), handed_over);
     }
     assert_eq!(Path::new(scratch.read("started").trim()), scratch.path("vitis"));
+}
+
+#[test]
+fn a_device_process_that_never_connects_is_an_error() {
+    needs!(XRT);
+    let scratch = Scratch::new();
+    images_of_ours_and_of_vitis(&scratch);
+    scratch.write("m.yaml", "version: 1\ncards:\n  - xclbin: theirs.xclbin\n");
+    for (model, words) in [("exec sleep 1000", "did not connect to XRT within"), ("sleep 0.3; exit 1", "to XRT")] {
+        scratch.script(VITIS_MODEL, model);
+        let ran = scratch.xclhost("program m.yaml").env("XILINX_VITIS", scratch.path("vitis")).finish();
+        ran.exits(3).says(&["the device process", words, "genericpciemodel", "unset XILINX_VITIS"]);
+    }
 }

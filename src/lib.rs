@@ -63,12 +63,17 @@ pub use bytemuck::Pod;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::device::{force_reloads, has_real_cards, ignore_emulation, no_cards, no_devices};
-    pub use crate::emulator::{Options as Emulation, Outcome, is_supervised, run as emulate, serve_if_asked};
+    pub use crate::emulator::{
+        Options as Emulation, Outcome, has_known_heap_fault, is_supervised, run as emulate, serve_if_asked,
+    };
+    pub use crate::installed::hls::headers as hls_headers;
     pub use crate::manifest::{Plan, Step, emulated_cards, implied_emulation, nothing_to_program};
     pub use crate::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform};
     pub use crate::support::files::write_atomically;
     pub use crate::support::text::{bytes, count, list, printable};
-    pub use crate::toolchain::{Request as BuildRequest, build, build_for_emulation};
+    pub use crate::toolchain::{
+        Request as BuildRequest, build, build_for_emulation, compiler_version, install_headers as install_hls_headers,
+    };
 
     /// The five workloads.
     pub mod workloads {

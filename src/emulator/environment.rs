@@ -17,11 +17,12 @@ use crate::target::MODE_VARIABLE;
 
 /// Where XRT puts what it unpacks from an xclbin.
 pub(super) const WORK_VARIABLE: &str = "SDACCEL_EM_RUN_DIR";
+const SW_EMU_SHIM: &str = "libxrt_swemu.so.2";
 
 pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables> {
     let run = directory.path();
     let shim = match options.mode {
-        Target::SwEmu => "libxrt_swemu.so.2",
+        Target::SwEmu => SW_EMU_SHIM,
         Target::HwEmu => "libxrt_hwemu.so.2",
         Target::Hw => bail!(Input, "hw is not an emulation mode: use sw_emu or hw_emu"),
     };
@@ -68,6 +69,12 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         (vitis::SAVED_VARIABLE, Some(real_vitis.unwrap_or_default().into())),
         ("USER", Some(directory.user.clone().into())),
     ])
+}
+
+/// Whether the installed XRT's software emulation runs only from a mended copy.
+pub fn has_known_heap_fault() -> bool {
+    let library = Xrt::find().filter(Xrt::needs_root).and_then(|xrt| fs::read(xrt.libraries.join(SW_EMU_SHIM)).ok());
+    library.is_some_and(|mut library| repair::mend(&mut library))
 }
 
 /// The installation itself if it will do, or else links to it with a mended emulation library.

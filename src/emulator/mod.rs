@@ -6,6 +6,7 @@
 //! - the device process starts a *worker* for each compute unit, which runs the kernel's code.
 
 mod card;
+mod connections;
 mod emconfig;
 mod environment;
 mod handover;
@@ -21,6 +22,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+pub use self::environment::has_known_heap_fault;
 use self::run_dir::RunDir;
 pub use self::supervisor::Outcome;
 use self::supervisor::Supervisor;

@@ -84,18 +84,27 @@ impl RunDir {
     pub fn card_claims(&self) -> Vec<PathBuf> {
         files::entries(&cards_directory(self.path()))
     }
+
+    /// The files of the `sw_emu` sockets that this run's hosts have made. Other runs share their
+    /// directory, but XRT names each after its host, which has a directory here.
+    pub fn sockets(&self) -> Vec<PathBuf> {
+        let is_ours = |name: &str| {
+            let host = name.strip_prefix("device").and_then(|rest| rest.rsplit_once('_'));
+            host.is_some_and(|(_, host)| self.path().join(".run").join(host).join("sw_emu").is_dir())
+        };
+        files::entries(&sockets_of(&self.user)).into_iter().filter(|path| is_ours(files::name(path))).collect()
+    }
 }
 
 impl Drop for RunDir {
     fn drop(&mut self) {
-        let sockets = sockets_of(&self.user);
-        // A claim is named after its socket, which a card killed early has not removed.
-        for claim in self.card_claims() {
-            let _ = fs::remove_file(sockets.join(files::name(&claim)));
+        // A card that was killed early has not removed its socket.
+        for socket in self.sockets() {
+            let _ = fs::remove_file(socket);
         }
         if self.socket_claim.take().is_some() {
             // This fails while another emulation has its claim there.
-            let _ = fs::remove_dir(sockets);
+            let _ = fs::remove_dir(sockets_of(&self.user));
         }
     }
 }

@@ -14,6 +14,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
+use super::connections::{self, Awaited};
 use super::run_dir::{Claim, RunDir};
 use super::terminal::Terminal;
 use super::{Options, sys};
@@ -110,6 +111,9 @@ impl Supervisor {
         drop(terminal);
         faults.collect()?;
         let status = status?;
+        if (1..128).contains(&status) {
+            connections::explain_failure(directory)?;
+        }
         cards.map(|()| Outcome { status, faults: faults.count })
     }
 
@@ -123,6 +127,7 @@ impl Supervisor {
     ) -> Result<u8> {
         let started = Instant::now();
         let mut asked_to_end = false;
+        let mut awaited = Awaited::default();
         loop {
             let _ = poll(&mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)], TICK);
             while let Ok(Some(received)) = self.signals.read_signal() {
@@ -152,6 +157,7 @@ impl Supervisor {
             }
             faults.collect()?;
             check_cards(directory)?;
+            awaited.check(directory)?;
             if let Some(limit) = timeout.filter(|&limit| started.elapsed() >= limit) {
                 bail!(
                     Timeout,

@@ -1,5 +1,6 @@
 //! Finds the software that others installed: XRT, the OpenCL vendors and Vitis.
 
+pub(crate) mod hls;
 pub(crate) mod vendors;
 pub(crate) mod vitis;
 pub(crate) mod xrt;

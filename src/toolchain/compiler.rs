@@ -38,17 +38,8 @@ pub(super) struct Compiler {
 impl Compiler {
     /// `sources` are the request's, made absolute. `work` is an empty directory.
     pub fn new(request: &Request, sources: &[PathBuf], work: &Path) -> Result<Self> {
-        let named =
-            std::env::var("CXX").ok().filter(|value| !value.trim().is_empty()).unwrap_or_else(|| "c++".to_owned());
-        let mut words = shlex::split(&named).unwrap_or_default().into_iter();
-        let program = PathBuf::from(words.next().unwrap_or(named));
-        let program =
-            if program.components().count() > 1 { std::path::absolute(&program).unwrap_or(program) } else { program };
-        let mut compiler =
-            Self { program, leading: words.collect(), flags: FLAGS.map(Into::into).to_vec(), work: work.to_owned() };
-        if !String::from_utf8_lossy(&compiler.run(compiler.command().arg("--version"), "run the C++ compiler")?)
-            .contains("clang")
-        {
+        let mut compiler = Self::named_by_environment(work);
+        if !compiler.version()?.contains("clang") {
             compiler.flags.extend(GCC_FLAGS.map(Into::into));
         }
 
@@ -67,6 +58,21 @@ impl Compiler {
         compiler.flags.extend(roots.iter().map(|root| joined("-ffile-prefix-map=", root, "/=")));
         compiler.flags.push(joined("-ffile-prefix-map=", work, "=."));
         Ok(compiler)
+    }
+
+    fn named_by_environment(work: &Path) -> Self {
+        let named =
+            std::env::var("CXX").ok().filter(|value| !value.trim().is_empty()).unwrap_or_else(|| "c++".to_owned());
+        let mut words = shlex::split(&named).unwrap_or_default().into_iter();
+        let program = PathBuf::from(words.next().unwrap_or(named));
+        let program =
+            if program.components().count() > 1 { std::path::absolute(&program).unwrap_or(program) } else { program };
+        Self { program, leading: words.collect(), flags: FLAGS.map(Into::into).to_vec(), work: work.to_owned() }
+    }
+
+    fn version(&self) -> Result<String> {
+        let said = self.run(self.command().arg("--version"), "run the C++ compiler")?;
+        Ok(text::printable(String::from_utf8_lossy(&said).lines().next().unwrap_or_default()))
     }
 
     pub fn preprocess(&self, source: &Path) -> Result<Vec<u8>> {
@@ -127,6 +133,11 @@ impl Compiler {
         }
         Ok(output.stdout)
     }
+}
+
+/// The first line of what the C++ compiler says of its version.
+pub fn version() -> Result<String> {
+    Compiler::named_by_environment(Path::new("/")).version()
 }
 
 fn compiling(source: &Path) -> String {

@@ -5,12 +5,15 @@ mod emulation;
 mod link;
 mod link_config;
 mod outline;
+mod setup;
 mod signature;
 mod vpp;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+pub use self::compiler::version as compiler_version;
+pub use self::setup::install_headers;
 use crate::Target;
 use crate::error::{Result, bail};
 use crate::support::{files, text};

@@ -6,6 +6,7 @@ mod emulate;
 mod inspect;
 mod output;
 mod program;
+mod setup;
 mod validate;
 
 use std::io::Write;
@@ -46,6 +47,8 @@ enum Command {
     Validate(validate::Args),
     /// Run any command with emulated cards
     Emulate(emulate::Args),
+    /// Fetch AMD's ap_int.h and ap_fixed.h, unless they are installed
+    Setup(setup::Args),
 }
 
 /// The process's exit status.
@@ -86,6 +89,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Program(args) => args.run(),
         Command::Validate(args) => args.run(),
         Command::Emulate(args) => args.run(),
+        Command::Setup(args) => args.run(),
     }
 }
 

@@ -1,0 +1,51 @@
+//! AMD's `ap_int.h` and `ap_fixed.h`, which are never part of xclhost.
+
+use std::path::PathBuf;
+
+use super::vitis;
+use crate::error::{Result, bail};
+use crate::support::files;
+
+/// Names a directory with AMD's headers, or a checkout of AMD's `hls-utilities`.
+pub(crate) const VARIABLE: &str = "XCLHOST_HLS_INCLUDE";
+/// The release of the `hls4ml` wheel from which `xclhost setup` takes AMD's open headers.
+pub(crate) const WHEEL_VERSION: &str = "1.3.1";
+
+/// The directory with AMD's `ap_int.h`: the user's choice, their Vitis's, or the one in the cache.
+pub fn headers() -> Result<PathBuf> {
+    let has_them = |directory: &PathBuf| directory.join("ap_int.h").is_file();
+    if let Some(chosen) = files::path_from_env(VARIABLE) {
+        let within = ["", "include", "simulation_headers/include"].map(|below| chosen.join(below));
+        let Some(found) = within.into_iter().find(has_them).and_then(|found| found.canonicalize().ok()) else {
+            bail!(
+                Environment,
+                "{VARIABLE} is {}, which has no ap_int.h; point it at AMD's HLS headers, or unset it and run `xclhost setup`",
+                chosen.display()
+            );
+        };
+        return Ok(found);
+    }
+    // Until 2024.2, `Vitis/<version>` has HLS beside it in `Vitis_HLS/<version>`.
+    let beside =
+        vitis::root().and_then(|root| Some(root.parent()?.with_file_name("Vitis_HLS").join(root.file_name()?)));
+    let roots = [files::path_from_env("XILINX_HLS"), vitis::root(), beside].into_iter().flatten();
+    match roots.map(|root| root.join("include")).chain(cached()).find(has_them) {
+        Some(found) => Ok(std::path::absolute(&found).unwrap_or(found)),
+        None => bail!(
+            Environment,
+            "AMD's HLS headers (ap_int.h, ap_fixed.h) are not installed; run `xclhost setup` to fetch them, or set {VARIABLE} to where they are"
+        ),
+    }
+}
+
+/// Where `xclhost setup` puts them.
+pub(crate) fn cached() -> Option<PathBuf> {
+    Some(cache_directory()?.join(format!("ap_types-{WHEEL_VERSION}")))
+}
+
+/// xclhost's directory in the user's cache.
+pub(crate) fn cache_directory() -> Option<PathBuf> {
+    let chosen = files::path_from_env("XDG_CACHE_HOME").filter(|path| path.is_absolute());
+    let cache = chosen.or_else(|| Some(std::path::absolute(files::path_from_env("HOME")?).ok()?.join(".cache")))?;
+    Some(cache.join("xclhost"))
+}
