@@ -1,5 +1,6 @@
 # make run      build the kernels, program two emulated cards and run the five workloads
 # make test     run every test
+# make test-xrt-2.25   run the integration tests again on XRT 2.25, as root
 # make lint     run the formatters' checks and the linters
 # make xclbin   build the images for TARGET and PLATFORM, into xclbin/<target>/
 # make install  install the xclhost command with cargo
@@ -27,13 +28,18 @@ KERNELS_async_transfer := factorial
 KERNELS_migration := migration_test
 parts = $(if $(filter workloads,$1),$(WORKLOADS),$1)
 
-.PHONY: run test lint xclbin install clean setup xclhost FORCE
+.PHONY: run test test-xrt-2.25 lint xclbin install clean setup xclhost FORCE
 
 run: xclbin
 	$(MODE) "$(XCLHOST)" validate --manifest xclbin/workloads.yaml
 
 test: setup
 	$(CARGO) test --locked
+
+test-xrt-2.25: setup
+	@scripts/setup.sh xrt-2.25
+	$(CARGO) build --locked --examples
+	$(CARGO) test --locked --test host --config 'target."cfg(unix)".runner = "scripts/on-xrt-2.25.sh"'
 
 lint:
 	@scripts/setup.sh lint

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what `make run` and `make test` need, or with `lint`, what `make lint` needs.
+# Installs what `make run` and `make test` need, or with `lint` or `xrt-2.25`, what those need.
 # It does nothing when all is there, and off Debian it only says what is missing.
 set -eu
 
@@ -32,6 +32,8 @@ if [ "${1:-}" = lint ]; then
     need shellcheck "ShellCheck" command -v shellcheck
     need clang-format "clang-format" command -v clang-format
     need cppcheck "Cppcheck" command -v cppcheck
+elif [ "${1:-}" = xrt-2.25 ]; then
+    need mmdebstrap "mmdebstrap" command -v mmdebstrap
 else
     need g++ "a C++ compiler" command -v "${CXX:-c++}"
     # Debian's newer XRT keeps emulation in a package of its own.
