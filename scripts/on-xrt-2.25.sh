@@ -25,7 +25,9 @@ if [ ! -d "$root" ]; then
     mmdebstrap --quiet --variant=apt --include="$(printf '%s,' $packages)" trixie "$draft" \
         "deb $mirror trixie main" "deb $mirror trixie-backports main" >&2
     chmod 755 "$draft"
-    mv -T "$draft" "$root"
+    # Another run may have made it meanwhile.
+    mv -T "$draft" "$root" || test -d "$root"
+    rm -rf --one-file-system "$draft"
 fi
 
 # shellcheck disable=SC2016 # The inner shell expands these.

@@ -69,11 +69,12 @@ pub mod internal {
     pub use crate::installed::hls::headers as hls_headers;
     pub use crate::manifest::{Plan, Step, emulated_cards, implied_emulation, nothing_to_program};
     pub use crate::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform};
-    pub use crate::support::files::write_atomically;
-    pub use crate::support::text::{bytes, count, list, printable};
+    pub use crate::support::files::{is_same_file, write_atomically};
+    pub use crate::support::text::{bytes, count, list, printable, printable_lines};
     pub use crate::toolchain::{
         Request as BuildRequest, build, build_for_emulation, compiler_version, install_headers as install_hls_headers,
     };
+    pub use crate::xclbin::bank_names::bank_names;
 
     /// The five workloads.
     pub mod workloads {

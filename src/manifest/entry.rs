@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
 use super::select::Selector;
 use super::yaml;
 use crate::Target;
@@ -65,9 +63,9 @@ impl Entry {
         let image = Loadable::new(&Xclbin::open(self.path(target))?)?;
         let (name, xclbin) = (image.xclbin.name(), &image.xclbin);
         if !self.pins.is_empty() {
-            let actual = hex::encode(Sha256::digest(image.bytes()));
+            let actual = image.sha256();
             match self.pins.get(&None).or(self.pins.get(&Some(target))) {
-                Some(pin) if *pin == actual => {}
+                Some(pin) if pin == actual => {}
                 Some(pin) => bail!(
                     Input,
                     "{name} is not the pinned image\n  pinned: {pin}\n  actual: {actual}\nRestore the file, or change `sha256` if the new one is meant."

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result, bail, error};
@@ -49,7 +49,7 @@ fn decode(bytes: &[u8]) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Writes `path` whole or not at all, making its directory if need be.
+/// Writes `path` whole or not at all, making its directory if need be. It keeps its permissions.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     // Renaming over a link would replace the link, and over /dev/null, the device.
     let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
@@ -63,12 +63,21 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
             .prefix(".xclhost-")
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(directory)?;
+        if let Ok(old) = fs::metadata(&real) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(&real)?;
         Ok(())
     };
     write().map_err(|cause| error!(Environment, "cannot write {}: {cause}", path.display()))
+}
+
+/// Whether both paths lead to one existing file.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
+    identity(a).is_some() && identity(a) == identity(b)
 }
 
 /// The directory that holds `path`, which is `.` for a bare name.

@@ -1,5 +1,7 @@
 //! What the host side and the emulator's side both rest on.
 
+#[cfg(test)]
+pub(crate) mod allocations;
 pub mod files;
 pub mod text;
 

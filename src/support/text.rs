@@ -8,7 +8,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// As [`printable`], but line breaks and tabs stay.
-pub(crate) fn printable_lines(text: &str) -> String {
+pub fn printable_lines(text: &str) -> String {
     escape(text, |c| c == '\n' || c == '\t')
 }
 

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::container::{Container, damaged, field_text};
+use super::device_tree;
 use super::layout::{self, ClockFreq, Connection, IpData, Kind, MemData, Record};
-use super::model::{Bank, Clock, ComputeUnit, Kernel, Section};
+use super::model::{Bank, Clock, ComputeUnit, Kernel, Section, Shell};
 use super::xml::Metadata;
 use crate::Target;
 use crate::error::Result;
@@ -16,8 +17,12 @@ pub(super) struct Design {
     pub target: Target,
     pub platform: String,
     pub format: Option<u32>,
+    pub shell: Shell,
+    pub is_signed: bool,
     pub clocks: Vec<Clock>,
     pub banks: Vec<Bank>,
+    /// The members of each bank that is a group.
+    pub groups: BTreeMap<usize, Vec<usize>>,
     pub kernels: Vec<Kernel>,
     pub sections: Vec<Section>,
 }
@@ -39,6 +44,9 @@ impl Design {
             },
             platform: Some(field_text(&header.platform_vbnv)).filter(|name| !name.is_empty()).unwrap_or(xml.platform),
             format: xml.format,
+            shell: shell(file)?,
+            is_signed: header.signature_length > 0,
+            groups: groups(&banks),
             clocks: clocks.iter().map(|clock| Clock { name: field_text(&clock.name), mhz: clock.mhz.into() }).collect(),
             banks,
             kernels,
@@ -55,6 +63,29 @@ impl Design {
 
 pub(super) fn metadata(file: &Container<'_>) -> Result<Metadata> {
     Metadata::parse(file.section(Kind::EMBEDDED_METADATA).unwrap_or_default())
+}
+
+fn shell(file: &Container<'_>) -> Result<Shell> {
+    let tree = file.section(Kind::PARTITION_METADATA).map(device_tree::interface_uuids).transpose()?;
+    let uuid = uuid::Uuid::from_bytes(file.header.interface_uuid);
+    Ok(Shell {
+        interface_uuids: tree.unwrap_or_default(),
+        rom_timestamp: file.header.feature_rom_timestamp,
+        uuid: (!uuid.is_nil()).then(|| uuid.to_string()),
+    })
+}
+
+/// For an argument that spans several banks, Vitis adds a "memory bank group" that covers them.
+fn groups(banks: &[Bank]) -> BTreeMap<usize, Vec<usize>> {
+    let is_group = |bank: &Bank| bank.tag.starts_with("MBG");
+    // XRT can use no more, and this keeps the work small for a file with thousands.
+    let numbered = || banks.iter().enumerate().take(super::loadable::MAX_BANKS);
+    let members = |group: &Bank| {
+        let span = group.base_address..group.base_address.saturating_add(group.size);
+        let inside = |bank: &Bank| !is_group(bank) && bank.kind == group.kind && span.contains(&bank.base_address);
+        numbered().filter(|(_, bank)| inside(bank)).map(|(index, _)| index).collect()
+    };
+    numbered().filter(|(_, bank)| is_group(bank)).map(|(index, group)| (index, members(group))).collect()
 }
 
 /// XRT prefers each GROUP section to its plain twin, and they can disagree.

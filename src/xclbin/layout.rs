@@ -162,6 +162,8 @@ impl Kind {
     pub const IP_LAYOUT: Self = Self(8);
     pub const DEBUG_IP_LAYOUT: Self = Self(9);
     pub const CLOCK_FREQ_TOPOLOGY: Self = Self(11);
+    pub const BUILD_METADATA: Self = Self(14);
+    pub const PARTITION_METADATA: Self = Self(20);
     pub const GROUP_TOPOLOGY: Self = Self(26);
     pub const GROUP_CONNECTIVITY: Self = Self(27);
 }

@@ -2,6 +2,10 @@
 //!
 //! Reading is lenient, so that odd files can be inspected. Loading is strict.
 
+use std::sync::OnceLock;
+
+use sha2::{Digest, Sha256};
+
 use super::Xclbin;
 use super::container::{Container, damaged};
 use super::design::{self, Design};
@@ -16,12 +20,15 @@ pub(crate) const FORMAT: u32 = 1;
 pub(crate) const MAX_REGISTER_BYTES: u64 = 4096 - 32;
 /// XRT keeps sets of compute units and of banks in bit sets of these sizes.
 pub(crate) const MAX_COMPUTE_UNITS: usize = 128;
-const MAX_BANKS: usize = 256;
+pub(super) const MAX_BANKS: usize = 256;
+/// The driver takes files from this major version of the tools, and ones too old to give any.
+const XRT_MAJOR: u8 = 2;
 
 /// A private copy of an xclbin that is safe to hand to XRT. The OpenCL layer takes nothing else.
 pub(crate) struct Loadable {
     bytes: Vec<u8>,
     pub xclbin: Xclbin,
+    sha256: OnceLock<String>,
 }
 
 impl Loadable {
@@ -35,11 +42,16 @@ impl Loadable {
             check(&file, &xclbin.design)
         });
         checked.map_err(|e| e.about(xclbin.name()))?;
-        Ok(Self { bytes, xclbin: xclbin.clone() })
+        Ok(Self { bytes, xclbin: xclbin.clone(), sha256: OnceLock::new() })
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// The hash of the very bytes that are loaded.
+    pub fn sha256(&self) -> &str {
+        self.sha256.get_or_init(|| hex::encode(Sha256::digest(&self.bytes)))
     }
 }
 
@@ -67,6 +79,13 @@ fn check(file: &Container<'_>, design: &Design) -> Result<()> {
     if file.header.uuid == [0; 16] {
         bail!(Input, "the xclbin's uuid is all zeros, which the driver refuses; build it again with a newer Vitis");
     }
+    let major = file.header.version_major;
+    if major != 0 && major != XRT_MAJOR {
+        bail!(
+            Input,
+            "the xclbin is for XRT {major}, and the driver is XRT {XRT_MAJOR}'s; build it with a matching Vitis"
+        );
+    }
     check_length(file)?;
     check_tables(file)?;
     check_kernels(file, design)
@@ -81,6 +100,10 @@ fn check_length(file: &Container<'_>) -> Result<()> {
             "its header gives its length as {} bytes, but its sections end at {end}",
             file.header.length
         ));
+    }
+    let signature = u64::try_from(file.header.signature_length).unwrap_or(0);
+    if signature > file.header.length - end {
+        return damaged(format_args!("its signature of {signature} bytes overlaps its sections"));
     }
     Ok(())
 }

@@ -1,7 +1,11 @@
 //! Reads xclbin files. Nothing here needs XRT or OpenCL, and nothing in a file is ever run.
 
+pub(crate) mod bank_names;
+#[cfg(any(test, feature = "toolchain"))]
+mod build_metadata;
 mod container;
 mod design;
+mod device_tree;
 mod layout;
 pub(crate) mod loadable;
 mod model;
@@ -20,9 +24,9 @@ use sha2::{Digest, Sha256};
 
 use self::container::Container;
 use self::design::Design;
-pub use self::model::{Arg, ArgKind, Bank, Clock, ComputeUnit, Kernel, Section};
+pub use self::model::{Arg, ArgKind, Bank, Clock, ComputeUnit, Kernel, Section, Shell};
 use crate::Target;
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::support::{files, text};
 
 /// In the shared object of a `sw_emu` image, this and a kernel's name make its entry point.
@@ -90,6 +94,16 @@ impl Xclbin {
         &self.design.platform
     }
 
+    /// What decides which cards it fits.
+    pub fn shell(&self) -> &Shell {
+        &self.design.shell
+    }
+
+    /// Whether the file ends in a signature. Only the driver checks it.
+    pub fn is_signed(&self) -> bool {
+        self.design.is_signed
+    }
+
     /// The design's clocks. Emulation images have none.
     pub fn clocks(&self) -> &[Clock] {
         &self.design.clocks
@@ -98,6 +112,11 @@ impl Xclbin {
     /// The memory banks, numbered as XRT numbers them.
     pub fn banks(&self) -> &[Bank] {
         &self.design.banks
+    }
+
+    /// If the bank at this position is a group, the positions of the banks that it spans.
+    pub fn group(&self, bank: usize) -> &[usize] {
+        self.design.groups.get(&bank).map_or(&[], Vec::as_slice)
     }
 
     /// The kernels.
@@ -113,6 +132,20 @@ impl Xclbin {
     /// The section table.
     pub fn sections(&self) -> &[Section] {
         &self.design.sections
+    }
+
+    /// The bytes of the first section of a kind, such as `EMBEDDED_METADATA`.
+    pub fn read_section(&self, kind: &str) -> Result<Vec<u8>> {
+        let Some(section) = self.sections().iter().find(|section| section.kind.eq_ignore_ascii_case(kind)) else {
+            let known = text::alternatives(kind, self.sections().iter().map(|section| section.kind.as_str()));
+            bail!(Input, "{} has no section `{kind}`; {known}", self.name);
+        };
+        self.bytes_at(section.offset, section.size)
+    }
+
+    /// The size of the file in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
     }
 
     /// The SHA-256 of the whole file, in lower-case hex. This reads all of it.

@@ -92,6 +92,18 @@ impl ComputeUnit {
     }
 }
 
+/// What the driver compares with a card's shell before it loads an image.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shell {
+    /// The interfaces that a shell with a device tree must offer, each as 32 hex digits.
+    pub interface_uuids: Vec<String>,
+    /// The timestamp that an older shell's ROM must have.
+    pub rom_timestamp: u64,
+    /// The shell's uuid in the file's header, if there is one. The driver does not compare it.
+    pub uuid: Option<String>,
+}
+
 /// One of the design's clocks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -42,6 +42,7 @@ impl Image<'_> {
             (Kind::IP_LAYOUT, table(&ips)),
             (Kind::CONNECTIVITY, table(&connections)),
             (Kind::EMBEDDED_METADATA, self.xml().doing("write the xclbin's XML")?),
+            (Kind::BUILD_METADATA, super::build_metadata::to_json(self.platform, self.kernels)),
         ])
     }
 

@@ -8,8 +8,12 @@ use xclhost::{Device, Error, ErrorKind, Result, internal};
 
 /// Prints a result. A reader that has gone away, as `head` does, is not an error.
 pub fn print(text: &str) -> Result<()> {
+    print_bytes(format!("{text}\n").as_bytes())
+}
+
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
     let mut out = io::stdout().lock();
-    match writeln!(out, "{text}").and_then(|()| out.flush()) {
+    match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::new(ErrorKind::Environment, format!("cannot write the output: {cause}")))
         }

@@ -1,9 +1,13 @@
 //! Round trips through the writer, and damaged files.
 
+mod mutation;
+mod sections;
+
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
+use super::bank_names::bank_names;
 use super::layout::{Connection, Kind};
 use super::loadable::Loadable;
 use super::write::{CONTROL_PORT, Image, table};
@@ -77,6 +81,21 @@ fn random_kernel(rng: &mut Rng, number: u64, banks: usize) -> Kernel {
         })
         .collect();
     Kernel { name: format!("k{number}"), language: "c".into(), args, compute_units, work_group: Some([1, 1, 1]) }
+}
+
+/// A PARTITION_METADATA section, shaped as `xclbinutil` shapes it.
+fn device_tree(uuids: &[&str]) -> Vec<u8> {
+    let words = |words: &[usize]| words.iter().flat_map(|&word| (word as u32).to_be_bytes()).collect::<Vec<u8>>();
+    let padded = |text: &str| [text.as_bytes(), &vec![0; 4 - text.len() % 4]].concat();
+    let node = |name: &str, inner: &[u8]| [&words(&[1]), &padded(name), inner, &words(&[2])].concat();
+    let uuid = |uuid: &str| [words(&[3, uuid.len() + 1, 0]), padded(uuid)].concat();
+    let interfaces: Vec<u8> = uuids.iter().zip(0..).flat_map(|(text, n)| node(&format!("@{n}"), &uuid(text))).collect();
+    let elsewhere = node("addressable_endpoints", &node(&"ep_long_name".repeat(4), &uuid("not an interface")));
+    let nodes = [node("", &[node("interfaces", &interfaces), elsewhere].concat()), words(&[9])].concat();
+    let names = b"interface_uuid\0";
+    let header =
+        [0xd00d_feed, 56 + nodes.len() + names.len(), 56, 56 + nodes.len(), 40, 17, 0, 0, names.len(), nodes.len()];
+    [&words(&header), &[0; 16][..], &nodes, names].concat()
 }
 
 fn sample() -> Sample {
