@@ -73,7 +73,7 @@ fn a_failed_build_names_its_cause_and_keeps_the_old_image() {
         ("int k(int *a) { return 0; }", &["returns a value", "void"]),
         ("void k(int **a) {}", &["`a` is a pointer to a pointer"]),
         ("void helper();\nvoid k(int *a) { helper(); }", &["undefined reference", "every source file"]),
-        ("#include <ap_int.h>", &["AMD's HLS headers"]),
+        ("#include <hls_fft.h>", &["this one of AMD's HLS headers", "XCLHOST_HLS_INCLUDE"]),
     ] {
         scratch.write("k.cpp", text);
         scratch.xclhost("build k.cpp --kernel k -o k.xclbin").finish().exits(2).says(words);

@@ -2,11 +2,15 @@
 //!
 //! XRT tells a host that every launch succeeded. So the device process appends a line of JSON to
 //! a file before it marks a faulted launch done, and hosts and the supervisor read that file.
+//! For a launch that does not end, they ask the card where it is, over a socket.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +18,9 @@ use crate::support::files;
 
 /// Names the directory of the emulation that this process runs in.
 pub(crate) const RUN_VARIABLE: &str = "XCLHOST_EMULATION";
+
+const ASK: &str = "where-";
+const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 
 /// The directory of the emulation that this process runs in, if it runs in one of ours.
 pub(crate) fn run_directory() -> Option<PathBuf> {
@@ -57,6 +64,39 @@ impl FaultLog {
         let faults = bytes[..whole].split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         Ok((faults.collect(), mark + whole as u64))
     }
+}
+
+/// Where the launches in progress are, on the cards of one host or of all. A card that does not
+/// answer is left out.
+pub(crate) fn whereabouts(run_directory: &Path, host: Option<u32>) -> Vec<Fault> {
+    let start = host.map_or_else(|| ASK.to_owned(), |host| format!("{ASK}{host}-"));
+    let ask = |name: &str| -> io::Result<Vec<Fault>> {
+        let card = with_short_path(run_directory, name, UnixStream::connect)?;
+        card.set_read_timeout(Some(ANSWER_LIMIT))?;
+        Ok(serde_json::from_reader(io::BufReader::new(card))?)
+    };
+    let sockets = files::entries(run_directory);
+    sockets
+        .iter()
+        .map(|path| files::name(path))
+        .filter(|name| name.starts_with(&start))
+        .flat_map(ask)
+        .flatten()
+        .collect()
+}
+
+/// A card's end of [`whereabouts`].
+pub(crate) fn listen(run_directory: &Path, host: u32, card: usize) -> io::Result<UnixListener> {
+    let name = format!("{ASK}{host}-{card}");
+    // A host may open a card again.
+    let _ = std::fs::remove_file(run_directory.join(&name));
+    with_short_path(run_directory, &name, UnixListener::bind)
+}
+
+/// A socket's path has room for 107 bytes, and `TMPDIR` may be longer.
+fn with_short_path<T>(directory: &Path, name: &str, open: fn(String) -> io::Result<T>) -> io::Result<T> {
+    let directory = File::open(directory)?;
+    open(format!("/proc/self/fd/{}/{name}", directory.as_raw_fd()))
 }
 
 #[cfg(test)]

@@ -27,6 +27,9 @@
 // What only the command uses is unused in a build of the library alone.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod blueprint;
+#[cfg(any(feature = "emulator", feature = "toolchain"))]
+mod cache;
 mod device;
 #[cfg(feature = "emulator")]
 mod emulator;
@@ -64,15 +67,17 @@ pub use bytemuck::Pod;
 pub mod internal {
     pub use crate::device::{force_reloads, has_real_cards, ignore_emulation, no_cards, no_devices};
     pub use crate::emulator::{
-        Options as Emulation, Outcome, has_known_heap_fault, is_supervised, run as emulate, serve_if_asked,
+        Options as Emulation, Outcome, emconfig, has_known_heap_fault, is_supervised, run as emulate, serve_if_asked,
     };
     pub use crate::installed::hls::headers as hls_headers;
+    pub use crate::installed::vitis::TOOLS as VITIS_TOOLS;
     pub use crate::manifest::{Plan, Step, emulated_cards, implied_emulation, nothing_to_program};
     pub use crate::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform};
     pub use crate::support::files::{is_same_file, write_atomically};
     pub use crate::support::text::{bytes, count, list, printable, printable_lines};
     pub use crate::toolchain::{
         Request as BuildRequest, build, build_for_emulation, compiler_version, install_headers as install_hls_headers,
+        run_as_vpp,
     };
     pub use crate::xclbin::bank_names::bank_names;
 

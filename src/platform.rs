@@ -35,6 +35,8 @@ pub struct Platform {
 #[serde(rename_all = "PascalCase")]
 struct Facts {
     shell: String,
+    part: String,
+    family: String,
     banks: Vec<BankRun>,
 }
 
@@ -50,9 +52,8 @@ struct BankRun {
 impl Platform {
     /// Takes a card (`u250`), any full platform name for a known card, or the path of its `.xpfm`.
     pub fn named(given: &str) -> Result<Self> {
-        let stem = given.trim_end_matches('/').rsplit('/').next().unwrap_or_default().trim_end_matches(".xpfm");
-        let card = board(stem);
-        let plain = stem.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c)) && stem.len() < 64;
+        let stem = stem(given);
+        let (card, plain) = (board(stem), is_plain(stem));
         let Some((short, json)) = PROFILES.into_iter().find(|profile| plain && Some(profile.0) == card.as_deref())
         else {
             let known = text::list(PROFILES.map(|profile| profile.0));
@@ -68,6 +69,33 @@ impl Platform {
             device["Name"] = stem.into();
         }
         Ok(Self { name: device["Name"].as_str().unwrap_or_default().to_owned(), device, facts })
+    }
+
+    /// As [`Self::named`], but a project for a card that has no profile still builds and runs.
+    pub fn named_or_like_default(given: &str) -> Result<Self> {
+        Self::named(given).or_else(|unknown| {
+            let name = stem(given);
+            if !is_plain(name) || !name.contains('_') {
+                return Err(unknown);
+            }
+            log::warn!("there is no profile for the platform `{name}`, so it gets the banks of a {DEFAULT}");
+            Self::for_image(name)
+        })
+    }
+
+    /// The platforms that have a profile.
+    pub fn all() -> impl Iterator<Item = Self> {
+        PROFILES.into_iter().filter_map(|(card, _)| Self::named(card).ok())
+    }
+
+    /// Each kind of memory, such as `DDR`, with its number of banks and the bytes in one.
+    pub fn memories(&self) -> impl Iterator<Item = (&str, u64, u64)> {
+        self.facts.banks.iter().map(|run| (run.tag.as_str(), run.count, run.kib * 1024))
+    }
+
+    /// The FPGA's part number and its family.
+    pub fn part(&self) -> (&str, &str) {
+        (&self.facts.part, &self.facts.family)
     }
 
     /// The card to emulate for an image. One that has no profile is a U250 under the image's name.
@@ -94,6 +122,7 @@ impl Platform {
             let kind = match run.tag.as_str() {
                 "DDR" => "ddr4",
                 "HBM" => "hbm",
+                "HOST" => "host",
                 _ => "dram",
             };
             for number in 0..run.count {
@@ -104,6 +133,14 @@ impl Platform {
         }
         banks
     }
+}
+
+fn stem(platform: &str) -> &str {
+    platform.trim_end_matches('/').rsplit('/').next().unwrap_or_default().trim_end_matches(".xpfm")
+}
+
+fn is_plain(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c)) && name.len() < 64
 }
 
 /// The Alveo model in a platform or shell name, such as `u250`.

@@ -14,7 +14,8 @@ pub(super) const FILE: &str = "emconfig.json";
 /// Real files have up to 20 KiB.
 const MAX_BYTES: u64 = 4 << 20;
 
-pub(super) fn generate(cards: &[Platform]) -> Result<Value> {
+/// An `emconfig.json` for these cards.
+pub fn generate(cards: &[Platform]) -> Result<Value> {
     check_count(cards.len() as u64)?;
     let devices: Vec<&Value> = cards.iter().map(|card| &card.device).collect();
     Ok(json!({

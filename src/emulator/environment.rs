@@ -1,12 +1,12 @@
 //! The files and variables that lead XRT to our device process.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::run_dir::RunDir;
-use super::{Options, emconfig, repair};
+use super::{Options, card, emconfig, host_hook, repair, vitis_tree};
 use crate::Target;
 use crate::error::{Doing, Result, bail};
 use crate::fault::RUN_VARIABLE;
@@ -17,6 +17,8 @@ use crate::target::MODE_VARIABLE;
 
 /// Where XRT puts what it unpacks from an xclbin.
 pub(super) const WORK_VARIABLE: &str = "SDACCEL_EM_RUN_DIR";
+/// From 2.14, this has XRT map each shared buffer from a file of its own.
+pub(super) const SEPARATE_FILES_VARIABLE: &str = "VITIS_SW_EMU_DISABLE_SINGLE_MMAP";
 const SW_EMU_SHIM: &str = "libxrt_swemu.so.2";
 
 pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables> {
@@ -48,27 +50,72 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         );
     }
 
-    let fill = || -> io::Result<(Option<PathBuf>, Option<PathBuf>)> {
+    card::patience()?;
+
+    let is_software = options.mode == Target::SwEmu;
+    let stand_ins = is_software && (options.stand_ins || vitis::compiler().is_none());
+    let tree = run.join("vitis");
+    let fill = || -> io::Result<PathBuf> {
         fs::write(run.join(emconfig::FILE), config.to_string())?;
         vendors::write(&run.join("vendors"), &vendors::with_xrt(Some(&xrt.opencl_library())))?;
-        let vitis_root = match options.mode {
-            Target::SwEmu => Some(stand_in_vitis(&run.join("vitis"), real_vitis.as_deref())?),
-            _ => real_vitis.clone(),
-        };
-        Ok((xrt_root(&xrt, shim, &run.join("xrt"))?, vitis_root))
+        if is_software {
+            vitis_tree::make(&tree, real_vitis.as_deref(), stand_ins)?;
+        }
+        xrt_root(&xrt, shim, &run.join("xrt"))
     };
-    let (xrt_root, vitis_root) = fill().doing(format_args!("write the emulator's files in {}", run.display()))?;
-    Ok(vec![
+    let xrt_root = fill().doing(format_args!("write the emulator's files in {}", run.display()))?;
+    let mut variables = vec![
         (MODE_VARIABLE, Some(options.mode.name().into())),
         (RUN_VARIABLE, Some(run.into())),
         (WORK_VARIABLE, Some(run.into())),
         (emconfig::VARIABLE, Some(run.into())),
         (vendors::VARIABLE, Some(run.join("vendors/").into())),
-        (xrt::ROOT_VARIABLE, xrt_root.map(Into::into)),
-        (vitis::VARIABLE, vitis_root.map(Into::into)),
-        (vitis::SAVED_VARIABLE, Some(real_vitis.unwrap_or_default().into())),
+        (xrt::ROOT_VARIABLE, Some(xrt_root.into())),
+        (vitis::VARIABLE, if is_software { Some(tree.clone()) } else { real_vitis.clone() }.map(Into::into)),
+        (vitis::SAVED_VARIABLE, Some(real_vitis.clone().unwrap_or_default().into())),
         ("USER", Some(directory.user.clone().into())),
-    ])
+    ];
+    if xrt.root.is_some() {
+        // As AMD's setup.sh does, for hosts that link to XRT.
+        variables.push(in_front("LD_LIBRARY_PATH", &xrt.libraries));
+    }
+    if is_software {
+        // Later releases then share buffers as 2.13 does, which is the only way that imports work.
+        variables.push((SEPARATE_FILES_VARIABLE, Some("1".into())));
+        let is_default = options.prefer_emconfig && files::path_from_env(emconfig::VARIABLE).is_none();
+        variables.extend(hook(&xrt, run, is_default));
+    }
+    if stand_ins {
+        variables.push(in_front("PATH", tree.join("bin")));
+        let unset = ["XILINX_HLS", "XILINX_VIVADO"].into_iter().filter(|name| files::path_from_env(name).is_none());
+        variables.extend(unset.map(|name| (name, Some(tree.clone().into()))));
+    }
+    Ok(variables)
+}
+
+/// Without the hook everything still runs, so its absence is only a warning.
+fn hook(xrt: &Xrt, run: &Path, has_default_cards: bool) -> Variables {
+    match host_hook::build(xrt, run) {
+        Ok(library) => vec![
+            in_front("LD_PRELOAD", library),
+            // A host that is built with AddressSanitizer would refuse to start after a preload.
+            in_front("ASAN_OPTIONS", "verify_asan_link_order=0"),
+            (host_hook::DEFAULT_CARDS_VARIABLE, has_default_cards.then(|| run.into())),
+        ],
+        Err(cause) => {
+            log::warn!("{cause}; until one is installed, a write past a buffer is seen only beyond its last page");
+            Vec::new()
+        }
+    }
+}
+
+/// A variable that is a list, with one more entry at its start.
+fn in_front(name: &'static str, entry: impl Into<OsString>) -> (&'static str, Option<OsString>) {
+    let mut list = entry.into();
+    if let Some(rest) = files::path_from_env(name) {
+        list.extend([":".as_ref(), rest.as_os_str()]);
+    }
+    (name, Some(list))
 }
 
 /// Whether the installed XRT's software emulation runs only from a mended copy.
@@ -77,15 +124,13 @@ pub fn has_known_heap_fault() -> bool {
     library.is_some_and(|mut library| repair::mend(&mut library))
 }
 
-/// The installation itself if it will do, or else links to it with a mended emulation library.
-fn xrt_root(xrt: &Xrt, shim: &str, private: &Path) -> io::Result<Option<PathBuf>> {
-    if !xrt.needs_root() {
-        return Ok(xrt.root.clone());
-    }
-    let mut library = fs::read(xrt.libraries.join(shim))?;
+/// The installation itself if it will do, or else links to it, with a mended emulation library if
+/// it needs one. Makefiles look there for `include` and `lib` even where XRT itself does not.
+fn xrt_root(xrt: &Xrt, shim: &str, private: &Path) -> io::Result<PathBuf> {
+    let mut library = if xrt.needs_root() { fs::read(xrt.libraries.join(shim))? } else { Vec::new() };
     let mended = repair::mend(&mut library);
-    if !mended && xrt.root.is_some() {
-        return Ok(xrt.root.clone());
+    if let (false, Some(root)) = (mended, &xrt.root) {
+        return Ok(root.clone());
     }
     xrt.link_into(private)?;
     if mended {
@@ -95,25 +140,5 @@ fn xrt_root(xrt: &Xrt, shim: &str, private: &Path) -> io::Result<Option<PathBuf>
         fs::remove_file(&copy)?;
         fs::write(copy, library)?;
     }
-    Ok(Some(private.to_owned()))
-}
-
-/// Makes a `XILINX_VITIS` whose device process is this executable. Everything else in it is a
-/// link into the user's own Vitis, so their tools still work.
-fn stand_in_vitis(root: &Path, real: Option<&Path>) -> io::Result<PathBuf> {
-    let this = std::env::current_exe()?;
-    for model in vitis::MODELS.map(|model| root.join(model)) {
-        fs::create_dir_all(files::parent(&model))?;
-        symlink(&this, model)?;
-    }
-    let Some(real) = real else { return Ok(root.to_owned()) };
-    for directory in vitis::MODELS.iter().flat_map(|model| Path::new(model).ancestors().skip(1)) {
-        for theirs in files::entries(&real.join(directory)) {
-            match symlink(&theirs, root.join(directory).join(files::name(&theirs))) {
-                Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
-                _ => {}
-            }
-        }
-    }
-    Ok(root.to_owned())
+    Ok(private.to_owned())
 }

@@ -9,12 +9,15 @@ mod card;
 mod connections;
 mod emconfig;
 mod environment;
+mod fabric;
 mod handover;
+mod host_hook;
 mod repair;
 mod run_dir;
 mod supervisor;
 mod sys;
 mod terminal;
+mod vitis_tree;
 mod worker;
 
 use std::ffi::OsString;
@@ -22,6 +25,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+pub use self::emconfig::generate as emconfig;
 pub use self::environment::has_known_heap_fault;
 use self::run_dir::RunDir;
 pub use self::supervisor::Outcome;
@@ -45,6 +49,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// Whether to log kernel faults. Our own commands report them as results.
     pub log_faults: bool,
+    /// Whether our `v++` and its fellows go on the path even if the user has Vitis's.
+    pub stand_ins: bool,
 }
 
 /// Whether this process already runs under [`run`].

@@ -19,7 +19,7 @@ use super::run_dir::{Claim, RunDir};
 use super::terminal::Terminal;
 use super::{Options, sys};
 use crate::error::{Doing, Result, bail, error};
-use crate::fault::FaultLog;
+use crate::fault::{self, Fault, FaultLog};
 use crate::installed::Variables;
 use crate::support::{files, text};
 
@@ -137,6 +137,9 @@ impl Supervisor {
                     Ok(Signal::SIGINT) if std::mem::replace(&mut asked_to_end, true) => Signal::SIGKILL,
                     Ok(other) => other,
                 };
+                if forwarded == Signal::SIGINT {
+                    launches_in_progress(directory).iter().for_each(|line| log::warn!("{line}"));
+                }
                 let _ = signal::killpg(child, forwarded);
             }
             loop {
@@ -159,9 +162,11 @@ impl Supervisor {
             check_cards(directory)?;
             awaited.check(directory)?;
             if let Some(limit) = timeout.filter(|&limit| started.elapsed() >= limit) {
+                let launches = launches_in_progress(directory).into_iter().map(|line| format!("\n{line}"));
                 bail!(
                     Timeout,
-                    "the command was still running after {limit:?}, and was killed; raise --timeout if it needs longer"
+                    "the command was still running after {limit:?}, and was killed; raise --timeout if it needs longer{}",
+                    launches.collect::<String>()
                 );
             }
         }
@@ -182,11 +187,19 @@ impl Faults {
         for fault in faults {
             self.count += 1;
             if self.count <= FAULTS_SHOWN && (self.show || fault.unit.is_none()) {
-                log::error!("emulated card {}: {}", fault.card, text::printable_lines(&fault.message));
+                log::error!("{}", on_card(&fault));
             }
         }
         Ok(())
     }
+}
+
+fn launches_in_progress(directory: &RunDir) -> Vec<String> {
+    fault::whereabouts(directory.path(), None).iter().map(on_card).collect()
+}
+
+fn on_card(fault: &Fault) -> String {
+    format!("emulated card {}: {}", fault.card, text::printable_lines(&fault.message))
 }
 
 fn check_cards(directory: &RunDir) -> Result<()> {

@@ -1,10 +1,14 @@
-//! The emulator's unsafe process handling. The rest of its `unsafe` is in the worker.
+//! The emulator's unsafe process handling. The rest of its `unsafe` is in the worker and the fabric.
 #![allow(unsafe_code)]
 
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use nix::libc;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::personality::{self, Persona};
 use nix::sys::prctl;
 use nix::sys::signal::{self, SigHandler, SigSet, Signal};
 
@@ -36,4 +40,29 @@ pub(super) fn close_inherited_files() {
             unsafe { libc::close(descriptor) };
         }
     }
+}
+
+pub(super) fn without_random_addresses(command: &mut Command) {
+    let prepare = || {
+        // A container may forbid this, and then the worker takes its chance.
+        let _ = personality::get().and_then(|now| personality::set(now | Persona::ADDR_NO_RANDOMIZE));
+        Ok(())
+    };
+    // SAFETY: the closure makes two system calls, which are async-signal-safe, and allocates nothing.
+    unsafe { command.pre_exec(prepare) };
+}
+
+pub(super) fn signal_thread(process: u32, thread: u32, signal: Signal) {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::syscall(libc::SYS_tgkill, process, thread, signal as i32) };
+}
+
+/// A sparse file that has no name.
+pub(super) fn anonymous_file() -> std::io::Result<File> {
+    Ok(memfd_create("xclhost-card", MFdFlags::MFD_CLOEXEC)?.into())
+}
+
+/// The name by which another process opens a file of ours.
+pub(super) fn path_of(file: &File) -> String {
+    format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
 }

@@ -1,6 +1,6 @@
-//! AMD's `ap_int.h` and `ap_fixed.h`, which are never part of xclhost.
+//! The HLS headers: ours, and AMD's `ap_int.h` and `ap_fixed.h`, which are never part of xclhost.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::vitis;
 use crate::error::{Result, bail};
@@ -10,6 +10,29 @@ use crate::support::files;
 pub(crate) const VARIABLE: &str = "XCLHOST_HLS_INCLUDE";
 /// The release of the `hls4ml` wheel from which `xclhost setup` takes AMD's open headers.
 pub(crate) const WHEEL_VERSION: &str = "1.3.1";
+
+macro_rules! embedded {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../../hw/include/", $name)))),+] };
+}
+
+/// Our own headers, by name.
+pub(crate) const OURS: [(&str, &str); 10] = embedded![
+    "ap_axi_sdata.h",
+    "ap_utils.h",
+    "hls_burst_maxi.h",
+    "hls_math.h",
+    "hls_print.h",
+    "hls_stream.h",
+    "hls_task.h",
+    "hls_vector.h",
+    "xclhost_beat.h",
+    "xclhost_runtime.h"
+];
+
+pub(crate) fn write_ours(directory: &Path) -> std::io::Result<()> {
+    std::fs::create_dir_all(directory)?;
+    OURS.iter().try_for_each(|(name, text)| std::fs::write(directory.join(name), text))
+}
 
 /// The directory with AMD's `ap_int.h`: the user's choice, their Vitis's, or the one in the cache.
 pub fn headers() -> Result<PathBuf> {
@@ -28,7 +51,8 @@ pub fn headers() -> Result<PathBuf> {
     // Until 2024.2, `Vitis/<version>` has HLS beside it in `Vitis_HLS/<version>`.
     let beside =
         vitis::root().and_then(|root| Some(root.parent()?.with_file_name("Vitis_HLS").join(root.file_name()?)));
-    let roots = [files::path_from_env("XILINX_HLS"), vitis::root(), beside].into_iter().flatten();
+    let theirs = files::path_from_env("XILINX_HLS").filter(|root| !vitis::is_stand_in(root));
+    let roots = [theirs, vitis::root(), beside].into_iter().flatten();
     match roots.map(|root| root.join("include")).chain(cached()).find(has_them) {
         Some(found) => Ok(std::path::absolute(&found).unwrap_or(found)),
         None => bail!(

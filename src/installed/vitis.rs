@@ -1,6 +1,6 @@
 //! The user's own Vitis, if they have one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::support::files;
 
@@ -13,6 +13,15 @@ pub(crate) const MODELS: [&str; 2] = [
     "data/emulation/unified/sw_emu/generic_pcie/model/genericpciemodel",
     "data/emulation/unified/cpu_em/generic_pcie/model/genericpciemodel",
 ];
+
+/// The tools that xclhost can stand in for.
+pub const TOOLS: [&str; 3] = ["v++", "emconfigutil", "platforminfo"];
+/// A file that marks the tree which `xclhost emulate` makes.
+pub(crate) const MARK: &str = ".xclhost";
+
+pub(crate) fn is_stand_in(root: &Path) -> bool {
+    root.join(MARK).exists()
+}
 
 pub(crate) fn root() -> Option<PathBuf> {
     let variable = if std::env::var_os(SAVED_VARIABLE).is_some() { SAVED_VARIABLE } else { VARIABLE };
@@ -30,6 +39,7 @@ pub(crate) fn compiler() -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let directories = root().map(|root| root.join("bin")).into_iter().chain(std::env::split_paths(&path));
     directories
+        .filter(|directory| !is_stand_in(files::parent(directory)))
         .map(|directory| directory.join("v++"))
         .find(|program| program.is_file())
         .and_then(|found| std::path::absolute(found).ok())

@@ -1,100 +1,191 @@
-//! Runs the system's C++ compiler, in such a way that its output does not depend on where the
+//! Runs the system's compilers, in such a way that their output does not depend on where the
 //! sources are or when they are built.
 
 use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::Request;
-use crate::error::{Result, bail, error};
+use super::library::Sources;
+use crate::cache::Key;
+use crate::error::{Doing, Result, bail, error};
+use crate::installed::hls;
 use crate::support::{files, text};
 
-/// C++14 is Vitis's default. The rest makes the CPU do as the hardware does: integers wrap, casts
-/// between pointer types work, and multiplies and adds round separately.
-const FLAGS: [&str; 9] = [
-    "-std=gnu++14",
+/// Where our headers are in the work directory. Debug information names AMD's as if below it.
+pub(super) const OUR_HEADERS: &str = "xclhost-include";
+
+/// These make the CPU do as the hardware does: integers wrap, casts between pointer types work,
+/// and multiplies and adds round separately. Keeping every call's frame gives a fault its line.
+const FLAGS: [&str; 8] = [
     "-O2",
-    "-g",
     "-fPIC",
-    "-pthread",
     "-fwrapv",
     "-fno-strict-aliasing",
     "-ffp-contract=off",
+    "-fno-optimize-sibling-calls",
+    "-gno-column-info",
     "-frandom-seed=xclhost",
 ];
+/// C++14 is Vitis's default. The macro keeps AMD's newer `ap_int.h` off a closed library.
+const CPP_FLAGS: [&str; 4] = ["-std=gnu++14", "-pthread", "-faligned-new", "-DHLS_NO_XIL_FPO_LIB"];
 /// Merging functions that have the same code loses their parameters' debug information.
-const GCC_FLAGS: [&str; 1] = ["-fno-ipa-icf"];
+const GCC_FLAGS: [&str; 2] = ["-fno-ipa-icf", "-femit-class-debug-always"];
+/// The warnings are of what macros and Vitis's own attributes leave behind.
+const CLANG_FLAGS: [&str; 5] =
+    ["-fstandalone-debug", "-Wno-parentheses-equality", "-Wno-unknown-attributes", "-Wno-psabi", "-Qunused-arguments"];
+/// Vitis takes an unroll hint where clang refuses one, so it is renamed to something unknown.
+const OPENCL_FLAGS: [&str; 4] =
+    ["-cl-std=CL1.2", "-cl-no-stdinc", "-fasynchronous-unwind-tables", "-Dopencl_unroll_hint=xcl_unroll_hint"];
+const SANITIZE_FLAGS: [&str; 4] =
+    ["-O1", "-fsanitize=address,bounds", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer"];
 /// A template error can run to megabytes.
 const LOG_LINES: usize = 120;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Language {
+    Cpp,
+    OpenCl,
+}
+
+#[derive(Clone)]
 pub(super) struct Compiler {
+    language: Language,
     program: PathBuf,
-    /// What follows the program in `CXX`.
+    /// What follows the program in its variable.
     leading: Vec<String>,
+    version: String,
     flags: Vec<OsString>,
     work: PathBuf,
 }
 
-impl Compiler {
-    /// `sources` are the request's, made absolute. `work` is an empty directory.
-    pub fn new(request: &Request, sources: &[PathBuf], work: &Path) -> Result<Self> {
-        let mut compiler = Self::named_by_environment(work);
-        if !compiler.version()?.contains("clang") {
-            compiler.flags.extend(GCC_FLAGS.map(Into::into));
-        }
+/// Text that needs nothing more from the user's files.
+#[derive(Clone)]
+pub(super) struct Prepared<'a> {
+    pub compiler: &'a Compiler,
+    /// What to call it in messages.
+    pub name: String,
+    pub text: Vec<u8>,
+    /// Only our own sources, which include none but our headers and the system's, are not.
+    pub is_preprocessed: bool,
+}
 
-        let mut roots: Vec<PathBuf> = sources.iter().map(|source| files::parent(source).to_owned()).collect();
-        for directory in &request.include_directories {
-            let Some(found) = std::fs::canonicalize(directory).ok().filter(|found| found.is_dir()) else {
-                log::warn!("-I {}: there is no such directory", directory.display());
-                continue;
-            };
-            compiler.flags.push(joined("-I", &found, ""));
-            roots.push(found);
+impl Language {
+    pub fn of(source: &Path) -> Self {
+        if source.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cl")) {
+            Self::OpenCl
+        } else {
+            Self::Cpp
         }
-        compiler.flags.extend(request.defines.iter().map(|define| format!("-D{define}").into()));
-        // The last map that matches wins, so the deepest directories go last.
-        roots.sort_by_key(|root| root.as_os_str().len());
-        compiler.flags.extend(roots.iter().map(|root| joined("-ffile-prefix-map=", root, "/=")));
-        compiler.flags.push(joined("-ffile-prefix-map=", work, "=."));
-        Ok(compiler)
     }
+}
 
-    fn named_by_environment(work: &Path) -> Self {
+impl Compiler {
+    /// A compiler for our own sources. `work` has our headers.
+    pub fn new(language: Language, work: &Path) -> Result<Self> {
+        let (variable, default) = if language == Language::Cpp { ("CXX", "c++") } else { ("XCLHOST_CLANG", "clang") };
         let named =
-            std::env::var("CXX").ok().filter(|value| !value.trim().is_empty()).unwrap_or_else(|| "c++".to_owned());
+            std::env::var(variable).ok().filter(|value| !value.trim().is_empty()).unwrap_or_else(|| default.to_owned());
         let mut words = shlex::split(&named).unwrap_or_default().into_iter();
         let program = PathBuf::from(words.next().unwrap_or(named));
         let program =
             if program.components().count() > 1 { std::path::absolute(&program).unwrap_or(program) } else { program };
-        Self { program, leading: words.collect(), flags: FLAGS.map(Into::into).to_vec(), work: work.to_owned() }
+        let mut compiler = Self {
+            language,
+            program,
+            leading: words.collect(),
+            version: String::new(),
+            flags: Vec::new(),
+            work: work.to_owned(),
+        };
+        let said = compiler.run(compiler.command().arg("--version"), "run the compiler")?;
+        compiler.version = String::from_utf8_lossy(&said).into_owned();
+        compiler.add(FLAGS);
+        compiler.add(if language == Language::Cpp { CPP_FLAGS } else { OPENCL_FLAGS });
+        compiler.add(if compiler.is_clang() { &CLANG_FLAGS[..] } else { &GCC_FLAGS });
+        compiler.add(["-I", OUR_HEADERS]);
+        Ok(compiler)
     }
 
-    fn version(&self) -> Result<String> {
-        let said = self.run(self.command().arg("--version"), "run the C++ compiler")?;
-        Ok(text::printable(String::from_utf8_lossy(&said).lines().next().unwrap_or_default()))
+    /// Adds the user's options. `sources` are those of `request`, made absolute.
+    pub fn for_sources(mut self, request: &Sources, sources: &[PathBuf]) -> Self {
+        let mut roots: Vec<PathBuf> = sources.iter().map(|source| files::parent(source).to_owned()).collect();
+        for directory in &request.include_directories {
+            let Some(found) = fs::canonicalize(directory).ok().filter(|found| found.is_dir()) else {
+                log::warn!("-I {}: there is no such directory", directory.display());
+                continue;
+            };
+            self.add([joined("-I", &found, "")]);
+            roots.push(found);
+        }
+        self.add(request.defines.iter().map(|define| format!("-D{define}")));
+        // The last map that matches wins, so the deepest directories go last.
+        roots.sort_by_key(|root| root.as_os_str().len());
+        self.add(roots.iter().map(|root| joined("-ffile-prefix-map=", root, "/=")));
+        if let (Language::Cpp, Ok(headers)) = (self.language, hls::headers()) {
+            self.add([
+                joined("-isystem", &headers, ""),
+                joined("-ffile-prefix-map=", &headers, &format!("={OUR_HEADERS}/amd")),
+            ]);
+        }
+        if sources.iter().any(|source| source.extension().is_some_and(|extension| extension == "c")) {
+            // Vitis takes C too, and this is most of what C++ would refuse in it.
+            self.add(["-fpermissive", "-Drestrict=__restrict"]);
+        }
+        self.add(&request.flags);
+        self.add(if request.sanitize { &SANITIZE_FLAGS[..] } else { &[] });
+        self
     }
 
-    pub fn preprocess(&self, source: &Path) -> Result<Vec<u8>> {
-        self.run(self.command().args(&self.flags).args(["-w", "-E", "-x", "c++"]).arg(source), &compiling(source))
-    }
-
-    /// Compiles `source` followed by `appendix`, a file in the work directory.
-    pub fn compile(&self, source: &Path, appendix: &str, object: &str) -> Result<()> {
+    /// `first` are included before the source.
+    pub fn preprocess(&self, source: &Path, first: &[&str]) -> Result<Prepared<'_>> {
         let mut command = self.command();
-        command.args(&self.flags).arg("-include").arg(source).args(["-c", appendix, "-o", object]);
-        self.run(&mut command, &compiling(source)).map(drop)
+        command.args(&self.flags).args(first.iter().flat_map(|header| ["-include", header]));
+        command.args(["-w", "-E", "-x", if self.language == Language::Cpp { "c++" } else { "cl" }]).arg(source);
+        let name = source.display().to_string();
+        let text = self.run(&mut command, &format!("compile {name}"))?;
+        Ok(Prepared { compiler: self, name, text, is_preprocessed: true })
     }
 
     /// Links a shared object in which each `(name, symbol)` of `aliases` is exported too.
-    pub fn link(&self, objects: &[String], aliases: &[(&str, &str)], output: &str) -> Result<()> {
-        let mut command = self.command();
+    pub fn link(&self, parts: &[Prepared<'_>], aliases: &[(&str, String)], sanitize: bool) -> Result<Vec<u8>> {
         // A kernel may be named like something in the C library, and must still be the one called.
-        command
-            .args(["-shared", "-pthread", "-Wl,-Bsymbolic,--no-undefined,--build-id=none", "-o", output])
-            .args(objects);
-        command.args(aliases.iter().map(|(name, symbol)| format!("-Wl,--defsym={name}={symbol}")));
-        self.run(&mut command, "link the kernels").map(drop)
+        let mut flags = ["-shared", "-pthread", "-Wl,-Bsymbolic,--no-undefined,--build-id=none,--wrap=__assert_fail"]
+            .map(String::from)
+            .to_vec();
+        flags.extend(aliases.iter().map(|(name, symbol)| format!("-Wl,--defsym={name}={symbol}")));
+        // GCC's run-time library serves clang's code too, and is always a shared one.
+        flags.extend(sanitize.then(|| "-lasan".to_owned()));
+        let keys: Vec<Key> = parts.iter().map(Prepared::key).collect();
+        let key = keys.iter().map(Key::name).chain(flags.iter().cloned()).fold(self.key(), Key::with);
+        key.get_or_make(|| {
+            let objects = super::in_parallel(parts.len(), |number| {
+                let object = format!("{number}.o");
+                let code = keys[number].get_or_make(|| parts[number].compile(&object))?;
+                self.write(&object, &code).map(|()| object)
+            });
+            let objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
+            self.run(self.command().args(objects).args(&flags).args(["-o", "kernels.so"]), "link the kernels")?;
+            fs::read(self.work.join("kernels.so")).doing("read the linked kernels")
+        })
+    }
+
+    pub fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
+        fs::write(self.work.join(name), contents).doing("write in the build directory")
+    }
+
+    fn is_clang(&self) -> bool {
+        self.version.contains("clang")
+    }
+
+    fn add(&mut self, flags: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) {
+        self.flags.extend(flags.into_iter().map(|flag| flag.as_ref().to_owned()));
+    }
+
+    fn key(&self) -> Key {
+        let key = Key::default().with(std::env::consts::ARCH).with(&self.version).with(self.leading.join("\0"));
+        self.flags.iter().map(|flag| flag.as_bytes()).fold(key, Key::with)
     }
 
     fn command(&self) -> Command {
@@ -115,18 +206,17 @@ impl Compiler {
         log::debug!("{command:?}");
         let output = command.output().map_err(|cause| {
             let program = self.program.display();
-            error!(Environment, "cannot run the C++ compiler `{program}`: {cause}; install one (`sudo apt-get install g++` on Debian), or name yours in CXX")
+            match self.language {
+                Language::Cpp => error!(Environment, "cannot run the C++ compiler `{program}`: {cause}; install one (`sudo apt-get install g++` on Debian), or name yours in CXX"),
+                Language::OpenCl => error!(Environment, "OpenCL C needs clang, and `{program}` cannot be run: {cause}; install it (`sudo apt-get install clang` on Debian), or name yours in XCLHOST_CLANG"),
+            }
         })?;
-        let log = String::from_utf8_lossy(&output.stderr);
-        // The source comes in through `-include`, which is no concern of the user's.
-        let lines =
-            log.lines().filter(|line| !line.contains("from <command-line>") && !line.contains("from <built-in>"));
-        let log = lines.take(LOG_LINES).collect::<Vec<_>>().join("\n");
+        let log = String::from_utf8_lossy(&output.stderr).lines().take(LOG_LINES).collect::<Vec<_>>().join("\n");
         if log.contains("No space left on device") || output.status.code().is_none() {
             bail!(Environment, "cannot {action} ({}); free some memory, or room in TMPDIR:\n{log}", output.status);
         }
         if !output.status.success() {
-            bail!(Input, "cannot {action}:\n{log}{}", hint(&log));
+            return Err(explain(action, &log));
         }
         if !log.is_empty() {
             log::warn!("the compiler says:\n{}", text::printable_lines(&log));
@@ -135,28 +225,62 @@ impl Compiler {
     }
 }
 
-/// The first line of what the C++ compiler says of its version.
-pub fn version() -> Result<String> {
-    Compiler::named_by_environment(Path::new("/")).version()
+impl Prepared<'_> {
+    /// Adds our own code, under a name that fault reports pass over.
+    pub fn append(&mut self, code: &str) {
+        self.text.extend(format!("\n# 1 \"{OUR_HEADERS}/caller\"\n{code}").bytes());
+    }
+
+    fn key(&self) -> Key {
+        let headers = if self.is_preprocessed { &[][..] } else { &hls::OURS };
+        headers.iter().map(|header| header.1).fold(self.compiler.key(), Key::with).with(&self.text)
+    }
+
+    /// It is the hashed text that is compiled, so an edit meanwhile cannot get into the cache.
+    pub fn compile(&self, object: &str) -> Result<Vec<u8>> {
+        let compiler = self.compiler;
+        let extension = match (compiler.language, self.is_preprocessed) {
+            (Language::OpenCl, _) => "cl",
+            (Language::Cpp, true) => "ii",
+            (Language::Cpp, false) => "cpp",
+        };
+        let source = format!("{OUR_HEADERS}/{}.{extension}", &self.key().name()[..16]);
+        compiler.write(&source, &self.text)?;
+        let mut command = compiler.command();
+        command.args(&compiler.flags).arg(joined("-ffile-prefix-map=", &compiler.work, "=."));
+        command.args(if self.is_preprocessed { ["-g", "-c"] } else { ["-g0", "-c"] }).args([&source, "-o", object]);
+        compiler.run(&mut command, &format!("compile {}", self.name))?;
+        fs::read(compiler.work.join(object)).doing("read what the compiler made")
+    }
 }
 
-fn compiling(source: &Path) -> String {
-    format!("compile {}", source.display())
+/// The first line of what the C++ compiler says of its version.
+pub fn version() -> Result<String> {
+    Ok(text::printable(Compiler::new(Language::Cpp, Path::new("/"))?.version.lines().next().unwrap_or_default()))
 }
 
 fn joined(before: &str, path: &Path, after: &str) -> OsString {
     [before.as_ref(), path.as_os_str(), after.as_ref()].into_iter().collect()
 }
 
-fn hint(log: &str) -> &'static str {
-    let misses_header =
-        |line: &str| line.contains("fatal error") && ["ap_", "hls_"].iter().any(|start| line.contains(start));
-    if log.lines().any(misses_header) {
-        "\nAMD's HLS headers are not on the include path. Pass -I with Vitis HLS's include directory, or with \
-         simulation_headers/include from AMD's hls-utilities repository and -D HLS_NO_XIL_FPO_LIB."
-    } else if log.contains("undefined reference") {
-        "\nList every source file that the kernels need."
-    } else {
-        ""
-    }
+fn explain(action: &str, log: &str) -> crate::Error {
+    let misses = |starts: &[&str]| {
+        let missing = log.lines().filter_map(|line| line.split_once("fatal error: "));
+        missing
+            .map(|(_, header)| header.trim_start_matches('\''))
+            .any(|header| starts.iter().any(|start| header.starts_with(start)))
+    };
+    let hint = match hls::headers() {
+        Err(absent) if misses(&["ap_int.h", "ap_fixed.h"]) => {
+            return error!(Environment, "cannot {action}:\n{log}\n{absent}");
+        }
+        _ if misses(&["ap_", "hls_"]) => {
+            "\nxclhost does not have this one of AMD's HLS headers. Set XCLHOST_HLS_INCLUDE to Vitis HLS's include directory, \
+             or to a checkout of AMD's hls-utilities."
+        }
+        _ if log.contains("-lasan") => "\n--sanitize needs GCC's libasan, which comes with g++ on Debian.",
+        _ if log.contains("undefined reference") => "\nList every source file that the kernels need.",
+        _ => "",
+    };
+    error!(Input, "cannot {action}:\n{log}{hint}")
 }

@@ -1,72 +1,74 @@
-//! What `v++ --link` decides: registers, compute units, and which argument reaches which bank.
+//! What `v++ --link` decides: compute units, and which argument reaches which bank.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::library::Library;
 use super::link_config::{LinkConfig, Wire};
-use super::outline::Interface;
-use super::signature::Signature;
+use super::{object_file, streams};
+use crate::Target;
+use crate::blueprint::{Blueprint, Description};
 use crate::error::{Result, bail};
+use crate::platform::Platform;
 use crate::support::text;
-use crate::xclbin::loadable::{MAX_COMPUTE_UNITS, MAX_REGISTER_BYTES};
-use crate::xclbin::write::CONTROL_PORT;
+use crate::xclbin::loadable::MAX_COMPUTE_UNITS;
+use crate::xclbin::write::Image;
 use crate::xclbin::{Arg, ArgKind, Bank, ComputeUnit, Kernel};
 
-/// The registers below this are for control and interrupts.
-const FIRST_ARGUMENT: u64 = 0x10;
 const UNIT_SPACING: u64 = 0x1_0000;
 
-/// Lays out a kernel's registers as Vitis HLS does, so hosts that know the offsets work: each
-/// argument takes whole words, and then one spare. The kernel gets one compute unit, unwired.
-pub(super) fn kernel(name: &str, signature: &Signature, interfaces: &[Interface]) -> Result<Kernel> {
-    if let Some(found) = interfaces.iter().find(|found| matches!(found.mode.as_str(), "axis" | "ap_ctrl_none")) {
-        bail!(
-            Input,
-            "kernel `{name}` asks for the interface {}, and the emulated card has no streams or free-running kernels",
-            found.mode
-        );
+/// Makes a `sw_emu` xclbin. Its bitstream is the one library as it is, or else a zip of them all:
+/// kernels that were compiled apart may each have a helper of the same name.
+pub(super) fn image(libraries: &[Library], platform: &Platform, config: &LinkConfig) -> Result<Vec<u8>> {
+    let names: Vec<String> = (0..libraries.len()).map(|number| format!("{number}.so")).collect();
+    let mut described: Vec<Description> = Vec::new();
+    for (library, name) in libraries.iter().zip(&names) {
+        for kernel in &library.kernels {
+            if described.iter().any(|earlier| earlier.name == kernel.name) {
+                bail!(
+                    Input,
+                    "the kernel `{0}` is given twice; for several compute units, put `nk={0}:2` in a link config",
+                    kernel.name
+                );
+            }
+            described.push(Description { library: (libraries.len() > 1).then(|| name.clone()), ..kernel.clone() });
+        }
     }
-    let mut offset = FIRST_ARGUMENT;
-    let mut args = Vec::new();
-    for (index, parameter) in signature.parameters.iter().enumerate() {
-        let master = interfaces.iter().find(|found| found.mode == "m_axi" && found.port == parameter.name);
-        let bundle = master.and_then(|found| found.bundle.as_deref()).unwrap_or("gmem");
-        let (kind, host_size, port) = match parameter.scalar_size {
-            Some(size) => (ArgKind::Scalar, size, CONTROL_PORT.to_owned()),
-            None => (ArgKind::Buffer, 8, format!("M_AXI_{}", bundle.to_ascii_uppercase())),
-        };
-        let size = host_size.next_multiple_of(4);
-        args.push(Arg {
-            name: parameter.name.clone(),
-            index,
-            kind,
-            type_name: parameter.type_name.clone(),
-            offset,
-            size,
-            port,
-            host_size,
-        });
-        offset += size + 4;
-    }
-    if offset > MAX_REGISTER_BYTES {
-        bail!(
-            Input,
-            "the arguments of `{name}` need {offset} bytes of registers, and XRT's limit is {MAX_REGISTER_BYTES}; pass some in a buffer"
-        );
-    }
-    let control =
-        if interfaces.iter().any(|found| found.mode == "ap_ctrl_chain") { "ap_ctrl_chain" } else { "ap_ctrl_hs" };
-    let unit = ComputeUnit { name: format!("{name}_1"), base_address: None, control, wiring: BTreeMap::new() };
-    Ok(Kernel {
-        name: name.to_owned(),
-        language: "c".to_owned(),
-        args,
-        compute_units: vec![unit],
-        work_group: Some([1, 1, 1]),
-    })
+    let bitstream = match libraries {
+        [only] => only.code.clone(),
+        _ => {
+            object_file::zipped(names.iter().zip(libraries).map(|(name, library)| (name.as_str(), &library.code[..])))?
+        }
+    };
+
+    let mut kernels: Vec<Kernel> = described.iter().map(with_one_unit).collect();
+    let mut banks = platform.banks();
+    connect(&mut kernels, &mut banks, config)?;
+    let links = streams::connect(&kernels, &described, &config.streams)?;
+    streams::add_to_topology(&links, &mut kernels, &mut banks);
+    Image { target: Target::SwEmu, platform: &platform.name, banks: &banks, kernels: &kernels, bitstream: &bitstream }
+        .to_bytes_with(&Blueprint { kernels: described, links })
 }
 
-/// Gives the kernels their compute units, wires them, and marks the banks that they use.
-pub(super) fn connect(kernels: &mut [Kernel], banks: &mut [Bank], config: &LinkConfig) -> Result<()> {
+fn with_one_unit(described: &Description) -> Kernel {
+    let (name, control) = (format!("{}_1", described.name), described.control.protocol());
+    let unit = ComputeUnit { name, base_address: None, control, wiring: BTreeMap::new() };
+    Kernel { compute_units: vec![unit], ..described.kernel() }
+}
+
+/// The position of the unit's kernel, and its own among that kernel's units.
+pub(super) fn find_unit(kernels: &[Kernel], name: &str) -> Result<(usize, usize)> {
+    for (position, kernel) in kernels.iter().enumerate() {
+        if let Some(unit) = kernel.compute_units.iter().position(|unit| unit.name == name) {
+            return Ok((position, unit));
+        }
+    }
+    let units = kernels.iter().flat_map(|kernel| &kernel.compute_units).map(|unit| unit.name.as_str());
+    bail!(Input, "there is no compute unit `{name}`; {}", text::alternatives(name, units))
+}
+
+/// Gives the kernels their compute units, wires them, and marks the banks that they use. Even a
+/// free-running unit gets an address: in `sw_emu` XRT would take it to be at 0.
+fn connect(kernels: &mut [Kernel], banks: &mut [Bank], config: &LinkConfig) -> Result<()> {
     instantiate(kernels, config)?;
     for wire in &config.wires {
         attach(kernels, banks, wire).map_err(|e| e.about(&wire.place))?;
@@ -114,31 +116,20 @@ fn instantiate(kernels: &mut [Kernel], config: &LinkConfig) -> Result<()> {
 }
 
 fn attach(kernels: &mut [Kernel], banks: &[Bank], wire: &Wire) -> Result<()> {
-    let units: Vec<String> =
-        kernels.iter().flat_map(|kernel| &kernel.compute_units).map(|unit| unit.name.clone()).collect();
-    let found = kernels
-        .iter_mut()
-        .find_map(|kernel| Some((&kernel.args, kernel.compute_units.iter_mut().find(|unit| unit.name == wire.unit)?)));
-    let Some((args, unit)) = found else {
-        bail!(
-            Input,
-            "there is no compute unit `{}`; {}",
-            wire.unit,
-            text::alternatives(&wire.unit, units.iter().map(String::as_str))
-        );
-    };
+    let port = &wire.port;
+    let (kernel, unit) = find_unit(kernels, &port.unit)?;
+    let Kernel { args, compute_units, .. } = &mut kernels[kernel];
+    let unit = &mut compute_units[unit];
     let buffers = args.iter().filter(|arg| arg.kind == ArgKind::Buffer);
-    // Vitis adds `_r` to a name that is a keyword in Verilog or VHDL.
-    let names_it = |arg: &&Arg| {
-        arg.name == wire.port || format!("{}_r", arg.name) == wire.port || arg.port.eq_ignore_ascii_case(&wire.port)
-    };
-    let named: Vec<&Arg> = buffers.clone().filter(names_it).collect();
+    let named: Vec<&Arg> =
+        buffers.clone().filter(|arg| port.names(&arg.name) || arg.port.eq_ignore_ascii_case(&port.name)).collect();
     if named.is_empty() {
-        let known = text::alternatives(&wire.port, buffers.map(|arg| arg.name.as_str()));
-        bail!(Input, "`{}` has no pointer argument or port `{}`; {known}", wire.unit, wire.port);
+        let known = text::alternatives(&port.name, buffers.map(|arg| arg.name.as_str()));
+        bail!(Input, "`{}` has no pointer argument or port `{}`; {known}", port.unit, port.name);
     }
     for tag in &wire.banks {
-        let Some(bank) = banks.iter().position(|bank| bank.tag == *tag) else {
+        // A bare `DDR` is the first of its kind.
+        let Some(bank) = banks.iter().position(|bank| bank.tag == *tag || bank.tag == format!("{tag}[0]")) else {
             bail!(Input, "this card has no bank {tag}; it has {}", summary(banks));
         };
         for arg in &named {

@@ -1,20 +1,22 @@
-//! Reads link configs, the INI-like files that `v++ --link --config` takes.
+//! The `[connectivity]` settings, which say what `v++ --link` makes of the kernels.
 
-use std::path::Path;
+use std::fmt;
 
+use super::settings::Setting;
 use crate::error::{Result, bail, error};
-use crate::support::{files, text};
+use crate::support::text;
 use crate::xclbin::loadable::MAX_COMPUTE_UNITS;
 
-/// Real files have a few KiB.
-const MAX_BYTES: u64 = 1 << 20;
 const KEYS: [&str; 5] = ["nk", "sp", "slr", "sc", "stream_connect"];
+/// Vitis allows 32,768.
+const MAX_DEPTH: u32 = 1 << 20;
 
 /// The lines that matter in emulation. Those that guide only synthesis are passed over.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct LinkConfig {
     pub instances: Vec<Instances>,
     pub wires: Vec<Wire>,
+    pub streams: Vec<Stream>,
 }
 
 /// `nk=kernel:count[:name.name...]`.
@@ -30,59 +32,78 @@ pub(super) struct Instances {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Wire {
     pub place: String,
-    pub unit: String,
-    /// An argument or an AXI port.
-    pub port: String,
+    pub port: Port,
     /// Bank tags, with a range written out.
     pub banks: Vec<String>,
 }
 
+/// `stream_connect=unit.output:unit.input[:depth]`.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Stream {
+    pub place: String,
+    pub from: Port,
+    pub to: Port,
+    pub depth: Option<u32>,
+}
+
+/// `unit.name`, where the name is an argument's or an AXI port's.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Port {
+    pub unit: String,
+    pub name: String,
+}
+
+impl Port {
+    fn parse(text: &str) -> Option<Self> {
+        text.split_once('.').map(|(unit, name)| Self { unit: unit.trim().to_owned(), name: name.trim().to_owned() })
+    }
+
+    /// Vitis adds `_r` to a name that is a keyword in Verilog or VHDL, and once added `_V` to streams.
+    pub fn names(&self, argument: &str) -> bool {
+        self.name.strip_prefix(argument).is_some_and(|added| ["", "_r", "_V", "_V_V"].contains(&added))
+    }
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.unit, self.name)
+    }
+}
+
 impl LinkConfig {
-    pub fn read(paths: &[impl AsRef<Path>]) -> Result<Self> {
+    pub fn new(settings: &[Setting]) -> Result<Self> {
         let mut config = Self::default();
-        for path in paths.iter().map(AsRef::as_ref) {
-            config.add(&path.display().to_string(), &files::read_text(path, MAX_BYTES)?)?;
+        for setting in settings {
+            config.add(setting).map_err(|e| e.about(&setting.place))?;
         }
         Ok(config)
     }
 
-    pub fn add(&mut self, file: &str, contents: &str) -> Result<()> {
-        let mut section = String::new();
-        for (number, line) in (1..).zip(contents.lines()) {
-            let line = line.split('#').next().unwrap_or_default().trim();
-            if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-                section = name.trim().to_ascii_lowercase();
-            } else if !line.is_empty() && !line.starts_with(';') {
-                let place = format!("{file}:{number}");
-                self.add_line(&place, &section, line).map_err(|e| e.about(&place))?;
+    fn add(&mut self, Setting { place, key, value }: &Setting) -> Result<()> {
+        match key.split_once('.').unwrap_or(("", key)) {
+            ("connectivity", "nk") => self.instances.push(instances(place, value)?),
+            ("connectivity", "sp") => self.wires.push(wire(place, value)?),
+            ("connectivity", "sc" | "stream_connect") => self.streams.push(stream(place, value)?),
+            ("connectivity", "slr" | "connect" | "region" | "noc.connect" | "noc.read_bw" | "noc.write_bw") => {}
+            ("connectivity", key) => {
+                bail!(Input, "[connectivity] has no key `{key}`; {}", text::alternatives(key, KEYS))
             }
+            (_, key) if KEYS.contains(&key) => bail!(Input, "`{key}` belongs under a line that reads [connectivity]"),
+            _ => {}
         }
         Ok(())
     }
+}
 
-    fn add_line(&mut self, place: &str, section: &str, line: &str) -> Result<()> {
-        let Some((key, value)) = line.split_once('=') else {
-            bail!(Input, "`{line}` is not `key=value`, a `[section]` or a `# comment`");
-        };
-        let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
-        let key = match key.strip_prefix("connectivity.") {
-            Some(key) => key,
-            None if section == "connectivity" => &key,
-            None if KEYS.contains(&key.as_str()) => {
-                bail!(Input, "`{key}` belongs under a line that reads [connectivity]")
-            }
-            None => return Ok(()),
-        };
-        match key {
-            "nk" => self.instances.push(instances(place, value)?),
-            "sp" => self.wires.push(wire(place, value)?),
-            "slr" | "connect" => {}
-            "sc" | "stream_connect" => {
-                bail!(Input, "the emulated card has no streams between kernels; pass the data through a buffer")
-            }
-            _ => bail!(Input, "[connectivity] has no key `{key}`; {}", text::alternatives(key, KEYS)),
+fn stream(place: &str, value: &str) -> Result<Stream> {
+    let mut parts = value.splitn(3, ':');
+    let (from, to) = (parts.next().and_then(Port::parse), parts.next().and_then(Port::parse));
+    let depth = parts.next().map(|depth| depth.trim().parse().ok().filter(|&depth| depth <= MAX_DEPTH));
+    match (from, to, depth) {
+        (Some(from), Some(to), None | Some(Some(_))) => {
+            Ok(Stream { place: place.to_owned(), from, to, depth: depth.flatten().filter(|&depth| depth > 0) })
         }
-        Ok(())
+        _ => bail!(Input, "`{value}` should be `unit.output:unit.input`, and then perhaps `:depth`, up to {MAX_DEPTH}"),
     }
 }
 
@@ -112,11 +133,11 @@ fn instances(place: &str, value: &str) -> Result<Instances> {
 
 fn wire(place: &str, value: &str) -> Result<Wire> {
     // A range has a colon of its own, so only the first one splits.
-    let parsed = value.split_once(':').and_then(|(end, tag)| Some((end.split_once('.')?, bank_tags(tag)?)));
-    let ((unit, port), banks) = parsed.ok_or_else(|| {
+    let parsed = value.split_once(':').and_then(|(end, tag)| Some((Port::parse(end)?, bank_tags(tag)?)));
+    let (port, banks) = parsed.ok_or_else(|| {
         error!(Input, "`sp={value}` should be `sp=unit.argument:bank`, with a bank such as DDR[0] or HBM[0:3]")
     })?;
-    Ok(Wire { place: place.to_owned(), unit: unit.trim().to_owned(), port: port.trim().to_owned(), banks })
+    Ok(Wire { place: place.to_owned(), port, banks })
 }
 
 fn bank_tags(tag: &str) -> Option<Vec<String>> {
@@ -137,8 +158,7 @@ mod tests {
     use super::*;
 
     fn parse(contents: &str) -> Result<LinkConfig> {
-        let mut config = LinkConfig::default();
-        config.add("link.cfg", contents).map(|()| config)
+        LinkConfig::new(&super::super::settings::parse("link.cfg", contents)?)
     }
 
     #[test]
@@ -148,8 +168,7 @@ mod tests {
             config.wires[0],
             Wire {
                 place: "link.cfg:3".into(),
-                unit: "a".into(),
-                port: "in".into(),
+                port: Port { unit: "a".into(), name: "in".into() },
                 banks: vec!["HBM[2]".into(), "HBM[3]".into(), "HBM[4]".into()]
             }
         );
@@ -167,6 +186,8 @@ mod tests {
             ("[connectivity]\nnk=k:3:a.b", "3 compute units but names 2"),
             ("[connectivity]\nnk=k:1:a<b", "cannot be a compute unit's name"),
             ("[connectivity]\nsp=k_1.a:HBM[3:1]", "should be `sp=unit.argument:bank`"),
+            ("[connectivity]\nsc=a.x:b.y:deep", "perhaps `:depth`"),
+            ("[connectivity]\nsc=a.x", "should be `unit.output:unit.input`"),
             ("[connectivity]\nstream_conect=a.x:b.y", "did you mean `stream_connect`"),
         ] {
             let message = parse(contents).unwrap_err().to_string();

@@ -1,27 +1,41 @@
-//! From HLS C++ to an xclbin: with the system's compiler for `sw_emu`, and with Vitis otherwise.
+//! From HLS C++ or OpenCL C to an xclbin: with the system's compiler for `sw_emu`, and with Vitis otherwise.
 
 mod compiler;
-mod emulation;
+mod describe;
+mod library;
 mod link;
 mod link_config;
+mod object_file;
+mod opencl_c;
 mod outline;
+mod settings;
 mod setup;
 mod signature;
+mod streams;
+mod tokens;
+mod types;
 mod vpp;
+mod vpp_options;
+mod vpp_stand_in;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use self::compiler::version as compiler_version;
+use self::library::Sources;
+use self::link_config::LinkConfig;
 pub use self::setup::install_headers;
+pub use self::vpp_stand_in::run as run_as_vpp;
 use crate::Target;
 use crate::error::{Result, bail};
+use crate::platform::Platform;
 use crate::support::{files, text};
 
 /// What to build.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// The C++ files.
+    /// The C++ and OpenCL C files.
     pub sources: Vec<PathBuf>,
     /// The functions that become kernels.
     pub kernels: Vec<String>,
@@ -35,29 +49,57 @@ pub struct Request {
     pub include_directories: Vec<PathBuf>,
     /// Macros, each `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
+    /// Whether to check every access to memory, in `sw_emu`.
+    pub sanitize: bool,
+}
+
+impl Request {
+    fn to_compile(&self) -> Sources {
+        Sources {
+            paths: self.sources.clone(),
+            kernels: self.kernels.clone(),
+            include_directories: self.include_directories.clone(),
+            defines: self.defines.clone(),
+            sanitize: self.sanitize,
+            ..Sources::default()
+        }
+    }
 }
 
 /// Builds an xclbin and writes it to `output`, whole or not at all.
 pub fn build(request: &Request, output: &Path) -> Result<()> {
-    let real = |path: &Path| std::fs::canonicalize(path).ok();
-    if request.sources.iter().chain(&request.configs).any(|input| real(input).is_some() && real(input) == real(output))
-    {
-        bail!(Input, "{} is one of the inputs; give -o another name", output.display());
-    }
+    check_output(request.sources.iter().chain(&request.configs), output)?;
     let bytes = match request.target {
         Target::SwEmu => build_for_emulation(request)?,
-        _ => check(request).and_then(|()| vpp::build(request, output))?,
+        target if request.sanitize => {
+            bail!(Input, "--sanitize is for sw_emu, and the target is {target}; leave out one")
+        }
+        _ => {
+            check(&request.to_compile())?;
+            request.configs.iter().try_for_each(|config| files::open_input(config).map(drop))?;
+            vpp::build(request, output)?
+        }
     };
     files::write_atomically(output, &bytes)
 }
 
 /// Builds a `sw_emu` xclbin in memory.
 pub fn build_for_emulation(request: &Request) -> Result<Vec<u8>> {
-    check(request)?;
-    emulation::build(request)
+    let platform = Platform::named(&request.platform)?;
+    let settings = request.configs.iter().map(|path| settings::read(path)).collect::<Result<Vec<_>>>()?;
+    let config = LinkConfig::new(&settings.concat())?;
+    link::image(&library::compile(&request.to_compile())?, &platform, &config)
 }
 
-fn check(request: &Request) -> Result<()> {
+fn check_output<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, output: &Path) -> Result<()> {
+    let real = |path: &Path| std::fs::canonicalize(path).ok();
+    if inputs.into_iter().any(|input| real(input).is_some() && real(input) == real(output)) {
+        bail!(Input, "{} is one of the inputs; give -o another name", output.display());
+    }
+    Ok(())
+}
+
+fn check(request: &Sources) -> Result<()> {
     let mut seen = HashSet::new();
     for kernel in &request.kernels {
         if !text::is_identifier(kernel) {
@@ -78,7 +120,7 @@ fn check(request: &Request) -> Result<()> {
     {
         bail!(Input, "`-D {define}` does not define a macro; write -D NAME or -D NAME=VALUE");
     }
-    for source in &request.sources {
+    for source in &request.paths {
         files::open_input(source)?;
         let what = match source
             .extension()
@@ -87,13 +129,30 @@ fn check(request: &Request) -> Result<()> {
             .to_ascii_lowercase()
             .as_str()
         {
-            "cl" if request.target == Target::SwEmu => "OpenCL C, which runs through a manifest's `fallback`",
             "v" | "sv" | "vhd" | "vhdl" => "RTL",
             "xo" | "xclbin" | "o" | "so" => "already compiled",
             "cfg" | "ini" => "a link config, which goes after --config",
             _ => continue,
         };
-        bail!(Input, "{}: sources must be HLS C++, and this is {what}", source.display());
+        bail!(Input, "{}: sources must be HLS C++ or OpenCL C, and this is {what}", source.display());
     }
-    request.configs.iter().try_for_each(|config| files::open_input(config).map(drop))
+    Ok(())
+}
+
+/// Runs `job` for each number below `count`, on a thread for each core, and keeps the order.
+fn in_parallel<T: Send>(count: usize, job: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let numbers =
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&number| number < count);
+        numbers.map(|number| (number, job(number))).collect::<Vec<_>>()
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut done: Vec<(usize, T)> = std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..cores.min(count)).map(|_| scope.spawn(work)).collect();
+        let joined = threads.into_iter().map(|thread| thread.join());
+        joined.flat_map(|done| done.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    });
+    done.sort_by_key(|(number, _)| *number);
+    done.into_iter().map(|(_, result)| result).collect()
 }

@@ -1,14 +1,21 @@
-//! Finds the global functions in preprocessed C++, and the interface pragmas inside each.
-//!
-//! The preprocessor has already obeyed `#if` and expanded macros, so matching braces is enough.
+//! Finds the functions in preprocessed source, and what their text says that debug information
+//! does not. The preprocessor has already obeyed `#if` and expanded macros, so matching braces is
+//! enough.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-/// A function defined at global scope.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Function {
-    pub name: String,
-    pub interfaces: Vec<Interface>,
+use super::tokens::{Token, Tokens};
+
+/// A function defined outside any class.
+#[derive(Debug, Default)]
+pub(super) struct Function<'a> {
+    pub name: &'a str,
+    pub namespaces: Vec<&'a str>,
+    /// The declaration of each.
+    pub parameters: Vec<Vec<Token<'a>>>,
+    /// OpenCL C's `reqd_work_group_size`.
+    pub work_group: Option<[usize; 3]>,
+    body: Vec<Token<'a>>,
 }
 
 /// One `#pragma HLS INTERFACE`.
@@ -20,40 +27,120 @@ pub(super) struct Interface {
     pub bundle: Option<String>,
 }
 
-/// The functions that `preprocessed` defines, apart from those in system headers.
-pub(super) fn functions(preprocessed: &str) -> Vec<Function> {
-    const NOT_NAMES: [&str; 4] = ["__attribute__", "decltype", "alignas", "noexcept"];
-    let mut found = Vec::new();
-    let mut tokens = Tokens { rest: preprocessed, in_system_header: false };
-    let mut name = None;
-    let mut recent = [Token::Other; 2];
-    while let Some(token) = tokens.next() {
-        match (recent, token) {
-            ([before, Token::Word(word)], Token::Mark('('))
-                if before != Token::Mark(':') && !NOT_NAMES.contains(&word) =>
+impl<'a> Function<'a> {
+    /// Its name with its namespaces.
+    pub fn path(&self) -> String {
+        [&self.namespaces[..], &[self.name]].concat().join("::")
+    }
+
+    pub fn interfaces(&self) -> Vec<Interface> {
+        self.pragmas().filter_map(interface).collect()
+    }
+
+    /// Whether it, or a function that it names, is a dataflow region.
+    pub fn reaches_dataflow<'f>(&'f self, all: impl IntoIterator<Item = &'f Self> + Clone) -> bool {
+        let (mut seen, mut waiting) = (HashSet::new(), vec![self]);
+        while let Some(function) = waiting.pop() {
+            if function
+                .pragmas()
+                .any(|pragma| pragma.split_whitespace().any(|word| word.eq_ignore_ascii_case("dataflow")))
             {
-                name = name.or(Some(word));
-                tokens.enclosed('(', ')');
+                return true;
             }
-            (_, Token::Mark('(')) => drop(tokens.enclosed('(', ')')),
-            // What is inside `extern "C" {` is still global.
-            ([Token::Word("extern"), Token::Other], Token::Mark('{')) => {}
+            let named: HashSet<&str> =
+                function.body.iter().filter_map(Token::word).filter(|&word| seen.insert(word)).collect();
+            waiting.extend(all.clone().into_iter().filter(|other| named.contains(other.name)));
+        }
+        false
+    }
+
+    /// Whether the body uses a pointer only as `*name` or `name->`, so that it leads to one value.
+    pub fn only_dereferences(&self, name: &str) -> bool {
+        let at = |index: usize| self.body.get(index).copied().unwrap_or(Token::Other);
+        (0..self.body.len()).filter(|&index| at(index) == Token::Word(name)).all(|index| {
+            match (at(index.wrapping_sub(1)), at(index + 1), at(index + 2)) {
+                (_, Token::Mark('-'), Token::Mark('>')) => true,
+                (_, Token::Mark('['), _) | (_, Token::Mark('+'), Token::Mark('+')) => false,
+                (before, ..) => before == Token::Mark('*'),
+            }
+        })
+    }
+
+    fn pragmas(&self) -> impl Iterator<Item = &'a str> {
+        self.body.iter().filter_map(|token| if let Token::Pragma(pragma) = token { Some(*pragma) } else { None })
+    }
+}
+
+/// The functions that `preprocessed` defines, apart from those in system headers.
+pub(super) fn functions(preprocessed: &str) -> Vec<Function<'_>> {
+    const NOT_NAMES: [&str; 5] = ["__attribute__", "__attribute", "decltype", "alignas", "noexcept"];
+    let mut found = Vec::new();
+    let mut tokens = Tokens::new(preprocessed);
+    // For each brace that is open, the namespaces that it entered.
+    let mut scopes: Vec<Vec<&str>> = Vec::new();
+    // What has been seen since the last declaration ended.
+    let (mut head, mut function) = (Vec::new(), Function::default());
+    while let Some(token) = tokens.next() {
+        match (&head[..], token) {
+            ([before @ .., Token::Word(word)], Token::Mark('('))
+                if function.name.is_empty()
+                    && before.last() != Some(&Token::Mark(':'))
+                    && !NOT_NAMES.contains(word) =>
+            {
+                function.name = word;
+                function.parameters = split_at_commas(&tokens.enclosed('(', ')'));
+            }
+            (_, Token::Mark('(')) => {
+                function.work_group = work_group(&tokens.enclosed('(', ')')).or(function.work_group)
+            }
+            ([.., Token::Word("extern"), Token::Other], Token::Mark('{')) => scopes.push(Vec::new()),
+            ([Token::Word("namespace"), names @ ..], Token::Mark('{')) if !tokens.in_system_header => {
+                scopes.push(names.iter().filter_map(Token::word).collect());
+            }
             (_, Token::Mark('{')) => {
-                let (system, pragmas) = (tokens.in_system_header, tokens.enclosed('{', '}'));
-                if let Some(name) = name.take().filter(|_| !system) {
-                    found.push(Function {
-                        name: name.to_owned(),
-                        interfaces: pragmas.into_iter().filter_map(interface).collect(),
-                    });
+                let system = tokens.in_system_header;
+                function.body = tokens.enclosed('{', '}');
+                if !system && !function.name.is_empty() {
+                    found.push(Function { namespaces: scopes.concat(), ..std::mem::take(&mut function) });
                 }
             }
-            (_, Token::Mark(';')) => name = None,
+            (_, Token::Mark('}')) => drop(scopes.pop()),
             (_, Token::Pragma(_)) => continue,
             _ => {}
         }
-        recent = [recent[1], token];
+        head.push(token);
+        if matches!(token, Token::Mark(';' | '{' | '}')) {
+            head.clear();
+            function = Function::default();
+        }
     }
     found
+}
+
+fn split_at_commas<'a>(tokens: &[Token<'a>]) -> Vec<Vec<Token<'a>>> {
+    let mut depth = 0;
+    let separates = |token: &Token<'_>| {
+        depth += i64::from(matches!(token, Token::Mark('(' | '<' | '[' | '{')));
+        depth -= i64::from(matches!(token, Token::Mark(')' | '>' | ']' | '}')));
+        depth == 0 && *token == Token::Mark(',')
+    };
+    tokens.split(separates).filter(|part| !matches!(part, [] | [Token::Word("void")])).map(<[_]>::to_vec).collect()
+}
+
+/// Sides that are not plain numbers give `None`, and then the host's choice is not checked.
+fn work_group(attributes: &[Token<'_>]) -> Option<[usize; 3]> {
+    let start = attributes.iter().position(|token| *token == Token::Word("reqd_work_group_size"))?;
+    let side = |token: Token<'_>| {
+        let Token::Number(digits) = token else { return None };
+        let digits = digits.trim_end_matches(['u', 'U', 'l', 'L']);
+        digits.strip_prefix("0x").map_or(digits.parse(), |hex| usize::from_str_radix(hex, 16)).ok()
+    };
+    let bare = attributes[start + 1..].iter().filter(|token| !matches!(token, Token::Mark('(' | ')')));
+    match bare.copied().collect::<Vec<_>>()[..] {
+        [x, Token::Mark(','), y, Token::Mark(','), z]
+        | [x, Token::Mark(','), y, Token::Mark(','), z, Token::Mark(','), ..] => Some([side(x)?, side(y)?, side(z)?]),
+        _ => None,
+    }
 }
 
 /// Takes any letter case, `mode=` or not, and spaces round `=`.
@@ -75,102 +162,12 @@ fn interface(pragma: &str) -> Option<Interface> {
     })
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Token<'a> {
-    Word(&'a str),
-    Mark(char),
-    Pragma(&'a str),
-    /// A literal.
-    Other,
-}
-
-struct Tokens<'a> {
-    rest: &'a str,
-    in_system_header: bool,
-}
-
-impl<'a> Tokens<'a> {
-    /// Skips to the `close` that matches an `open` just read, and gives the pragmas on the way.
-    fn enclosed(&mut self, open: char, close: char) -> Vec<&'a str> {
-        let (mut depth, mut pragmas) = (1, Vec::new());
-        while depth > 0 {
-            match self.next() {
-                Some(Token::Mark(mark)) if mark == open => depth += 1,
-                Some(Token::Mark(mark)) if mark == close => depth -= 1,
-                Some(Token::Pragma(pragma)) => pragmas.push(pragma),
-                Some(_) => {}
-                None => break,
-            }
-        }
-        pragmas
-    }
-
-    fn take_while(&mut self, mut wanted: impl FnMut(char) -> bool) -> &'a str {
-        let taken;
-        (taken, self.rest) = self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
-        taken
-    }
-
-    fn skip_past(&mut self, end: &str) {
-        self.rest = self.rest.split_once(end).map_or("", |(_, rest)| rest);
-    }
-}
-
-impl<'a> Iterator for Tokens<'a> {
-    type Item = Token<'a>;
-
-    fn next(&mut self) -> Option<Token<'a>> {
-        let is_word = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
-        loop {
-            self.rest = self.rest.trim_start();
-            let first = self.rest.chars().next()?;
-            if first.is_ascii_digit() {
-                self.take_while(|c| is_word(c) || c == '\'' || c == '.');
-                return Some(Token::Other);
-            }
-            if is_word(first) {
-                let word = self.take_while(is_word);
-                if !(matches!(word, "R" | "LR" | "uR" | "UR" | "u8R") && self.rest.starts_with('"')) {
-                    return Some(Token::Word(word));
-                }
-                let delimiter = &self.take_while(|c| c != '(')[1..];
-                self.skip_past(&format!("){delimiter}\""));
-                return Some(Token::Other);
-            }
-            self.rest = &self.rest[first.len_utf8()..];
-            match first {
-                '"' | '\'' => {
-                    let mut escaped = false;
-                    self.take_while(|c| {
-                        let inside = escaped || c != first;
-                        escaped = !escaped && c == '\\';
-                        inside
-                    });
-                    self.rest = self.rest.get(1..).unwrap_or_default();
-                    return Some(Token::Other);
-                }
-                '#' => {
-                    let line = self.take_while(|c| c != '\n').trim();
-                    if let Some(pragma) = line.strip_prefix("pragma") {
-                        return Some(Token::Pragma(pragma));
-                    }
-                    // A line marker is `# 12 "file" flags`, where flag 3 means a system header.
-                    if let Some((_, flags)) = line.rsplit_once('"') {
-                        self.in_system_header = flags.contains('3');
-                    }
-                }
-                mark => return Some(Token::Mark(mark)),
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn only_global_definitions_count() {
+    fn only_definitions_outside_classes_count() {
         let found = functions(
             r#"
 # 1 "/usr/include/stdlib.h" 1 3 4
@@ -187,7 +184,10 @@ __attribute__((noinline)) void first(int (*rows)[4], S s = S{}) { if (rows) { de
 extern "C" auto second() -> void {}
 "#,
         );
-        assert_eq!(found.iter().map(|function| function.name.as_str()).collect::<Vec<_>>(), ["first", "second"]);
+        assert_eq!(
+            found.iter().map(|function| function.path()).collect::<Vec<_>>(),
+            ["inner::hidden", "first", "second"]
+        );
     }
 
     #[test]
@@ -203,8 +203,21 @@ extern "C" auto second() -> void {}
             bundle: bundle.map(Into::into),
         };
         assert_eq!(
-            found[1].interfaces,
+            found[1].interfaces(),
             [interface("m_axi", "a", Some("gmem1")), interface("ap_ctrl_chain", "return", None)]
         );
+    }
+
+    #[test]
+    fn parameters_attributes_and_callees_are_seen() {
+        let found = functions(
+            "void stages() {\n#pragma HLS dataflow\n}\nvoid middle() { stages(); }\nvoid plain(int *n, int *m) { *n += 2 * m[0]; }\n\
+             kernel __attribute__((reqd_work_group_size((16), 2u, 0x1))) void k(T<1, 2> a, int rows[2][3]) { middle(); }",
+        );
+        let (plain, kernel) = (&found[2], &found[3]);
+        assert_eq!(kernel.work_group, Some([16, 2, 1]));
+        assert_eq!(kernel.parameters.iter().map(Vec::len).collect::<Vec<_>>(), [7, 8]);
+        assert!(kernel.reaches_dataflow(&found) && !plain.reaches_dataflow(&found));
+        assert!(plain.only_dereferences("n") && !plain.only_dereferences("m"));
     }
 }

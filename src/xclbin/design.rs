@@ -31,9 +31,14 @@ impl Design {
     pub fn read(file: &Container<'_>) -> Result<Self> {
         let xml = metadata(file)?;
         let header = &file.header;
-        let banks: Vec<Bank> = grouped(file, Kind::GROUP_TOPOLOGY, Kind::MEM_TOPOLOGY)?.iter().map(bank).collect();
+        // In our emulation images the GROUP sections are only for XRT: see `Image::to_bytes_with`.
+        let [topology, connectivity] = match xml.blueprint {
+            Some(_) => [Kind::MEM_TOPOLOGY, Kind::CONNECTIVITY],
+            None => [Kind::GROUP_TOPOLOGY, Kind::GROUP_CONNECTIVITY],
+        };
+        let banks: Vec<Bank> = grouped(file, topology, Kind::MEM_TOPOLOGY)?.iter().map(bank).collect();
         let mut kernels = xml.kernels;
-        attach_units(file, &mut kernels, banks.len())?;
+        attach_units(file, connectivity, &mut kernels, banks.len())?;
         let clocks = file.table::<ClockFreq>(Kind::CLOCK_FREQ_TOPOLOGY)?.unwrap_or_default();
         Ok(Self {
             uuid: uuid::Uuid::from_bytes(header.uuid).to_string(),
@@ -110,9 +115,9 @@ fn bank(memory: &MemData) -> Bank {
 }
 
 /// Replaces the XML's instances with those of IP_LAYOUT, which XRT goes by, where it has any.
-fn attach_units(file: &Container<'_>, kernels: &mut [Kernel], banks: usize) -> Result<()> {
+fn attach_units(file: &Container<'_>, connectivity: Kind, kernels: &mut [Kernel], banks: usize) -> Result<()> {
     let ips = file.table::<IpData>(Kind::IP_LAYOUT)?.unwrap_or_default();
-    let wirings = wirings(&grouped(file, Kind::GROUP_CONNECTIVITY, Kind::CONNECTIVITY)?, ips.len(), banks)?;
+    let wirings = wirings(&grouped(file, connectivity, Kind::CONNECTIVITY)?, ips.len(), banks)?;
 
     let mut by_name = HashMap::new();
     let mut by_instance = HashMap::new();

@@ -11,8 +11,9 @@ use sha2::{Digest, Sha256};
 use super::layout::{self, Connection, Header, IpData, Kind, MemData, Record, SectionHeader};
 use super::loadable::FORMAT;
 use super::model::{ArgKind, Bank, Kernel};
-use super::xml::FORMAT_ATTRIBUTE;
+use super::xml::{BLUEPRINT_ELEMENT, FORMAT_ATTRIBUTE};
 use crate::Target;
+use crate::blueprint::{Blueprint, Description, Role, WORK_ITEM_REGISTERS};
 use crate::error::{Doing, Result, bail};
 
 /// The AXI4-Lite port that holds a kernel's registers.
@@ -24,16 +25,46 @@ pub(crate) struct Image<'a> {
     pub platform: &'a str,
     pub banks: &'a [Bank],
     pub kernels: &'a [Kernel],
-    /// For `sw_emu`, the shared object with the kernels' code.
+    /// For `sw_emu`, the kernels' code.
     pub bitstream: &'a [u8],
 }
 
 impl Image<'_> {
+    #[cfg(test)]
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.assemble(&self.sections()?)
     }
 
+    /// An image for our emulated card.
+    ///
+    /// In `sw_emu` XRT puts a buffer in bank 0 whichever bank the host names, and then refuses it
+    /// for an argument that is wired elsewhere. So the GROUP sections, which XRT goes by, let every
+    /// buffer argument reach bank 0 too. The plain sections keep the true wiring.
+    pub fn to_bytes_with(&self, blueprint: &Blueprint) -> Result<Vec<u8>> {
+        let mut sections = self.sections_with(Some(blueprint))?;
+        let (mut banks, mut kernels) = (self.banks.to_vec(), self.kernels.to_vec());
+        for Kernel { args, compute_units, .. } in &mut kernels {
+            for (&arg, reached) in compute_units.iter_mut().flat_map(|unit| &mut unit.wiring) {
+                if args[arg].kind == ArgKind::Buffer && !reached.contains(&0) {
+                    reached.insert(0, 0);
+                    banks[0].used = true;
+                }
+            }
+        }
+        if self.target == Target::SwEmu && kernels != self.kernels {
+            let (_, connections) = Image { kernels: &kernels, ..*self }.units()?;
+            sections.push((Kind::GROUP_TOPOLOGY, table(&banks.iter().map(mem_data).collect::<Result<Vec<_>>>()?)));
+            sections.push((Kind::GROUP_CONNECTIVITY, table(&connections)));
+        }
+        self.assemble(&sections)
+    }
+
+    #[cfg(test)]
     pub(super) fn sections(&self) -> Result<Vec<(Kind, Vec<u8>)>> {
+        self.sections_with(None)
+    }
+
+    fn sections_with(&self, blueprint: Option<&Blueprint>) -> Result<Vec<(Kind, Vec<u8>)>> {
         let (ips, connections) = self.units()?;
         let banks = self.banks.iter().map(mem_data).collect::<Result<Vec<_>>>()?;
         Ok(vec![
@@ -41,7 +72,7 @@ impl Image<'_> {
             (Kind::MEM_TOPOLOGY, table(&banks)),
             (Kind::IP_LAYOUT, table(&ips)),
             (Kind::CONNECTIVITY, table(&connections)),
-            (Kind::EMBEDDED_METADATA, self.xml().doing("write the xclbin's XML")?),
+            (Kind::EMBEDDED_METADATA, self.xml(blueprint).doing("write the xclbin's XML")?),
             (Kind::BUILD_METADATA, super::build_metadata::to_json(self.platform, self.kernels)),
         ])
     }
@@ -105,7 +136,7 @@ impl Image<'_> {
         Ok((ips, connections))
     }
 
-    fn xml(&self) -> io::Result<Vec<u8>> {
+    fn xml(&self, blueprint: Option<&Blueprint>) -> io::Result<Vec<u8>> {
         let target = match self.target {
             Target::Hw => "bitstream",
             Target::HwEmu => "hw_em",
@@ -114,11 +145,19 @@ impl Image<'_> {
         let mut xml = Writer::new_with_indent(Vec::new(), ' ', 2);
         xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
         element(&mut xml, "project", &[("name", "xclhost"), (FORMAT_ATTRIBUTE, &FORMAT.to_string())], |xml| {
+            if let Some(blueprint) = blueprint {
+                leaf(xml, BLUEPRINT_ELEMENT, &[("json", &serde_json::to_string(blueprint)?)])?;
+            }
+            let described = |kernel: &Kernel| {
+                let found =
+                    blueprint.and_then(|blueprint| blueprint.kernels.iter().find(|found| found.name == kernel.name));
+                found.cloned().unwrap_or_else(|| Description::of(kernel))
+            };
             element(xml, "platform", &[("name", self.platform)], |xml| {
                 element(xml, "device", &[("name", "fpga0")], |xml| {
                     let core = [("name", "OCL_REGION_0"), ("target", target), ("type", "clc_region")];
                     element(xml, "core", &core, |xml| {
-                        self.kernels.iter().try_for_each(|kernel| kernel_xml(xml, kernel))
+                        self.kernels.iter().try_for_each(|kernel| kernel_xml(xml, kernel, &described(kernel)))
                     })
                 })
             })
@@ -142,14 +181,23 @@ fn leaf(xml: &mut Xml, name: &str, attributes: &[(&str, &str)]) -> io::Result<()
     xml.create_element(name).with_attributes(attributes.iter().copied()).write_empty().map(drop)
 }
 
-fn kernel_xml(xml: &mut Xml, kernel: &Kernel) -> io::Result<()> {
+fn kernel_xml(xml: &mut Xml, kernel: &Kernel, described: &Description) -> io::Result<()> {
     let hex = |number: u64| format!("{number:#X}");
     let control = kernel.compute_units.first().map_or(layout::CONTROL_PROTOCOLS[0], |unit| unit.control);
+    let mailbox = match (described.extras.input_mailbox, described.extras.output_mailbox) {
+        (true, true) => "both",
+        (true, false) => "in",
+        (false, true) => "out",
+        (false, false) => "none",
+    };
+    let items = kernel.work_group.map_or(0, |sides| sides.into_iter().fold(1, usize::saturating_mul)).to_string();
     let attributes = [
         ("name", kernel.name.as_str()),
         ("language", &kernel.language),
-        ("workGroupSize", "1"),
+        ("workGroupSize", &items),
         ("hwControlProtocol", control),
+        ("mailbox", mailbox),
+        ("countedAutoRestart", if described.extras.restart_counter { "1" } else { "0" }),
     ];
     element(xml, "kernel", &attributes, |xml| {
         let buffers = kernel.args.iter().filter(|arg| arg.kind == ArgKind::Buffer);
@@ -159,6 +207,12 @@ fn kernel_xml(xml: &mut Xml, kernel: &Kernel) -> io::Result<()> {
         for (name, mode, range) in ports {
             let fixed = [("dataWidth", "32"), ("portType", "addressable"), ("base", "0x0")];
             leaf(xml, "port", &[[("name", name), ("mode", mode), ("range", range)], fixed].concat())?;
+        }
+        for parameter in &described.parameters {
+            if let Role::Stream { width } = parameter.role {
+                let bits = width.saturating_mul(8).to_string();
+                leaf(xml, "port", &[("name", &parameter.port), ("dataWidth", &bits), ("portType", "stream")])?;
+            }
         }
         for arg in &kernel.args {
             let qualifier = match arg.kind {
@@ -182,6 +236,19 @@ fn kernel_xml(xml: &mut Xml, kernel: &Kernel) -> io::Result<()> {
                     ("type", &arg.type_name),
                 ],
             )?;
+        }
+        // XRT fills in the arguments that have no id.
+        let hidden = WORK_ITEM_REGISTERS.into_iter().flat_map(|(name, count)| (0..count).map(move |_| name));
+        for (offset, name) in described.work_items.into_iter().flat_map(|start| (start..).step_by(8)).zip(hidden) {
+            let fixed = [
+                ("addressQualifier", "0"),
+                ("id", ""),
+                ("port", CONTROL_PORT),
+                ("size", "0x8"),
+                ("hostSize", "0x8"),
+                ("type", "size_t"),
+            ];
+            leaf(xml, "arg", &[&[("name", name), ("offset", &hex(offset))], &fixed[..]].concat())?;
         }
         if let Some([x, y, z]) = kernel.work_group.map(|sides| sides.map(|side| side.to_string())) {
             for name in ["compileWorkGroupSize", "maxWorkGroupSize"] {

@@ -18,12 +18,16 @@ const MAX_ITEMS: usize = 65_536;
 
 /// The attribute of `<project>` that marks an image as ours, and gives its format's version.
 pub(super) const FORMAT_ATTRIBUTE: &str = "xclhostFormat";
+/// The element under `<project>` that holds a [`Blueprint`](crate::blueprint::Blueprint).
+pub(super) const BLUEPRINT_ELEMENT: &str = "xclhostBlueprint";
 
 /// What the XML says. Compute units have no wiring yet: the binary sections hold that.
 #[derive(Debug, Default)]
 pub(crate) struct Metadata {
     /// Set if `xclhost build` made the image.
     pub format: Option<u32>,
+    /// What only the emulated card reads, as JSON.
+    pub blueprint: Option<String>,
     /// The platform's name, joined from its parts.
     pub platform: String,
     pub kernels: Vec<Kernel>,
@@ -79,6 +83,7 @@ impl Metadata {
         let path: Vec<&str> = parents.iter().map(String::as_str).chain([element.0.name().0]).collect();
         match path.as_slice() {
             ["project"] => self.format = element.number(FORMAT_ATTRIBUTE)?.map(|n| n.try_into().unwrap_or(u32::MAX)),
+            ["project", BLUEPRINT_ELEMENT] => self.blueprint = Some(element.text("json")?),
             ["project", "platform"] => self.add_to_platform(element, &["vendor", "boardid", "name"])?,
             ["project", "platform", "version"] => self.add_to_platform(element, &["major", "minor"])?,
             _ => {

@@ -10,7 +10,7 @@ use crate::{SUCCESS, Status, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// HLS C++ files
+    /// HLS C++ and OpenCL C files
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
     /// A function to make a kernel of; give it once for each
@@ -25,7 +25,7 @@ pub struct Args {
     /// u50, u55c, u200, u250, u280, or a full platform name
     #[arg(short = 'f', long, value_name = "NAME", default_value = DEFAULT_PLATFORM)]
     platform: String,
-    /// A v++ link config, with `nk` and `sp` lines; may be repeated
+    /// A v++ link config, with `nk`, `sp` and `stream_connect` lines; may be repeated
     #[arg(long = "config", value_name = "LINK.cfg")]
     configs: Vec<PathBuf>,
     /// Look for headers in this directory too
@@ -34,6 +34,9 @@ pub struct Args {
     /// Define a macro
     #[arg(short = 'D', long = "define", value_name = "NAME=VALUE")]
     defines: Vec<String>,
+    /// Report every read or write outside a buffer or an array, with its line; slower
+    #[arg(long)]
+    sanitize: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -41,14 +44,24 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let Self { sources, kernels, output: path, target, platform, configs, include_directories, defines, json } =
-            self;
+        let Self {
+            sources,
+            kernels,
+            output: path,
+            target,
+            platform,
+            configs,
+            include_directories,
+            defines,
+            sanitize,
+            json,
+        } = self;
         let target = match target {
             Some(target) => target,
             None => Target::from_env()?.unwrap_or(Target::SwEmu),
         };
         internal::build(
-            &BuildRequest { sources, kernels, target, platform, configs, include_directories, defines },
+            &BuildRequest { sources, kernels, target, platform, configs, include_directories, defines, sanitize },
             &path,
         )?;
 

@@ -24,6 +24,9 @@ pub struct Args {
     /// Kill the command after this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// Put xclhost's v++, emconfigutil and platforminfo on the path even if Vitis is installed
+    #[arg(long)]
+    stand_ins: bool,
     /// The command and its arguments, after `--`
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -42,6 +45,7 @@ impl Args {
             prefer_emconfig: self.platform.is_none() && self.cards.is_none(),
             timeout: self.timeout,
             log_faults: true,
+            stand_ins: self.stand_ins,
         };
         supervise(&options, Path::new(&self.command[0]), &self.command[1..])
     }
@@ -63,7 +67,11 @@ pub fn run_again(mode: Target, cards: Vec<Platform>) -> Result<Status> {
     let this = std::env::current_exe()
         .map_err(|cause| Error::new(ErrorKind::Environment, format!("cannot find this executable: {cause}")))?;
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
-    supervise(&Emulation { mode, cards, prefer_emconfig: true, timeout: None, log_faults: false }, &this, &arguments)
+    supervise(
+        &Emulation { mode, cards, prefer_emconfig: true, timeout: None, log_faults: false, stand_ins: false },
+        &this,
+        &arguments,
+    )
 }
 
 /// As [`run_again`] with the cards that the manifest needs, if the environment or its images call

@@ -7,6 +7,7 @@ mod inspect;
 mod output;
 mod program;
 mod setup;
+mod stand_ins;
 mod validate;
 
 use std::io::Write;
@@ -70,9 +71,15 @@ fn main() -> ExitCode {
     if let Some(status) = internal::serve_if_asked() {
         return status;
     }
-    let cli = Cli::parse();
-    start_logging(cli.verbose);
-    run(cli.command)
+    let outcome = if let Some(tool) = stand_ins::asked_for() {
+        start_logging(0);
+        stand_ins::run(tool)
+    } else {
+        let cli = Cli::parse();
+        start_logging(cli.verbose);
+        run(cli.command)
+    };
+    outcome
         .unwrap_or_else(|error| {
             // Not through the log, which RUST_LOG can silence.
             let _ = writeln!(std::io::stderr(), "xclhost: error: {error}");

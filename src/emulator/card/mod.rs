@@ -1,30 +1,41 @@
 //! The device process: one emulated card, serving one host over XRT's socket.
 
+mod code;
+mod deadlock;
+mod design;
+mod launch;
 mod memory;
+mod plan;
 mod registers;
+mod reporter;
 mod unit;
+mod watchdog;
+mod whereabouts;
 mod wire;
+mod wording;
 
-use std::collections::BTreeMap;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::{self, SigSet, Signal};
+use nix::sys::signal::{SigSet, Signal};
 
+use self::design::Design;
 use self::memory::Memory;
-use self::unit::{Code, Unit};
+use self::plan::Plan;
+use self::reporter::{Reporter, give_up};
+pub(super) use self::watchdog::patience;
 use self::wire::{Call, Reply};
+use super::environment::SEPARATE_FILES_VARIABLE;
 use super::run_dir::{self, Claim};
-use super::{handover, sys};
-use crate::error::{Doing, Result, bail, error};
-use crate::fault::{self, Fault, FaultLog};
-use crate::xclbin::loadable::check_format;
-use crate::xclbin::xml::Metadata;
+use super::{handover, host_hook, sys};
+use crate::error::{Doing, Result, bail};
+use crate::fault::{self, FaultLog};
+use crate::support::lock;
 
 /// XRT listens within milliseconds of starting us.
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
@@ -63,37 +74,12 @@ impl Socket {
     }
 }
 
-/// Writes this card's entries in the fault log.
-struct Reporter {
-    log: FaultLog,
-    host: u32,
-    card: usize,
-}
-
-impl Reporter {
-    fn fault(&self, unit: Option<&str>, message: String) {
-        let fault = Fault { host: self.host, card: self.card, unit: unit.map(str::to_owned), message };
-        if let Err(cause) = self.log.report(&fault) {
-            // A fault that nobody can learn of must not pass for success.
-            give_up(&error!(Environment, "{}, and the fault log cannot be written: {cause}", fault.message));
-        }
-    }
-}
-
 pub(super) fn main() -> ExitCode {
     sys::close_inherited_files();
     match serve() {
         Ok(()) => ExitCode::SUCCESS,
         Err(cause) => give_up(&cause),
     }
-}
-
-/// XRT would wait for ever for a device process that merely exits, but ends a host whose child
-/// dies by a signal.
-fn give_up(cause: &crate::Error) -> ! {
-    let _ = io::Write::write_all(&mut io::stderr(), format!("xclhost: error: emulated card: {cause}\n").as_bytes());
-    let _ = signal::raise(Signal::SIGKILL);
-    std::process::abort()
 }
 
 fn serve() -> Result<()> {
@@ -119,10 +105,15 @@ fn serve() -> Result<()> {
 
     let claim = Claim::new(run_dir::cards_directory(&run).join(&socket.name)).doing("write in the run directory")?;
     let log = FaultLog::open(&run).doing("open the fault log")?;
-    let reporter = Arc::new(Reporter { log, host: socket.host, card: socket.card });
-    let mut card = Card { memory: Memory::new().doing("make the card's memory")?, units: BTreeMap::new(), reporter };
+    let reporter = Arc::new(Reporter::new(log, socket.host, socket.card));
+    let memory = Memory::new().doing("make the card's memory")?;
+    let listener = fault::listen(&run, socket.host, socket.card).doing("listen in the run directory")?;
+    let mut card = Card { memory, design: None, shown: Arc::default(), reporter, run, host: socket.host };
+    let shown = card.shown.clone();
+    std::thread::Builder::new().spawn(move || whereabouts::serve(&listener, &shown)).doing("start a thread")?;
     let served =
         socket.connect().and_then(|stream| stream.map_or(Ok(()), |stream| card.serve(&stream).doing("talk to XRT")));
+    card.unload();
     if served.is_err() {
         // The claim that stays behind tells the supervisor that the card was lost.
         std::mem::forget(claim);
@@ -132,9 +123,12 @@ fn serve() -> Result<()> {
 
 struct Card {
     memory: Memory,
-    /// By base address.
-    units: BTreeMap<u64, Unit>,
+    design: Option<Arc<Design>>,
+    /// The same, for the thread that says where kernels are.
+    shown: Arc<Mutex<Weak<Design>>>,
     reporter: Arc<Reporter>,
+    run: PathBuf,
+    host: u32,
 }
 
 impl Card {
@@ -161,11 +155,15 @@ impl Card {
     }
 
     fn answer(&mut self, call: Call) -> Result<Reply> {
+        if let (Some(design), false) = (&self.design, matches!(call, Call::ReadRegisters(_))) {
+            design.lock().last_call = Instant::now();
+        }
         match call {
-            Call::Close(_) => self.units.clear(),
+            Call::Close(_) => self.unload(),
             Call::Load(load) => self.load(&load)?,
             Call::Allocate(request) => {
-                let buffer = self.memory.allocate(request.address, request.size, request.shared);
+                let asked = host_hook::announced_size(&self.run, self.host);
+                let buffer = self.memory.allocate(request.address, request.size, asked, request.shared);
                 let buffer = buffer.doing(format_args!("allocate {} bytes", request.size))?;
                 return Ok(Reply { value: 1, data: request.shared.then(|| buffer.path().into_bytes()) });
             }
@@ -180,58 +178,60 @@ impl Card {
             }
             Call::WriteRegisters(access) => {
                 let words: Vec<u32> = access.data.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-                let (unit, offset) = self.unit_at(access.address)?;
-                unit.write(offset, &words, &self.memory);
+                self.design()?.write(access.address, &words, &self.memory)?;
             }
             Call::ReadRegisters(access) => {
-                let (unit, offset) = self.unit_at(access.address)?;
                 let size = u64::from(access.size).min(registers::WINDOW) as usize;
-                let data = (offset..offset + size).step_by(4).flat_map(|at| unit.read(at).to_le_bytes()).collect();
-                return Ok(Reply { value: 1, data: Some(data) });
+                return Ok(Reply { value: 1, data: Some(self.design()?.read(access.address, size)?) });
+            }
+            Call::Import(import) => {
+                self.memory.import(import.address, &import.path, import.size).doing("import a buffer")?
+            }
+            Call::ToPeer(copy) => {
+                let address = copy.address.saturating_add(copy.source_offset);
+                self.memory
+                    .exchange(address, &copy.path, copy.destination_offset, copy.size, true)
+                    .doing("copy to another card")?;
+            }
+            Call::FromPeer(copy) => {
+                let address = copy.address.saturating_add(copy.destination_offset);
+                self.memory
+                    .exchange(address, &copy.path, copy.source_offset, copy.size, false)
+                    .doing("copy from another card")?;
             }
             Call::SetUpInstance => {}
-            Call::DriverVersion => self.memory.file_for_each_shared_buffer = false,
+            Call::DriverVersion => {
+                self.memory.file_for_each_shared_buffer = std::env::var_os(SEPARATE_FILES_VARIABLE).is_some()
+            }
             Call::Unsupported(number) => bail!(
                 Device,
-                "the host made XRT's call {number}, which the emulated card does not support; \
-                 it has no peer-to-peer buffers, `xrt::ip` register access or AI Engines"
+                "the host made XRT's call {number}, which the emulated card does not support; it has no AI Engines or host streams"
             ),
         }
         Ok(Reply::flag(true))
     }
 
     fn load(&mut self, load: &wire::Load) -> Result<()> {
-        self.units.clear();
+        self.unload();
         // XRT sends an empty load when a host makes a buffer before programming the card.
         if load.xml.is_empty() {
             return Ok(());
         }
-        let metadata = Metadata::parse(&std::fs::read(&load.xml).doing("read the xclbin's XML")?)?;
-        check_format(metadata.format)?;
-        let mut magic = [0; 4];
-        if std::fs::File::open(&load.library).and_then(|mut file| file.read_exact(&mut magic)).is_err()
-            || magic != *b"\x7fELF"
-        {
-            bail!(Input, "the xclbin has no code for this machine to run; build it with --target sw_emu");
-        }
-        let code = Arc::new(Code { library: PathBuf::from(&load.library), ours: metadata.format.is_some() });
-        for kernel in &metadata.kernels {
-            for (unit, base) in kernel.compute_units.iter().filter_map(|unit| Some((unit, unit.base_address?))) {
-                self.units.insert(
-                    base,
-                    Unit::new(kernel, unit, code.clone(), self.reporter.clone()).doing("start a compute unit")?,
-                );
-            }
-        }
-        Ok(())
+        let (plan, patience) = (Plan::new(load.xml.as_ref(), load.library.as_ref())?, patience()?);
+        let design = self.design.insert(Design::new(plan, self.reporter.clone(), &self.memory)).clone();
+        *lock(&self.shown) = Arc::downgrade(&design);
+        std::thread::Builder::new().spawn(move || watchdog::watch(&design, patience)).map(drop).doing("start a thread")
     }
 
-    fn unit_at(&self, address: u64) -> Result<(&Unit, usize)> {
-        match self.units.range(..=address).next_back() {
-            Some((base, unit)) if address - base < registers::WINDOW && address.is_multiple_of(4) => {
-                Ok((unit, (address - base) as usize))
-            }
-            _ => bail!(Input, "the host used the register at {address:#x}, where there is no compute unit"),
+    fn unload(&mut self) {
+        if let Some(design) = self.design.take() {
+            design.close();
+            self.reporter.forget_warnings();
         }
+    }
+
+    fn design(&self) -> Result<&Arc<Design>> {
+        let Some(design) = &self.design else { bail!(Input, "the host used a register, and the card holds no image") };
+        Ok(design)
     }
 }

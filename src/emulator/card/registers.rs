@@ -1,5 +1,7 @@
 //! A compute unit's control registers, as Vitis HLS lays them out.
 
+use crate::blueprint::Extras;
+
 /// The size of a unit's register window.
 pub(super) const WINDOW: u64 = 0x1_0000;
 
@@ -7,12 +9,18 @@ const CONTROL: usize = 0x00;
 const GLOBAL_INTERRUPT_ENABLE: usize = 0x04;
 const INTERRUPT_ENABLE: usize = 0x08;
 const INTERRUPT_STATUS: usize = 0x0c;
+const RESTART_COUNTER: usize = 0x10;
+const INPUT_MAILBOX: usize = 0x14;
+const OUTPUT_MAILBOX: usize = 0x18;
 
 const START: u32 = 1 << 0;
 const DONE: u32 = 1 << 1;
 const IDLE: u32 = 1 << 2;
 const READY: u32 = 1 << 3;
 const CONTINUE: u32 = 1 << 4;
+const AUTO_RESTART: u32 = 1 << 7;
+/// In the restart counter.
+const FOR_EVER: u32 = u32::MAX;
 /// The interrupt bits for done and ready.
 const INTERRUPTS: u32 = 0b11;
 
@@ -21,42 +29,83 @@ const INTERRUPTS: u32 = 0b11;
 pub(super) struct Registers {
     /// `ap_ctrl_chain`, where done stays set until the host acknowledges it.
     chained: bool,
+    extras: Extras,
     words: Vec<u32>,
     /// Starts that have not finished: one that runs, and perhaps one that waits.
     starts: u8,
     done: bool,
+    auto_restart: bool,
+}
+
+/// What a write asks of the unit's owner.
+#[derive(Debug, Default)]
+pub(super) struct Effect {
+    pub starts: bool,
+    /// The next round of a unit that restarts itself is to take the arguments anew.
+    pub changes_inputs: bool,
+    pub asks_outputs: bool,
 }
 
 impl Registers {
-    pub fn new(chained: bool) -> Self {
-        Self { chained, words: vec![0; WINDOW as usize / 4], starts: 0, done: false }
+    pub fn new(chained: bool, extras: Extras) -> Self {
+        Self { chained, extras, words: vec![0; WINDOW as usize / 4], starts: 0, done: false, auto_restart: false }
     }
 
     pub fn is_busy(&self) -> bool {
         self.starts > 0
     }
 
-    /// Writes whole words, and says whether that started the kernel.
-    ///
-    /// The control word takes effect last, since XRT sends it in one block with the arguments.
-    pub fn write(&mut self, offset: usize, words: &[u32]) -> bool {
-        let mut control = 0;
+    /// Whether another round follows the present one.
+    pub fn restarts(&self) -> bool {
+        self.auto_restart || self.counter() > 1
+    }
+
+    /// Whether a launch is in progress that a host can expect to end.
+    pub fn will_end(&self) -> bool {
+        self.is_busy() && !self.auto_restart && self.counter() != FOR_EVER
+    }
+
+    pub fn cancel_restarts(&mut self) {
+        self.auto_restart = false;
+        if self.extras.restart_counter {
+            self.words[RESTART_COUNTER / 4] = 0;
+        }
+    }
+
+    fn counter(&self) -> u32 {
+        if self.extras.restart_counter { self.words[RESTART_COUNTER / 4] } else { 0 }
+    }
+
+    /// Writes whole words. The control word takes effect last, since XRT sends it in one block with
+    /// the arguments. A mailbox is never shown as busy: its owner holds the write back instead.
+    pub fn write(&mut self, offset: usize, words: &[u32]) -> Effect {
+        let (mut control, mut effect) = (0, Effect::default());
         for (at, &word) in (offset..WINDOW as usize).step_by(4).zip(words) {
             match at {
-                CONTROL => control = word,
+                CONTROL => (control, self.auto_restart) = (word, word & AUTO_RESTART != 0),
                 GLOBAL_INTERRUPT_ENABLE => self.words[at / 4] = word & 1,
                 INTERRUPT_ENABLE => self.words[at / 4] = word & INTERRUPTS,
                 INTERRUPT_STATUS => self.words[at / 4] ^= word & INTERRUPTS,
-                _ => self.words[at / 4] = word,
+                INPUT_MAILBOX if self.extras.input_mailbox => effect.changes_inputs |= word & 1 != 0,
+                OUTPUT_MAILBOX if self.extras.output_mailbox => effect.asks_outputs = word & 1 != 0,
+                _ => {
+                    self.words[at / 4] = word;
+                    effect.changes_inputs |= !self.extras.input_mailbox;
+                }
             }
         }
-        let starts = control & START != 0 && self.starts < 2;
+        effect.starts = control & START != 0 && self.starts < 2;
         // In sw_emu XRT never sends continue, so a new start acknowledges too.
-        if starts || control & CONTINUE != 0 {
+        if effect.starts || control & CONTINUE != 0 {
             self.done = false;
         }
-        self.starts += u8::from(starts);
-        starts
+        self.starts += u8::from(effect.starts);
+        effect
+    }
+
+    /// Writes to a unit that has no control word.
+    pub fn store(&mut self, offset: usize, words: &[u32]) {
+        self.words.iter_mut().skip(offset / 4).zip(words).for_each(|(register, word)| *register = *word);
     }
 
     pub fn read(&mut self, offset: usize) -> u32 {
@@ -67,19 +116,37 @@ impl Registers {
         self.done &= self.chained;
         // Start stays set until the unit can take another, which for ap_ctrl_hs is when it ends.
         let start = self.starts > u8::from(self.chained);
-        let bits = [(start, START), (done, DONE), (done, READY), (!self.is_busy(), IDLE)];
+        let bits =
+            [(start, START), (done, DONE), (done, READY), (!self.is_busy(), IDLE), (self.auto_restart, AUTO_RESTART)];
         bits.into_iter().filter(|bit| bit.0).map(|bit| bit.1).sum()
     }
 
-    /// The bytes of an argument.
-    pub fn argument(&self, offset: u64, size: u64) -> Option<&[u8]> {
-        bytemuck::cast_slice(&self.words).get(offset as usize..offset.checked_add(size)? as usize)
+    /// The bytes of an argument, or none if it is outside the window.
+    pub fn bytes(&self, offset: u64, size: u64) -> &[u8] {
+        bytemuck::cast_slice(&self.words).get(offset as usize..offset.saturating_add(size) as usize).unwrap_or_default()
     }
 
-    pub fn finish(&mut self) {
-        self.starts = self.starts.saturating_sub(1);
-        self.done = true;
-        self.words[INTERRUPT_STATUS / 4] |= self.words[INTERRUPT_ENABLE / 4];
+    /// The spare word after an output says that it is valid.
+    pub fn set_output(&mut self, offset: u64, bytes: &[u8]) {
+        let registers = bytemuck::cast_slice_mut::<u32, u8>(&mut self.words).iter_mut().skip(offset as usize);
+        registers.zip(bytes.iter().chain(&[1])).for_each(|(register, byte)| *register = *byte);
+    }
+
+    /// Ends a round, and says whether the unit starts another by itself.
+    pub fn finish(&mut self) -> bool {
+        let restarts = self.restarts();
+        if !matches!(self.counter(), 0 | FOR_EVER) {
+            self.words[RESTART_COUNTER / 4] -= 1;
+        }
+        if !restarts {
+            self.starts = self.starts.saturating_sub(1);
+        }
+        // Counted rounds are done only when all are.
+        if !restarts || self.auto_restart {
+            self.done = true;
+            self.words[INTERRUPT_STATUS / 4] |= self.words[INTERRUPT_ENABLE / 4];
+        }
+        restarts
     }
 }
 
@@ -89,11 +156,11 @@ mod tests {
 
     #[test]
     fn a_handshake_unit_clears_done_when_it_is_read() {
-        let mut unit = Registers::new(false);
+        let mut unit = Registers::new(false, Extras::default());
         assert_eq!(unit.read(CONTROL), IDLE);
-        assert!(!unit.write(0, &[0, 0, 0, 0, 7]));
-        assert!(unit.write(0, &[START, 0, 0, 0, 42]));
-        assert_eq!(unit.argument(0x10, 4).unwrap(), 42u32.to_le_bytes());
+        assert!(!unit.write(0, &[0, 0, 0, 0, 7]).starts);
+        assert!(unit.write(0, &[START, 0, 0, 0, 42]).starts);
+        assert_eq!(unit.bytes(0x10, 4), 42u32.to_le_bytes());
         assert_eq!(unit.read(CONTROL), START);
         unit.finish();
         assert_eq!(unit.read(CONTROL), DONE | READY | IDLE);
@@ -102,12 +169,12 @@ mod tests {
 
     #[test]
     fn a_chained_unit_queues_one_start_and_keeps_done_until_continue() {
-        let mut unit = Registers::new(true);
-        assert!(unit.write(0, &[START]));
+        let mut unit = Registers::new(true, Extras::default());
+        assert!(unit.write(0, &[START]).starts);
         assert_eq!(unit.read(CONTROL), 0);
-        assert!(unit.write(0, &[START]));
+        assert!(unit.write(0, &[START]).starts);
         assert_eq!(unit.read(CONTROL), START);
-        assert!(!unit.write(0, &[START]));
+        assert!(!unit.write(0, &[START]).starts);
         unit.finish();
         assert_eq!([unit.read(CONTROL), unit.read(CONTROL)], [DONE | READY; 2]);
         unit.write(0, &[CONTINUE]);
@@ -116,7 +183,7 @@ mod tests {
 
     #[test]
     fn interrupt_status_follows_its_enable_and_toggles() {
-        let mut unit = Registers::new(false);
+        let mut unit = Registers::new(false, Extras::default());
         unit.write(0, &[START, 1, 1]);
         unit.finish();
         assert_eq!(unit.read(INTERRUPT_STATUS), 1);
@@ -126,9 +193,22 @@ mod tests {
 
     #[test]
     fn nothing_lies_past_the_window() {
-        let mut unit = Registers::new(false);
+        let mut unit = Registers::new(false, Extras::default());
         unit.write(WINDOW as usize - 4, &[1, 2]);
         assert_eq!([unit.read(WINDOW as usize - 4), unit.read(WINDOW as usize)], [1, 0]);
-        assert_eq!(unit.argument(WINDOW - 4, 8), None);
+        assert_eq!(unit.bytes(WINDOW - 4, 8), b"");
+    }
+
+    #[test]
+    fn a_counted_unit_is_done_after_its_last_round() {
+        let mut unit = Registers::new(false, Extras { restart_counter: true, ..Extras::default() });
+        unit.write(0, &[START, 0, 0, 0, 3]);
+        let rounds = [(); 3].map(|()| (unit.finish(), unit.read(CONTROL) & DONE));
+        assert_eq!(rounds, [(true, 0), (true, 0), (false, DONE)]);
+
+        unit.write(0, &[START, 0, 0, 0, FOR_EVER]);
+        assert!(unit.finish() && !unit.will_end());
+        unit.write(RESTART_COUNTER, &[0]);
+        assert!(unit.will_end() && !unit.finish());
     }
 }

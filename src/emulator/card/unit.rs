@@ -1,144 +1,120 @@
-//! A compute unit: registers in front, and behind them a thread that feeds a worker process.
-//! Each unit has its own worker, so units run side by side and keep their own statics.
+//! A compute unit: registers in front, and a worker process behind them. Each unit has its own
+//! worker, so units run side by side and keep their own statics.
 
-use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Condvar, Mutex};
-use std::thread::JoinHandle;
-use std::time::Duration;
+use std::collections::VecDeque;
 
-use super::Reporter;
-use super::memory::{Buffer, Memory};
-use super::registers::Registers;
-use crate::emulator::worker::{Job, Stopper, Value, Worker};
-use crate::support::lock;
-use crate::xclbin::{Arg, ArgKind, ComputeUnit, Kernel};
+use super::launch::Launch;
+use super::memory::Memory;
+use super::plan::UnitPlan;
+use super::registers::{Effect, Registers};
+use crate::blueprint::{Control, Role};
+use crate::emulator::fabric::Fabric;
+use crate::emulator::worker::{Note, Worker};
 
-/// XRT polls a running unit without pause. Holding each answer back this long, unless the kernel
-/// ends first, leaves the CPU to the kernel and delays other traffic little.
-const POLL_DELAY: Duration = Duration::from_micros(250);
+/// A launch, or why the arguments make none.
+pub(super) type Start = Result<Launch, String>;
 
 pub(super) struct Unit {
-    args: Vec<Arg>,
-    shared: Arc<Shared>,
-    thread: Option<(Sender<Start>, JoinHandle<()>)>,
-}
-
-/// A job and the buffers that it keeps open, or why the arguments make no job.
-type Start = Result<(Job, Vec<Buffer>), String>;
-
-struct Shared {
-    registers: Mutex<Registers>,
-    finished: Condvar,
-    stopper: Stopper,
-}
-
-/// What a unit runs.
-pub(super) struct Code {
-    pub library: PathBuf,
-    /// Whether `xclhost build` made it.
-    pub ours: bool,
+    pub registers: Registers,
+    pub worker: Option<Worker>,
+    /// Counts the workers, so that the notes of one that was ended are passed over.
+    pub generation: u64,
+    pub running: Option<Launch>,
+    pub waiting: VecDeque<Start>,
+    /// What the next round gets, if the unit restarts itself or is free-running.
+    pub again: Option<Start>,
+    /// How many more rounds must end before the outputs follow from the inputs.
+    pub stale_rounds: u32,
+    /// For a free-running unit, the count of rounds from which those are counted.
+    pub rounds_seen: u32,
+    /// The buffer arguments of a free-running unit that the host has yet to set.
+    unset: Vec<usize>,
+    /// The answers to [`Worker::ask_where`].
+    pub traces: Vec<Note>,
 }
 
 impl Unit {
-    pub fn new(kernel: &Kernel, unit: &ComputeUnit, code: Arc<Code>, reporter: Arc<Reporter>) -> std::io::Result<Self> {
-        let registers = Mutex::new(Registers::new(unit.control == "ap_ctrl_chain"));
-        let shared = Arc::new(Shared { registers, finished: Condvar::new(), stopper: Stopper::default() });
-        let (starts, queue) = channel();
-        let runner =
-            Runner { kernel: kernel.name.clone(), unit: unit.name.clone(), code, reporter, shared: shared.clone() };
-        let thread = std::thread::Builder::new().spawn(move || runner.run(&queue))?;
-        Ok(Self { args: kernel.args.clone(), shared, thread: Some((starts, thread)) })
-    }
-
-    pub fn write(&self, offset: usize, words: &[u32], memory: &Memory) {
-        let mut registers = lock(&self.shared.registers);
-        if let (true, Some((starts, _))) = (registers.write(offset, words), &self.thread) {
-            // The thread ends only when the unit is dropped.
-            let _ = starts.send(self.decode(&registers, memory));
-        }
-    }
-
-    pub fn read(&self, offset: usize) -> u32 {
-        let registers = lock(&self.shared.registers);
-        let waited = self
-            .shared
-            .finished
-            .wait_timeout_while(registers, POLL_DELAY, |registers| offset == 0 && registers.is_busy());
-        waited.unwrap_or_else(std::sync::PoisonError::into_inner).0.read(offset)
-    }
-
-    fn decode(&self, registers: &Registers, memory: &Memory) -> Start {
-        let (mut values, mut buffers) = (Vec::new(), Vec::new());
-        for arg in &self.args {
-            let bytes = registers
-                .argument(arg.offset, arg.size)
-                .ok_or_else(|| format!("has `{}` outside its registers", arg.name))?;
-            values.push(match arg.kind {
-                ArgKind::Scalar => Value::Bytes(bytes.to_vec()),
-                ArgKind::Buffer => {
-                    let address = bytes.iter().rev().fold(0, |address, &byte| address << 8 | u64::from(byte));
-                    match memory.locate(address, 1) {
-                        Some((buffer, start)) => {
-                            buffers.push(buffer.clone());
-                            Value::Pointer { buffer: buffer.id, path: buffer.path(), offset: buffer.offset, size: buffer.size, start }
-                        }
-                        None if address == 0 => Value::Bytes(vec![0; size_of::<usize>()]),
-                        None => return Err(format!("was given the address {address:#x} for `{}`, which is in no buffer; was the buffer freed?", arg.name)),
-                    }
-                }
-                _ => return Err(format!("has the stream or local argument `{}`, which the emulated card does not support", arg.name)),
-            });
-        }
-        Ok((Job { values }, buffers))
-    }
-}
-
-impl Drop for Unit {
-    fn drop(&mut self) {
-        self.shared.stopper.stop();
-        if let Some((starts, thread)) = self.thread.take() {
-            drop(starts);
-            let _ = thread.join();
-        }
-    }
-}
-
-struct Runner {
-    kernel: String,
-    unit: String,
-    code: Arc<Code>,
-    reporter: Arc<Reporter>,
-    shared: Arc<Shared>,
-}
-
-impl Runner {
-    fn run(&self, queue: &Receiver<Start>) {
-        let mut worker = None;
-        for start in queue {
-            let outcome = start.and_then(|(job, _buffers)| self.execute(&mut worker, &job));
-            if self.shared.stopper.is_stopped() {
-                return;
-            }
-            // The report comes before done, so a host that sees the one finds the other.
-            if let Err(what) = outcome {
-                self.reporter
-                    .fault(Some(&self.unit), format!("kernel {} (compute unit {}) {what}", self.kernel, self.unit));
-            }
-            lock(&self.shared.registers).finish();
-            self.shared.finished.notify_all();
-        }
-    }
-
-    /// A worker that fails is dropped, and the next launch gets a fresh one.
-    fn execute(&self, kept: &mut Option<Worker>, job: &Job) -> Result<(), String> {
-        let mut worker = match kept.take() {
-            Some(worker) => worker,
-            None => Worker::start(&self.code.library, &self.kernel, self.code.ours, &self.shared.stopper)
-                .map_err(|cause| format!("could not be started: {cause}"))?,
+    pub fn new(plan: &UnitPlan, memory: &Memory) -> Self {
+        let parameters = plan.kernel.parameters.iter().enumerate();
+        let buffers = parameters.filter(|(_, parameter)| matches!(parameter.role, Role::Buffer { .. }));
+        let mut unit = Self {
+            registers: Registers::new(plan.kernel.control == Control::Chain, plan.kernel.extras),
+            worker: None,
+            generation: 0,
+            running: None,
+            waiting: VecDeque::new(),
+            again: None,
+            stale_rounds: 1,
+            rounds_seen: 0,
+            unset: buffers.map(|(arg, _)| arg).collect(),
+            traces: Vec::new(),
         };
-        worker.run(job)?;
-        *kept = Some(worker);
-        Ok(())
+        if plan.is_free_running() && unit.unset.is_empty() {
+            unit.again = Some(Launch::decode(plan, &unit.registers, memory));
+        }
+        unit
+    }
+
+    /// Says whether the write asks for the outputs in the mailbox.
+    pub fn write(&mut self, plan: &UnitPlan, fabric: &Fabric, memory: &Memory, offset: usize, words: &[u32]) -> bool {
+        if plan.is_free_running() {
+            self.registers.store(offset, words);
+            self.write_through(plan, fabric, offset, words);
+            let written = offset as u64..(offset + 4 * words.len()) as u64;
+            let last_word = |arg: usize| plan.kernel.parameters[arg].offset + 4;
+            self.unset.retain(|&arg| !written.contains(&last_word(arg)));
+            self.again = self.unset.is_empty().then(|| Launch::decode(plan, &self.registers, memory));
+            (self.stale_rounds, self.rounds_seen) = (2, plan.setup.status.rounds(fabric));
+            return false;
+        }
+        let Effect { starts, changes_inputs, asks_outputs } = self.registers.write(offset, words);
+        if self.running.is_some() && !plan.kernel.extras.input_mailbox && !starts {
+            self.write_through(plan, fabric, offset, words);
+        }
+        if starts {
+            self.waiting.push_back(Launch::decode(plan, &self.registers, memory));
+            self.stale_rounds = 1;
+        } else if changes_inputs {
+            self.stale_rounds = 2;
+        }
+        if (starts || changes_inputs) && self.registers.restarts() {
+            self.again = Some(Launch::decode(plan, &self.registers, memory));
+        }
+        asks_outputs
+    }
+
+    /// A kernel that is running sees a change to a reference. A free-running one is called again
+    /// and again, so it sees a change to a value too.
+    fn write_through(&self, plan: &UnitPlan, fabric: &Fabric, offset: usize, words: &[u32]) {
+        for (arg, parameter) in plan.kernel.parameters.iter().enumerate() {
+            let Some(place) = plan.cell(arg).filter(|_| parameter.role == Role::Reference || plan.is_free_running())
+            else {
+                continue;
+            };
+            for (at, word) in (offset as u64..).step_by(4).zip(words) {
+                if let Some(within) = at.checked_sub(parameter.offset).filter(|&within| within < parameter.size) {
+                    fabric.write(place + within as usize, &word.to_le_bytes());
+                }
+            }
+        }
+    }
+
+    /// Copies what the kernel has written to its references into their registers.
+    pub fn collect_outputs(&mut self, plan: &UnitPlan, fabric: &Fabric) {
+        for (arg, parameter) in plan.kernel.parameters.iter().enumerate() {
+            if let Some(place) = plan.cell(arg).filter(|_| parameter.role == Role::Reference) {
+                let mut bytes = vec![0; parameter.size as usize];
+                fabric.read(place, &mut bytes);
+                self.registers.set_output(parameter.offset, &bytes);
+            }
+        }
+    }
+
+    /// Ends the worker, and gives the launch that it was running.
+    pub fn stop(&mut self, plan: &UnitPlan, fabric: &Fabric) -> Option<Launch> {
+        self.worker = None;
+        self.generation += 1;
+        plan.setup.status.reset(fabric);
+        self.running.take().inspect(|launch| drop(launch.end()))
     }
 }

@@ -75,6 +75,51 @@ pub(super) struct Registers {
     pub data: Bytes,
 }
 
+/// One register, as `xrt::kernel` and `xrt::ip` name it.
+#[derive(Message)]
+struct RegisterRead {
+    #[prost(uint32, tag = 1)]
+    base: u32,
+    #[prost(uint32, tag = 2)]
+    offset: u32,
+}
+
+#[derive(Message)]
+struct RegisterWrite {
+    #[prost(uint32, tag = 1)]
+    base: u32,
+    #[prost(uint32, tag = 2)]
+    offset: u32,
+    #[prost(bytes = "bytes", tag = 3)]
+    data: Bytes,
+}
+
+/// A buffer that another card exported, in the file that that card named.
+#[derive(Message)]
+pub(super) struct Import {
+    #[prost(string, tag = 1)]
+    pub path: String,
+    #[prost(uint64, tag = 2)]
+    pub address: u64,
+    #[prost(uint64, tag = 3)]
+    pub size: u64,
+}
+
+/// A copy between a buffer of ours and such a file.
+#[derive(Message)]
+pub(super) struct PeerCopy {
+    #[prost(uint64, tag = 1)]
+    pub address: u64,
+    #[prost(string, tag = 2)]
+    pub path: String,
+    #[prost(uint64, tag = 3)]
+    pub size: u64,
+    #[prost(uint64, tag = 4)]
+    pub source_offset: u64,
+    #[prost(uint64, tag = 5)]
+    pub destination_offset: u64,
+}
+
 /// The shape of every reply: a flag or a size, then perhaps data or a file name.
 #[derive(Message, PartialEq)]
 pub(super) struct Reply {
@@ -99,6 +144,9 @@ pub(super) enum Call {
     ToHost(ToHost),
     WriteRegisters(Registers),
     ReadRegisters(Registers),
+    Import(Import),
+    ToPeer(PeerCopy),
+    FromPeer(PeerCopy),
     SetUpInstance,
     /// Sent from XRT 2.14, which maps shared buffers differently.
     DriverVersion,
@@ -129,10 +177,23 @@ pub(super) fn receive(socket: &mut impl Read) -> io::Result<Option<Call>> {
         7 => Call::ToHost(Message::decode(body)?),
         9 => Call::WriteRegisters(Message::decode(body)?),
         11 => Call::ReadRegisters(Message::decode(body)?),
+        22 => Call::ToPeer(Message::decode(body)?),
+        27 => Call::Import(Message::decode(body)?),
         28 => Call::SetUpInstance,
+        50 => Call::FromPeer(Message::decode(body)?),
+        51 => Call::WriteRegisters(
+            RegisterWrite::decode(body).map(|call| one_register(call.base, call.offset, call.data))?,
+        ),
+        52 => Call::ReadRegisters(
+            RegisterRead::decode(body).map(|call| one_register(call.base, call.offset, Bytes::new()))?,
+        ),
         53 => Call::DriverVersion,
         other => Call::Unsupported(other),
     }))
+}
+
+fn one_register(base: u32, offset: u32, data: Bytes) -> Registers {
+    Registers { address: u64::from(base) + u64::from(offset), size: 4, data }
 }
 
 /// Sends a reply, and says whether the host was there to take it.

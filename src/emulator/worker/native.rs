@@ -1,116 +1,137 @@
-//! Loads a kernel's shared object, maps its buffers and calls it.
+//! The worker's side: loads a kernel's shared object, and calls it for each job.
 //!
 //! The object is native code that we must trust. It runs in a process that holds nothing else, so
 //! whatever it does wrong ends only the worker.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::fs::OpenOptions;
-use std::io;
-use std::num::NonZeroUsize;
-use std::path::Path;
-use std::ptr::NonNull;
+use std::io::{self, BufRead, BufReader};
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::process::ExitCode;
+use std::ptr::null_mut;
 
 use libloading::Library;
-use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+use nix::libc;
 
-use super::Value;
+use super::mapping::Mappings;
+use super::protocol::{Job, Kind, Note, Passing, Setup};
+use super::services::{self, Port, Services};
+use super::{notes, sanitizer, traps};
+use crate::emulator::fabric::Fabric;
 use crate::xclbin::STUB_PREFIX;
 
-/// Mappings are kept between launches, so that their pages are faulted in once.
-const MAPPINGS_KEPT: usize = 64;
-/// Unmapped space on both sides of a buffer, so that running off one crashes and hurts no other.
-const GUARD: usize = 1 << 20;
+/// HLS kernels keep whole on-chip memories in local arrays. Only the part that is touched costs.
+const STACK: usize = 512 << 20;
 
 /// Vitis's convention: element `i + 1` points to the value of argument `i`.
-type Stub = unsafe extern "C" fn(*mut *mut c_void);
+type Stub = unsafe extern "C-unwind" fn(*mut *mut c_void);
+type Attach = unsafe extern "C" fn(&'static Services);
+type ThreadBody = extern "C-unwind" fn(*mut c_void) -> *mut c_void;
 
-pub(super) struct LoadedKernel {
-    stub: Stub,
-    /// The most recently used is last.
-    mappings: Vec<Mapping>,
-    /// Never unloaded, since the kernel may have started threads.
-    _library: std::mem::ManuallyDrop<Library>,
+unsafe extern "C" {
+    fn pthread_create(
+        thread: *mut libc::pthread_t,
+        attributes: *const libc::pthread_attr_t,
+        body: ThreadBody,
+        argument: *mut c_void,
+    ) -> i32;
 }
 
-/// Room for a value of any alignment that HLS types have.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(128))]
-struct Cell([u8; 128]);
+/// The kernel runs on a bare thread, where nothing catches. So an exception that it does not catch
+/// ends the process at the `throw`, with the stack that tells where that was.
+pub(in crate::emulator) fn main() -> ExitCode {
+    // The socket moves off standard input, which a kernel might read.
+    let Ok(socket) = io::stdin().as_fd().try_clone_to_owned() else { return ExitCode::FAILURE };
+    notes::connect(UnixStream::from(socket));
+    let _ = std::fs::File::open("/dev/null").map(nix::unistd::dup2_stdin);
 
-impl LoadedKernel {
-    pub fn open(path: &Path, kernel: &str) -> Result<Self, String> {
-        let explain = |cause: libloading::Error| {
-            std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string)
-        };
-        // SAFETY: loading runs the object's initialisers, which are trusted as its kernels are.
-        let library = unsafe { Library::new(path) }.map_err(explain)?;
-        // SAFETY: both Vitis and our toolchain give this symbol this type, and it is never unloaded.
-        let stub = *unsafe { library.get::<Stub>(format!("{STUB_PREFIX}{kernel}").as_bytes()) }.map_err(explain)?;
-        Ok(Self { stub, mappings: Vec::new(), _library: std::mem::ManuallyDrop::new(library) })
+    let (mut thread, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each call gets what the one before it has initialised.
+    let failure = unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK);
+        libc::pthread_attr_setguardsize(attributes.as_mut_ptr(), traps::STACK_GUARD);
+        pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), kernel_thread, null_mut())
+    };
+    if failure != 0 {
+        refuse(&io::Error::from_raw_os_error(failure));
     }
-
-    pub fn call(&mut self, values: &[Value]) -> io::Result<()> {
-        let mut storage = values.iter().map(|value| self.store(value)).collect::<io::Result<Vec<Vec<Cell>>>>()?;
-        let pointers = storage.iter_mut().map(|cells| cells.as_mut_ptr().cast());
-        let mut table: Vec<*mut c_void> = std::iter::once(std::ptr::null_mut()).chain(pointers).collect();
-        // SAFETY: the table has an entry for each argument that the xclbin's XML declares, each
-        // pointing to at least the declared size, and all of them outlive the call.
-        unsafe { (self.stub)(table.as_mut_ptr()) };
-        // SAFETY: a null stream means all of them. What the kernel printed appears before it is done.
-        unsafe { nix::libc::fflush(std::ptr::null_mut()) };
-        self.mappings.drain(..self.mappings.len().saturating_sub(MAPPINGS_KEPT));
-        Ok(())
-    }
-
-    fn store(&mut self, value: &Value) -> io::Result<Vec<Cell>> {
-        let address;
-        let bytes = match value {
-            Value::Bytes(bytes) => bytes.as_slice(),
-            Value::Pointer { buffer, path, offset, size, start } => {
-                let mapping = match self.mappings.iter().position(|mapping| mapping.buffer == *buffer) {
-                    Some(position) => self.mappings.remove(position),
-                    None => Mapping::new(*buffer, path, *offset, *size as usize)?,
-                };
-                address = (mapping.region.as_ptr().expose_provenance() + GUARD + *start as usize).to_ne_bytes();
-                self.mappings.push(mapping);
-                &address
-            }
-        };
-        let mut cells = vec![Cell([0; 128]); bytes.len() / size_of::<Cell>() + 1];
-        bytemuck::cast_slice_mut(&mut cells)[..bytes.len()].copy_from_slice(bytes);
-        Ok(cells)
+    loop {
+        std::thread::park();
     }
 }
 
-/// A buffer between two guards.
-struct Mapping {
-    buffer: u64,
-    region: NonNull<c_void>,
-    length: usize,
-}
-
-impl Mapping {
-    fn new(buffer: u64, path: &str, offset: u64, size: usize) -> io::Result<Self> {
-        let file = OpenOptions::new().read(true).write(true).open(path)?;
-        let size = NonZeroUsize::new(size).ok_or(io::ErrorKind::InvalidInput)?;
-        let length = size.saturating_add(2 * GUARD);
-        // SAFETY: the system chooses the address, so nothing is replaced.
-        let region = unsafe {
-            mmap_anonymous(None, length, ProtFlags::PROT_NONE, MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE)
-        }?;
-        let mapping = Self { buffer, region, length: length.get() };
-        let (access, fixed) =
-            (ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED | MapFlags::MAP_FIXED);
-        // SAFETY: this replaces only the middle of the region just reserved.
-        unsafe { mmap(Some(region.addr().saturating_add(GUARD)), size, access, fixed, file, offset.cast_signed()) }?;
-        Ok(mapping)
+extern "C-unwind" fn kernel_thread(_: *mut c_void) -> *mut c_void {
+    match serve() {
+        Ok(()) => notes::end(),
+        Err(cause) => refuse(&cause),
     }
 }
 
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: the region is ours, and no launch that was given it is still running.
-        let _ = unsafe { munmap(self.region, self.length) };
+fn refuse(cause: &io::Error) -> ! {
+    notes::send(&Note::new(Kind::Fatal).saying("could not be run: ").saying(cause.to_string()));
+    notes::end()
+}
+
+fn serve() -> io::Result<()> {
+    let mut lines = BufReader::new(notes::socket()?).lines();
+    let setup: Setup = serde_json::from_str(&lines.next().unwrap_or(Ok(String::new()))?)?;
+    let fabric = services::start(Fabric::open(&setup.fabric)?, setup.status);
+    traps::install()?;
+    sanitizer::attach();
+    let stub = load(&setup)?;
+
+    // All but a plain value is passed as an address, which is kept here.
+    let address = |passing: (usize, &Passing)| match passing {
+        (_, Passing::Value(place) | Passing::Reference(place)) => fabric.address(*place, 0).cast(),
+        (_, Passing::Buffer) => null_mut(),
+        (arg, Passing::Stream { name, ring, side }) => {
+            Box::into_raw(Box::new(Port { name: name.clone(), arg, ring: *ring, side: *side })).cast()
+        }
+    };
+    let mut addresses: Vec<*mut c_void> = setup.arguments.iter().enumerate().map(address).collect();
+    let mut mappings = Mappings::default();
+    for line in lines {
+        let job: Job = serde_json::from_str(&line?)?;
+        for (address, _) in
+            addresses.iter_mut().zip(&setup.arguments).filter(|(_, passing)| matches!(passing, Passing::Buffer))
+        {
+            *address = null_mut();
+        }
+        for (pointer, address) in job.iter().zip(mappings.prepare(&job)?) {
+            addresses[pointer.arg] = address;
+        }
+        let values = addresses.iter_mut().zip(&setup.arguments).map(|(address, passing)| match passing {
+            Passing::Value(_) => *address,
+            _ => std::ptr::from_mut(address).cast(),
+        });
+        let ids = setup.work_items.map_or(null_mut(), |place| fabric.address(place, 0).cast());
+        let mut table: Vec<*mut c_void> = std::iter::once(ids).chain(values).collect();
+        // SAFETY: the table has an entry for each argument that the xclbin declares, each pointing
+        // to at least the declared size, and all of them outlive the call.
+        let mut call = || unsafe { stub(table.as_mut_ptr()) };
+        if setup.is_free_running {
+            services::repeat(call);
+        }
+        call();
+        notes::flush_output();
+        notes::send(&Note::new(Kind::Done));
     }
+    Ok(())
+}
+
+fn load(setup: &Setup) -> io::Result<Stub> {
+    let explain = |cause: libloading::Error| {
+        io::Error::other(std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string))
+    };
+    // SAFETY: loading runs the object's initialisers, which are trusted as its kernels are.
+    let library = Box::leak(Box::new(unsafe { Library::new(&setup.library) }.map_err(explain)?));
+    // SAFETY: both Vitis and our toolchain give this symbol this type, and it is never unloaded.
+    let stub = *unsafe { library.get::<Stub>(format!("{STUB_PREFIX}{}", setup.kernel).as_bytes()) }.map_err(explain)?;
+    notes::locate_library(stub as *const c_void);
+    // SAFETY: only our toolchain makes this symbol, with this type.
+    unsafe { library.get::<Attach>(b"xclhost_attach").map(|attach| attach(&services::SERVICES)) }.unwrap_or_default();
+    Ok(stub)
 }

@@ -67,6 +67,7 @@ fn build(workloads: &[&Workload], card: &str) -> Result<Xclbin> {
         platform: if Platform::named(card).is_ok() { card } else { DEFAULT_PLATFORM }.to_owned(),
         include_directories: Vec::new(),
         defines: Vec::new(),
+        sanitize: false,
     };
     Xclbin::from_bytes("the built-in kernels", internal::build_for_emulation(&request)?)
 }

@@ -1,0 +1,140 @@
+//! `v++`, `emconfigutil` and `platforminfo`: this executable, under the names that `xclhost emulate`
+//! puts on the path.
+
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+use serde_json::{Value, json};
+use xclhost::internal::{self, MAX_EMULATED, Platform};
+use xclhost::{Error, ErrorKind, Result};
+
+use crate::{SUCCESS, Status, output};
+
+/// The tool that this executable was started as, if any.
+pub fn asked_for() -> Option<&'static str> {
+    let started_as = PathBuf::from(std::env::args_os().next()?);
+    internal::VITIS_TOOLS.into_iter().find(|&tool| started_as.file_name().is_some_and(|name| name == tool))
+}
+
+pub fn run(tool: &str) -> Result<Status> {
+    let said = match tool {
+        "emconfigutil" => Emconfigutil::parse().run()?,
+        "platforminfo" => Platforminfo::parse().run()?,
+        _ => {
+            let arguments = std::env::args_os().skip(1).map(|argument| {
+                argument.into_string().map_err(|given| {
+                    Error::new(ErrorKind::Input, format!("the argument {given:?} is not UTF-8; rename the file"))
+                })
+            });
+            internal::run_as_vpp(&arguments.collect::<Result<Vec<_>>>()?)?
+        }
+    };
+    output::print(&said).map(|()| SUCCESS)
+}
+
+/// xclhost's stand-in for emconfigutil, which writes an emconfig.json.
+#[derive(Parser)]
+#[command(name = "emconfigutil", version, args_override_self = true)]
+struct Emconfigutil {
+    /// The platform's name, or the path of its .xpfm
+    #[arg(short = 'f', long, alias = "xdevice")]
+    platform: String,
+    /// How many cards
+    #[arg(long, default_value = "1", value_parser = clap::value_parser!(u8).range(1..=MAX_EMULATED as i64))]
+    nd: u8,
+    /// The directory to write it in
+    #[arg(long, default_value = ".")]
+    od: PathBuf,
+    #[arg(short, long, hide = true)]
+    save_temps: bool,
+    #[arg(long, hide = true)]
+    xp: Vec<String>,
+}
+
+impl Emconfigutil {
+    fn run(self) -> Result<String> {
+        let cards = vec![Platform::named_or_like_default(&self.platform)?; self.nd.into()];
+        write(&self.od.join("emconfig.json"), &format!("{:#}", internal::emconfig(&cards)?))
+    }
+}
+
+/// xclhost's stand-in for platforminfo, which describes a platform.
+#[derive(Parser)]
+#[command(name = "platforminfo", version, args_override_self = true)]
+struct Platforminfo {
+    /// The platform's name, or the path of its .xpfm
+    #[arg(short, long, short_alias = 'd', required_unless_present_any = ["list", "name"])]
+    platform: Option<String>,
+    #[arg(hide = true)]
+    name: Option<String>,
+    /// List the platforms
+    #[arg(short, long)]
+    list: bool,
+    /// Print JSON: all of it, or the value at a path such as hardwarePlatform.board.part
+    #[arg(short, long, value_name = "PATH", num_args = 0..=1, default_missing_value = "")]
+    json: Option<String>,
+    /// Write to this file
+    #[arg(short, long)]
+    output: Option<PathBuf>,
+    #[arg(short, long, short_alias = 'f', alias = "force", hide = true)]
+    verbose: bool,
+}
+
+impl Platforminfo {
+    fn run(self) -> Result<String> {
+        let said = match (self.platform.or(self.name).filter(|_| !self.list), self.json) {
+            (None, _) => format!(
+                "{:#}",
+                json!({ "platforms": Platform::all().map(|known| json!({ "baseName": known.name })).collect::<Value>() })
+            ),
+            (Some(name), None) => in_words(&Platform::named_or_like_default(&name)?),
+            (Some(name), Some(path)) => select(&in_json(&Platform::named_or_like_default(&name)?), &path)?,
+        };
+        self.output.map_or(Ok(said.clone()), |path| write(&path, &said))
+    }
+}
+
+/// Makefiles search for these labels. That there is no `CPU Type` tells them that the host is a PC.
+fn in_words(platform: &Platform) -> String {
+    let (part, family) = platform.part();
+    let facts =
+        [("Platform:", platform.name.as_str()), ("Type:", "Vitis"), ("FPGA Family:", family), ("Board Part:", part)];
+    let memories = platform
+        .memories()
+        .map(|(tag, count, size)| format!("Bus SP Tag: {tag} ({count} x {})", internal::bytes(size)));
+    facts.map(|(label, value)| format!("{label:<20}{value}")).into_iter().chain(memories).collect::<Vec<_>>().join("\n")
+}
+
+fn in_json(platform: &Platform) -> Value {
+    let (part, family) = platform.part();
+    let counts: serde_json::Map<_, _> =
+        platform.memories().map(|(tag, count, _)| (tag.to_owned(), count.to_string().into())).collect();
+    json!({
+        "baseName": platform.name,
+        "uniqueName": platform.name,
+        "hardwarePlatform": {
+            "board": { "part": part },
+            "devices": [{ "name": "fpga0", "fpgaPart": part, "part": { "name": part, "architecture": family } }],
+            "extensions": { "raptor2": { "feature_support": counts } },
+        },
+    })
+}
+
+/// `path` is like `a.b[0].c`.
+fn select(all: &Value, path: &str) -> Result<String> {
+    let pointer: String =
+        path.split(['.', '[', ']']).filter(|step| !step.is_empty()).map(|step| format!("/{step}")).collect();
+    match all.pointer(&pointer) {
+        Some(Value::String(text)) => Ok(text.clone()),
+        Some(other) => Ok(format!("{other:#}")),
+        None => Err(Error::new(
+            ErrorKind::Input,
+            format!("xclhost's platforminfo does not know `{path}`; --json alone shows all that it does"),
+        )),
+    }
+}
+
+fn write(path: &Path, text: &str) -> Result<String> {
+    internal::write_atomically(path, format!("{text}\n").as_bytes())?;
+    Ok(format!("wrote {}", internal::printable(&path.display().to_string())))
+}

@@ -1,0 +1,163 @@
+//! What the toolchain tells the emulated card that an xclbin has no place for. It travels as JSON
+//! in the image's XML, and its version is the image's format.
+
+use serde::{Deserialize, Serialize};
+
+use crate::xclbin::{Arg, ArgKind, Kernel};
+
+/// The names under which XRT passes an NDRange to an OpenCL C kernel, each with its number of
+/// 8-byte registers.
+pub(crate) const WORK_ITEM_REGISTERS: [(&str, u64); 6] =
+    [("work_dim", 1), ("global_offset", 3), ("global_size", 3), ("local_size", 3), ("num_groups", 3), ("group_id", 3)];
+pub(crate) const WORK_ITEM_BYTES: u64 = 16 * 8;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Blueprint {
+    pub kernels: Vec<Description>,
+    pub links: Vec<Link>,
+}
+
+/// A compiled kernel.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub name: String,
+    pub control: Control,
+    pub parameters: Vec<Parameter>,
+    /// Where the bitstream is a zip of several shared objects, the one with this kernel.
+    pub library: Option<String>,
+    pub sanitized: bool,
+    /// Whether it has stages that run side by side in hardware, and one after another here.
+    pub dataflow: bool,
+    pub extras: Extras,
+    /// For OpenCL C, where the [`WORK_ITEM_REGISTERS`] start.
+    pub work_items: Option<u64>,
+    pub work_group: Option<[usize; 3]>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Control {
+    #[default]
+    Handshake,
+    Chain,
+    FreeRunning,
+}
+
+/// The optional registers from 0x10 to 0x1c.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Extras {
+    pub restart_counter: bool,
+    pub input_mailbox: bool,
+    pub output_mailbox: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Parameter {
+    pub name: String,
+    pub type_name: String,
+    pub role: Role,
+    pub port: String,
+    /// Its registers.
+    pub offset: u64,
+    pub size: u64,
+    /// The size of the value in C++.
+    pub host_size: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Role {
+    Value,
+    /// A register that the kernel can write too.
+    Reference,
+    /// `element` is in bytes, or 0 if it is not known.
+    Buffer {
+        element: u64,
+    },
+    /// `width` is the bytes of data in a transfer.
+    Stream {
+        width: u64,
+    },
+    /// OpenCL C's `__local` memory.
+    Local,
+}
+
+/// A `stream_connect`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Link {
+    pub from: End,
+    pub to: End,
+    pub depth: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct End {
+    pub unit: String,
+    pub arg: usize,
+}
+
+impl Control {
+    pub fn protocol(self) -> &'static str {
+        match self {
+            Self::Handshake => "ap_ctrl_hs",
+            Self::Chain => "ap_ctrl_chain",
+            Self::FreeRunning => "ap_ctrl_none",
+        }
+    }
+
+    pub fn from_protocol(name: &str) -> Option<Self> {
+        [Self::Handshake, Self::Chain, Self::FreeRunning].into_iter().find(|control| control.protocol() == name)
+    }
+}
+
+impl Description {
+    /// All that the XML alone says, for an image that has no blueprint.
+    pub fn of(kernel: &Kernel) -> Self {
+        let parameter = |arg: &Arg| Parameter {
+            name: arg.name.clone(),
+            type_name: arg.type_name.clone(),
+            role: match arg.kind {
+                ArgKind::Scalar if arg.type_name.ends_with(['&', '*']) => Role::Reference,
+                ArgKind::Scalar => Role::Value,
+                ArgKind::Buffer => Role::Buffer { element: 0 },
+                ArgKind::Stream => Role::Stream { width: 0 },
+                ArgKind::Local => Role::Local,
+            },
+            port: arg.port.clone(),
+            offset: arg.offset,
+            size: arg.size,
+            host_size: arg.host_size,
+        };
+        Self {
+            name: kernel.name.clone(),
+            control: (kernel.compute_units.first().and_then(|unit| Control::from_protocol(unit.control)))
+                .unwrap_or_default(),
+            parameters: kernel.args.iter().map(parameter).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The kernel as an xclbin has it, with no compute unit yet.
+    pub fn kernel(&self) -> Kernel {
+        let arg = |(index, parameter): (usize, &Parameter)| Arg {
+            name: parameter.name.clone(),
+            index,
+            kind: match parameter.role {
+                Role::Value | Role::Reference => ArgKind::Scalar,
+                Role::Buffer { .. } => ArgKind::Buffer,
+                Role::Stream { .. } => ArgKind::Stream,
+                Role::Local => ArgKind::Local,
+            },
+            type_name: parameter.type_name.clone(),
+            offset: parameter.offset,
+            size: parameter.size,
+            port: parameter.port.clone(),
+            host_size: parameter.host_size,
+        };
+        Kernel {
+            name: self.name.clone(),
+            language: if self.work_items.is_some() { "clc" } else { "c" }.to_owned(),
+            args: self.parameters.iter().enumerate().map(arg).collect(),
+            work_group: self.work_group,
+            ..Kernel::default()
+        }
+    }
+}

@@ -1,0 +1,71 @@
+// Preloaded into every process of an emulation, for two things that XRT keeps from the card.
+// `host_hook.rs` adds a WRAP line for each of the installed XRT's functions that make a buffer.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+// A host with an emconfig.json beside it gets those cards, as under Vitis, unless the user chose.
+__attribute__((constructor)) static void prefer_own_emconfig(void) {
+    const char *fallback = getenv("XCLHOST_DEFAULT_EMCONFIG"), *chosen = getenv("EMCONFIG_PATH");
+    char path[PATH_MAX + sizeof "emconfig.json"] = "";
+    if (!fallback || !chosen || strcmp(fallback, chosen) != 0 ||
+        readlink("/proc/self/exe", path, PATH_MAX - 1) <= 0 || !strrchr(path, '/')) {
+        return;
+    }
+    char *name = strrchr(path, '/') + 1;
+    strcpy(name, "emconfig.json");
+    if (access(path, R_OK) == 0) {
+        *name = '\0';
+        setenv("EMCONFIG_PATH", path, 1);
+    }
+}
+
+// XRT rounds a buffer's size up to a page before it tells the card, which would hide a short
+// overrun. So while a buffer is being made, its true size is in a file that the card reads.
+static pthread_mutex_t one_at_a_time = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+static void publish(int file, unsigned long size) {
+    if (file >= 0 && pwrite(file, &size, sizeof size, 0) < 0) {
+        perror("xclhost: cannot tell the card a buffer's size");
+    }
+}
+
+static int announce(unsigned long size) {
+    const char *run = getenv("XCLHOST_EMULATION");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/sizes/%d", run ? run : "", getpid());
+    pthread_mutex_lock(&one_at_a_time);
+    const int file = run ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    publish(file, size);
+    return file;
+}
+
+static void withdraw(const int *file) {
+    publish(*file, 0);
+    if (*file >= 0) {
+        close(*file);
+    }
+    pthread_mutex_unlock(&one_at_a_time);
+}
+
+// XRT may have been loaded privately, where RTLD_NEXT does not look.
+static void *original(const char *symbol) {
+    void *xrt = dlopen("libxrt_coreutil.so.2", RTLD_LAZY | RTLD_NOLOAD);
+    return dlsym(xrt ? xrt : RTLD_NEXT, symbol);
+}
+
+// Every argument of these functions is an integer or a pointer, and there are at most six.
+typedef unsigned long word;
+#define WRAP(symbol, size)                                                                         \
+    word symbol(word a0, word a1, word a2, word a3, word a4, word a5) {                            \
+        static word (*real)(word, word, word, word, word, word);                                   \
+        __attribute__((cleanup(withdraw))) const int file = announce(size);                        \
+        real = real ? real : original(#symbol);                                                    \
+        return real(a0, a1, a2, a3, a4, a5);                                                       \
+    }

@@ -1,0 +1,107 @@
+//! Joins kernels' streams as a link config says.
+
+use super::link_config::{Port, Stream};
+use crate::blueprint::{Description, End, Link, Role};
+use crate::error::{Result, bail};
+use crate::support::text;
+use crate::xclbin::{Bank, Kernel};
+
+/// For a link that names no depth. Hardware holds a few transfers then, but each change of
+/// process costs as much as hundreds of them.
+const DEFAULT_DEPTH: u32 = 64;
+/// XRT's limit on banks, which links count towards.
+const MAX_BANKS: usize = 256;
+
+/// `descriptions` are those of `kernels`, in the same order.
+pub(super) fn connect(kernels: &[Kernel], descriptions: &[Description], streams: &[Stream]) -> Result<Vec<Link>> {
+    let mut links: Vec<(Link, &str)> = Vec::new();
+    for stream in streams {
+        let link = link(kernels, descriptions, stream).map_err(|e| e.about(&stream.place))?;
+        if links.iter().any(|(earlier, _)| *earlier == link) {
+            continue;
+        }
+        for (end, port) in [(&link.from, &stream.from), (&link.to, &stream.to)] {
+            if let Some((_, place)) = links.iter().find(|(earlier, _)| earlier.from == *end || earlier.to == *end) {
+                bail!(
+                    Input,
+                    "{}: `{port}` is already connected, at {place}; a stream joins exactly two ports",
+                    stream.place
+                );
+            }
+        }
+        links.push((link, &stream.place));
+    }
+    for (kernel, description) in kernels.iter().zip(descriptions) {
+        for (unit, arg) in
+            kernel.compute_units.iter().flat_map(|unit| ports(description).map(move |(arg, _)| (unit, arg)))
+        {
+            let end = End { unit: unit.name.clone(), arg };
+            if !links.iter().any(|(link, _)| link.from == end || link.to == end) {
+                let port = &description.parameters[arg].name;
+                log::warn!(
+                    "the stream {}.{port} is connected to nothing; add a `stream_connect` line for it",
+                    unit.name
+                );
+            }
+        }
+    }
+    Ok(links.into_iter().map(|(link, _)| link).collect())
+}
+
+/// Shows each link as Vitis does: as a bank that both its ends are wired to.
+pub(super) fn add_to_topology(links: &[Link], kernels: &mut [Kernel], banks: &mut Vec<Bank>) {
+    for (number, link) in links.iter().enumerate().take(MAX_BANKS.saturating_sub(banks.len())) {
+        for unit in kernels.iter_mut().flat_map(|kernel| &mut kernel.compute_units) {
+            for end in [&link.from, &link.to].into_iter().filter(|end| end.unit == unit.name) {
+                unit.wiring.insert(end.arg, vec![banks.len()]);
+            }
+        }
+        banks.push(Bank {
+            tag: format!("dc_{number}"),
+            kind: "streaming_connection",
+            size: 0,
+            base_address: 0,
+            used: true,
+        });
+    }
+}
+
+fn link(kernels: &[Kernel], descriptions: &[Description], stream: &Stream) -> Result<Link> {
+    let (from, sent) = end(kernels, descriptions, &stream.from)?;
+    let (to, taken) = end(kernels, descriptions, &stream.to)?;
+    if from == to {
+        bail!(Input, "`{}` is connected to itself; name an output, and then an input", stream.from);
+    }
+    if sent != taken {
+        bail!(
+            Input,
+            "`{}` sends {} bits at a time and `{}` takes {}; give both ends the same width",
+            stream.from,
+            sent * 8,
+            stream.to,
+            taken * 8
+        );
+    }
+    Ok(Link { from, to, depth: stream.depth.unwrap_or(DEFAULT_DEPTH) })
+}
+
+fn end(kernels: &[Kernel], descriptions: &[Description], port: &Port) -> Result<(End, u64)> {
+    if port.unit.starts_with("ai_engine_") {
+        bail!(Input, "`{}` is an AI Engine graph, which xclhost cannot emulate; that needs Vitis", port.unit);
+    }
+    let description = &descriptions[super::link::find_unit(kernels, &port.unit)?.0];
+    let name = |arg: usize| description.parameters[arg].name.as_str();
+    let Some((arg, width)) = ports(description).find(|&(arg, _)| port.names(name(arg))) else {
+        let known = text::alternatives(&port.name, ports(description).map(|(arg, _)| name(arg)));
+        bail!(Input, "`{}` has no stream `{}`; {known}", port.unit, port.name);
+    };
+    Ok((End { unit: port.unit.clone(), arg }, width))
+}
+
+/// The position and the width of each stream argument.
+fn ports(description: &Description) -> impl Iterator<Item = (usize, u64)> {
+    description.parameters.iter().enumerate().filter_map(|(arg, parameter)| match parameter.role {
+        Role::Stream { width } => Some((arg, width)),
+        _ => None,
+    })
+}
