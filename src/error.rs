@@ -21,6 +21,10 @@ pub enum ErrorKind {
     Fault,
     /// Work did not end in the time allowed.
     Timeout,
+    /// Another process, or something in this one, holds a card that would have to change.
+    Busy,
+    /// The card's image has been swapped. Look the kernel up again, and make new slots and buffers.
+    Stale,
 }
 
 /// An error whose message gives the cause and, where there is one, the remedy.

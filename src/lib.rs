@@ -31,6 +31,8 @@ mod blueprint;
 #[cfg(any(feature = "emulator", feature = "toolchain"))]
 mod cache;
 mod device;
+#[cfg(feature = "cli")]
+mod doctor;
 #[cfg(feature = "emulator")]
 mod emulator;
 mod error;
@@ -48,12 +50,12 @@ mod toolchain;
 mod workloads;
 pub mod xclbin;
 
-pub use self::device::Device;
+pub use self::device::{CardStatus, Device, Holder, Link};
 pub use self::error::{Error, ErrorKind, Result};
-pub use self::manifest::Manifest;
+pub use self::manifest::{Follower, Manifest};
 pub use self::opencl::DeviceKind;
 pub use self::runtime::{
-    Argument, Arguments, Buffer, Devices, InFlight, Kernel, Launch, NdRange, QueuedArgument, QueuedArguments,
+    Argument, Arguments, Buffer, ByValue, Devices, InFlight, Kernel, Launch, NdRange, QueuedArgument, QueuedArguments,
     ReadGuard, Slot, Source, Timings, WriteGuard,
 };
 pub use self::target::Target;
@@ -65,13 +67,19 @@ pub use bytemuck::Pod;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::device::{force_reloads, has_real_cards, ignore_emulation, no_cards, no_devices};
+    pub use crate::device::{
+        Change, DriverCard, Rollback, Step, driver_cards, force_reloads, has_real_cards, ignore_emulation, no_cards,
+        no_devices, store,
+    };
     pub use crate::emulator::{
         Options as Emulation, Outcome, emconfig, has_known_heap_fault, is_supervised, run as emulate, serve_if_asked,
     };
     pub use crate::installed::hls::headers as hls_headers;
     pub use crate::installed::vitis::TOOLS as VITIS_TOOLS;
-    pub use crate::manifest::{Plan, Step, emulated_cards, implied_emulation, nothing_to_program};
+    pub use crate::manifest::{
+        Mode, Pinned, Plan, SCHEMA as MANIFEST_SCHEMA, emulated_cards, generate as generate_manifest,
+        implied_emulation, pin as pin_manifest,
+    };
     pub use crate::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform};
     pub use crate::support::files::{is_same_file, write_atomically};
     pub use crate::support::text::{bytes, count, list, printable, printable_lines};
@@ -80,6 +88,11 @@ pub mod internal {
         run_as_vpp,
     };
     pub use crate::xclbin::bank_names::bank_names;
+
+    /// The checks of `xclhost doctor`.
+    pub mod doctor {
+        pub use crate::doctor::*;
+    }
 
     /// The five workloads.
     pub mod workloads {

@@ -1,82 +1,203 @@
-//! An xclbin that is loaded on a card.
+//! An xclbin that this process has loaded on a card, and everything that pins it there.
+//!
+//! XRT takes another image only when every kernel, event and buffer of this one is released. Users
+//! hold those, so each registers as a [`Tenant`], and a swap takes them back.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
-use super::{Device, Users, fit, sysfs};
-use crate::error::{Result, bail};
-use crate::opencl::{DeviceKind, Program};
+use super::banks::Banks;
+use super::lock::CardLock;
+use super::{Device, Usage};
+use crate::error::{Error, Result, bail, error};
+use crate::opencl::{KernelObject, Program};
 use crate::support::lock;
 use crate::xclbin::Xclbin;
 use crate::xclbin::loadable::Loadable;
 
-/// While one of these lives, the card is locked to its image.
-pub(crate) struct Image {
-    pub program: Arc<Program>,
-    pub xclbin: Xclbin,
-    pub card: Device,
-    /// By compute unit.
-    users: Mutex<HashMap<String, Users>>,
+const PAUSE: Duration = Duration::from_micros(200);
+
+/// Something that holds OpenCL objects of an image.
+pub(crate) trait Tenant: Send + Sync {
+    /// Says, without waiting, what keeps it from leaving. Once it has said nothing twice running, it
+    /// must stay ready for as long as the image is closed.
+    fn obstacle(self: Arc<Self>) -> Option<Obstacle>;
+    /// Lets go of its OpenCL objects for good.
+    fn evict(&self);
 }
+
+pub(crate) enum Obstacle {
+    /// It will pass, or the program can remove it.
+    Passing(String),
+    Lasting(String),
+}
+
+pub(crate) struct Image {
+    /// Kept so that a swap that fails can go back.
+    pub loadable: Arc<Loadable>,
+    pub card: Device,
+    pub banks: Arc<Banks>,
+    program: Mutex<Option<Program>>,
+    is_open: AtomicBool,
+    tenants: Mutex<Tenants>,
+    /// By compute unit.
+    usage: Mutex<HashMap<String, Arc<Usage>>>,
+    _lock: Option<Arc<CardLock>>,
+}
+
+#[derive(Default)]
+struct Tenants {
+    admitted: u64,
+    present: HashMap<u64, Weak<dyn Tenant>>,
+}
+
+/// A tenant's entry, which must be dropped after its OpenCL objects.
+pub(crate) struct Lease(Arc<Image>, u64);
 
 impl Image {
-    pub fn users(&self, unit: &str) -> Users {
-        lock(&self.users).entry(unit.to_owned()).or_default().clone()
-    }
-}
-
-impl Device {
-    /// The uuid of the image that the card holds, if that is known.
-    pub(crate) fn holds(&self) -> Option<String> {
-        let ours = lock(&self.0.image).upgrade().map(|image| image.xclbin.uuid().to_owned());
-        ours.or_else(|| sysfs::loaded_uuid(self.bdf().filter(|_| self.emulation().is_none())?))
-    }
-
-    /// Whether the image could ever go on this device.
-    pub(crate) fn check_fit(&self, xclbin: &Xclbin) -> Result<()> {
-        if self.kind() != DeviceKind::Card {
-            bail!(
-                Input,
-                "{self} is not a card, so it cannot take an xclbin; give it OpenCL C with `Devices::add_fallback`"
-            );
-        }
-        fit::check_target(xclbin, self.emulation())?;
-        fit::check(xclbin, self)
+    /// An image that is not loaded yet.
+    pub(super) fn new(card: &Device, loadable: &Arc<Loadable>, card_lock: Option<Arc<CardLock>>) -> Arc<Self> {
+        Arc::new(Self {
+            loadable: loadable.clone(),
+            card: card.clone(),
+            banks: Arc::new(Banks::new(&loadable.xclbin)),
+            program: Mutex::default(),
+            is_open: AtomicBool::new(false),
+            tenants: Mutex::default(),
+            usage: Mutex::default(),
+            _lock: card_lock,
+        })
     }
 
-    /// Everything that can be known to stop a load now, checked without touching the card.
-    pub(crate) fn check_load(&self, xclbin: &Xclbin) -> Result<()> {
-        self.check_fit(xclbin)?;
-        if let Some(held) = lock(&self.0.image).upgrade().filter(|held| held.xclbin.uuid() != xclbin.uuid()) {
+    pub fn xclbin(&self) -> &Xclbin {
+        &self.loadable.xclbin
+    }
+
+    pub fn usage(&self, unit: &str) -> Arc<Usage> {
+        lock(&self.usage).entry(unit.to_owned()).or_default().clone()
+    }
+
+    /// Whether new work may start. Tenants ask this under the lock that `obstacle` takes.
+    pub fn is_open(&self) -> bool {
+        self.is_open.load(Ordering::SeqCst)
+    }
+
+    pub fn stale(&self) -> Error {
+        error!(
+            Stale,
+            "the card has been reprogrammed since this was made from {}; look the kernel up again, and make new slots and buffers",
+            self.xclbin().name()
+        )
+    }
+
+    pub fn kernel_object(&self, name: &str) -> Result<KernelObject> {
+        lock(&self.program).as_ref().ok_or_else(|| self.stale())?.kernel(name)
+    }
+
+    pub fn admit(self: &Arc<Self>, tenant: Weak<dyn Tenant>) -> Lease {
+        let mut tenants = lock(&self.tenants);
+        tenants.admitted += 1;
+        let number = tenants.admitted;
+        tenants.present.insert(number, tenant);
+        Lease(self.clone(), number)
+    }
+
+    /// Programs the card, and reads back what it holds. The driver skips the download if that is
+    /// this image already. Loads in parallel crash XRT, so callers take turns.
+    pub(super) fn load(&self) -> Result<()> {
+        let program = self.card.context()?.load(&self.loadable)?;
+        let actual = match self.card.node().and_then(|node| node.image()) {
+            Some(by_driver) => by_driver,
+            None => Xclbin::from_bytes("", program.binary()?).ok().map(|found| found.uuid().to_owned()),
+        };
+        let expected = self.xclbin().uuid();
+        if actual.as_deref() != Some(expected) {
+            let actual = actual.as_deref().unwrap_or("nothing");
             bail!(
                 Device,
-                "{self} cannot take {} while this program still uses {}; drop the `Devices`, kernels, slots and buffers of that image first",
-                xclbin.name(),
-                held.xclbin.name()
+                "XRT reported success, but the card holds {actual} and not {expected}; see `dmesg`, and reset the card"
             );
         }
+        *lock(&self.program) = Some(program);
+        self.open();
         Ok(())
     }
 
-    /// Programs the card. The driver skips the download if the card holds the image already.
-    pub(crate) fn load(&self, loadable: &Loadable) -> Result<Arc<Image>> {
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let _turn = lock(&ONE_AT_A_TIME);
-        let xclbin = &loadable.xclbin;
-        self.check_load(xclbin)?;
-        if let Some(image) = lock(&self.0.image).upgrade() {
-            return Ok(image);
+    pub(super) fn is_loaded(&self) -> bool {
+        lock(&self.program).is_some()
+    }
+
+    pub(super) fn open(&self) {
+        self.is_open.store(true, Ordering::SeqCst);
+    }
+
+    /// Refuses new work, and new guards, from now on.
+    pub(super) fn close(&self) {
+        self.is_open.store(false, Ordering::SeqCst);
+    }
+
+    /// Waits until every tenant of a closed image is ready to leave.
+    pub(super) fn drain(&self, patience: Duration) -> Result<()> {
+        let (started, mut was_clear) = (Instant::now(), false);
+        loop {
+            let (admitted, tenants) = self.tenants();
+            let obstacle = |tenant: Weak<dyn Tenant>| match tenant.upgrade() {
+                Some(tenant) => tenant.obstacle(),
+                None => Some(Obstacle::Passing("a slot or buffer that is being made or dropped".to_owned())),
+            };
+            let mut passing = Vec::new();
+            for obstacle in tenants.into_iter().filter_map(obstacle) {
+                match obstacle {
+                    Obstacle::Passing(what) => passing.push(what),
+                    Obstacle::Lasting(what) => bail!(Busy, "this program still holds {}: {what}", self.xclbin().name()),
+                }
+            }
+            // A launch that began before the image was closed may reach a buffer that was already
+            // asked. So the first clear round shows only that no launch is under way.
+            let is_clear = passing.is_empty() && lock(&self.tenants).admitted == admitted;
+            if std::mem::replace(&mut was_clear, is_clear) && is_clear {
+                return Ok(());
+            }
+            if started.elapsed() > patience && !passing.is_empty() {
+                passing.sort();
+                passing.dedup();
+                bail!(
+                    Busy,
+                    "after {patience:?} this program still holds {} through {}; let go of that, or allow longer with `Manifest::wait`",
+                    self.xclbin().name(),
+                    passing.join(", and ")
+                );
+            }
+            std::thread::sleep(PAUSE);
         }
-        log::info!("loading {} on {self}", xclbin.name());
-        let program =
-            self.context()?.load(loadable).map_err(|e| e.about(format_args!("{} on {self}", xclbin.name())))?;
-        let image = Arc::new(Image {
-            program: Arc::new(program),
-            xclbin: xclbin.clone(),
-            card: self.clone(),
-            users: Mutex::default(),
-        });
-        *lock(&self.0.image) = Arc::downgrade(&image);
-        Ok(image)
+    }
+
+    /// Releases everything of a drained image, so that XRT can take another.
+    pub(super) fn unload(&self) {
+        self.close();
+        for tenant in self.tenants().1 {
+            // One that is being dropped has no work left to wait for.
+            while tenant.upgrade().map(|tenant| tenant.evict()).is_none() && self.has(&tenant) {
+                std::thread::sleep(PAUSE);
+            }
+        }
+        lock(&self.program).take();
+    }
+
+    fn tenants(&self) -> (u64, Vec<Weak<dyn Tenant>>) {
+        let tenants = lock(&self.tenants);
+        (tenants.admitted, tenants.present.values().cloned().collect())
+    }
+
+    fn has(&self, tenant: &Weak<dyn Tenant>) -> bool {
+        lock(&self.tenants).present.values().any(|present| present.ptr_eq(tenant))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        lock(&self.0.tenants).present.remove(&self.1);
     }
 }

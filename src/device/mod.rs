@@ -1,22 +1,37 @@
 //! The devices of this machine, and programming the cards among them.
 
+pub(crate) mod banks;
+pub(crate) mod bdf;
+mod change;
+mod discover;
 pub(crate) mod fit;
 mod image;
-mod sysfs;
-mod users;
+mod lock;
+mod rollback;
+mod status;
+pub mod store;
+pub(crate) mod sysfs;
+mod usage;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
-pub(crate) use self::image::Image;
-pub(crate) use self::users::{User, Users};
+use self::bdf::Bdf;
+pub(crate) use self::change::Seat;
+pub use self::change::{Change, Changed, Step};
+pub use self::discover::{force_reloads, has_real_cards, ignore_emulation, no_cards, no_devices};
+pub(crate) use self::image::{Image, Lease, Obstacle, Tenant};
+use self::lock::CardLock;
+pub use self::rollback::Rollback;
+pub use self::status::{CardStatus, DriverCard, Holder, Link, driver_cards, unlisted_cards};
+use self::sysfs::Node;
+pub(crate) use self::usage::{Usage, User};
 use crate::Target;
-use crate::error::{Doing, Error, Result, error};
-use crate::fault::{self, FaultLog};
-use crate::installed::xrt::{self, Xrt};
-use crate::opencl::{self, Context, DeviceKind, Found};
-use crate::support::lock;
-use crate::target::MODE_VARIABLE;
+use crate::error::{Result, bail};
+use crate::fault::FaultLog;
+use crate::opencl::{Context, DeviceKind, Found};
+use crate::support::{lock, text};
+use crate::xclbin::Xclbin;
 
 /// A card, an emulated card, a GPU or an OpenCL device on the CPU. Clones are the same device.
 #[derive(Clone)]
@@ -26,16 +41,27 @@ struct Inner {
     found: Found,
     index: usize,
     emulation: Option<Target>,
+    /// Set for a card that the driver has.
+    node: Option<Node>,
     /// Set for a card of our own emulator.
     faults: Option<Arc<FaultLog>>,
     /// Made on first use and kept: XRT ties a loaded program to its first context.
     context: Mutex<Option<Arc<Context>>>,
-    /// The image that this process has loaded, while anything uses it.
-    image: Mutex<Weak<Image>>,
+    held: Mutex<Held>,
+}
+
+/// What this process has of a card, for as long as anything uses it.
+#[derive(Default)]
+struct Held {
+    image: Weak<Image>,
+    seat: Weak<Seat>,
+    lock: Weak<CardLock>,
 }
 
 impl Device {
     /// Every device: cards in the order of their PCI addresses, then GPUs, then CPU devices.
+    ///
+    /// `XCLHOST_CARDS`, a list of indices or PCI addresses, leaves out the other cards.
     ///
     /// The list is fixed for the life of the process. Debian's XRT needs two environment variables
     /// that its packages do not set. The first call sets them if the program has only one thread,
@@ -45,7 +71,7 @@ impl Device {
         let mut all = lock(&ALL);
         match &*all {
             Some(devices) => Ok(devices.clone()),
-            None => Ok(all.insert(Self::discover()?).clone()),
+            None => Ok(all.insert(discover::discover()?).clone()),
         }
     }
 
@@ -54,30 +80,22 @@ impl Device {
         Ok(Self::all()?.into_iter().filter(|device| device.kind() == kind).collect())
     }
 
-    fn discover() -> Result<Vec<Self>> {
-        let emulation = Target::emulation()?;
-        opencl::prepare(has_real_cards())?;
-        let run = fault::run_directory().filter(|_| emulation.is_some());
-        let faults = run
-            .map(|run| FaultLog::open(&run))
-            .transpose()
-            .doing("reach the emulator that this program was started under")?
-            .map(Arc::new);
-        let mut found = opencl::discover()?;
-        found.sort_by_key(|device| (device.kind, device.bdf.clone()));
-        let numbered = found.chunk_by(|a, b| a.kind == b.kind).flat_map(|kind| kind.iter().enumerate());
-        let device = |(index, found): (usize, &Found)| {
-            let is_card = found.kind == DeviceKind::Card;
-            Self(Arc::new(Inner {
-                found: found.clone(),
-                index,
-                emulation: emulation.filter(|_| is_card),
-                faults: faults.clone().filter(|_| is_card),
-                context: Mutex::default(),
-                image: Mutex::default(),
-            }))
-        };
-        Ok(numbered.map(device).collect())
+    fn new(
+        found: Found,
+        index: usize,
+        emulation: Option<Target>,
+        node: Option<Node>,
+        faults: Option<Arc<FaultLog>>,
+    ) -> Self {
+        Self(Arc::new(Inner {
+            found,
+            index,
+            emulation,
+            node,
+            faults,
+            context: Mutex::default(),
+            held: Mutex::default(),
+        }))
     }
 
     /// What kind of device it is.
@@ -100,7 +118,7 @@ impl Device {
         &self.0.found.driver
     }
 
-    /// A card's PCI address, such as `0000:3b:00.1`. An emulated card's is made up.
+    /// Its PCI address, such as `0000:3b:00.1`. An emulated card's is made up.
     pub fn bdf(&self) -> Option<&str> {
         self.0.found.bdf.as_deref()
     }
@@ -127,40 +145,74 @@ impl Device {
     }
 }
 
-/// Whether the machine has a card bound to XRT's driver. This does not start XRT.
-pub fn has_real_cards() -> bool {
-    sysfs::has_cards()
-}
-
-/// Why there is no card to use, and what to do about it.
-pub fn no_cards() -> Error {
-    const EMULATE: &str = "for emulated cards, set XCL_EMULATION_MODE=sw_emu or run under `xclhost emulate --`";
-    if Xrt::find().is_none() {
-        error!(Environment, "cards, real or emulated, need XRT, which is not installed; {}", xrt::HOW_TO_INSTALL)
-    } else if has_real_cards() {
-        error!(
-            Device,
-            "the driver has a card, but XRT offers none; check that you may open /dev/dri/renderD*, and that `xbutil examine` shows it ready"
-        )
-    } else {
-        error!(Device, "this machine has no card that XRT's xocl driver knows; {EMULATE}")
+/// What is true of cards alone.
+impl Device {
+    /// A real card's state, read now.
+    pub fn status(&self) -> Option<CardStatus> {
+        self.node().map(CardStatus::read)
     }
-}
 
-/// Why there is no device of any kind.
-pub fn no_devices() -> Error {
-    error!(Environment, "there are no OpenCL devices; {}", opencl::HOW_TO_INSTALL)
-}
+    pub(crate) fn node(&self) -> Option<&Node> {
+        self.0.node.as_ref()
+    }
 
-/// Makes the driver download an image even to a card that holds it. Call it before anything else.
-pub fn force_reloads() -> Result<()> {
-    opencl::change_environment(&vec![("Runtime.force_program_xclbin", Some("true".into()))])
-}
+    pub(crate) fn address(&self) -> Option<Bdf> {
+        self.bdf().and_then(Bdf::parse)
+    }
 
-/// For a run that wants no card, and so needs no emulator. Call it before anything else.
-pub fn ignore_emulation() -> Result<()> {
-    let is_unserved = Target::emulation()?.is_some() && fault::run_directory().is_none();
-    opencl::change_environment(&is_unserved.then_some((MODE_VARIABLE, None)).into_iter().collect())
+    /// The shell's name, in the driver's words if there is a driver.
+    pub(crate) fn shell(&self) -> String {
+        let by_driver = self.node().and_then(|node| node.part("rom")?.text("VBNV")).filter(|name| !name.is_empty());
+        by_driver.map_or_else(|| self.name().to_owned(), |name| text::printable(&name))
+    }
+
+    /// Its short name, with its address if that means anything.
+    pub(crate) fn label(&self) -> String {
+        self.bdf().filter(|_| self.node().is_some()).map_or_else(|| self.to_string(), |bdf| format!("{self} ({bdf})"))
+    }
+
+    /// The uuid of the image that the card holds, if that is known.
+    pub(crate) fn holds(&self) -> Option<String> {
+        self.node().and_then(Node::image).unwrap_or_else(|| Some(self.image()?.xclbin().uuid().to_owned()))
+    }
+
+    /// Whether the image could ever go on this device.
+    pub(crate) fn check_fit(&self, xclbin: &Xclbin) -> Result<()> {
+        if self.kind() != DeviceKind::Card {
+            bail!(
+                Input,
+                "{self} is not a card, so it cannot take an xclbin; give it OpenCL C with `Devices::add_fallback`"
+            );
+        }
+        fit::check_target(xclbin, self.emulation())?;
+        fit::check(xclbin, self)
+    }
+
+    /// The image that this process has loaded, while anything uses it.
+    fn image(&self) -> Option<Arc<Image>> {
+        let image = lock(&self.0.held).image.upgrade();
+        image.filter(|image| image.is_loaded())
+    }
+
+    fn set_image(&self, image: &Arc<Image>) {
+        lock(&self.0.held).image = Arc::downgrade(image);
+    }
+
+    fn seat(&self) -> Arc<Seat> {
+        let mut held = lock(&self.0.held);
+        let seat = held.seat.upgrade().unwrap_or_default();
+        held.seat = Arc::downgrade(&seat);
+        seat
+    }
+
+    /// This process's shared lock on the card. Nobody else can use an emulated one.
+    fn lock(&self) -> Result<Option<Arc<CardLock>>> {
+        let Some(node) = self.node() else { return Ok(None) };
+        let mut held = lock(&self.0.held);
+        let card_lock = held.lock.upgrade().map_or_else(|| CardLock::shared(node).map(Arc::new), Ok)?;
+        held.lock = Arc::downgrade(&card_lock);
+        Ok(Some(card_lock))
+    }
 }
 
 impl PartialEq for Device {

@@ -1,24 +1,94 @@
-//! What the kernel's driver says of real cards. Emulated cards never come here: their made-up
-//! addresses belong to unrelated devices.
+//! What the kernel's driver says of a card. Any node may be missing or refuse to be read.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::support::files;
 
-/// Tests point this at a generated tree.
+/// Tests point this at a generated tree, which also stands for `/` in `/dev/dri`.
 const ROOT_VARIABLE: &str = "XCLHOST_SYSFS";
+const XILINX: &str = "0x10ee";
+
+pub(super) fn generated_tree() -> Option<PathBuf> {
+    files::path_from_env(ROOT_VARIABLE)
+}
 
 fn pci() -> PathBuf {
-    files::path_from_env(ROOT_VARIABLE).unwrap_or_else(|| "/sys".into()).join("bus/pci")
+    generated_tree().unwrap_or_else(|| "/sys".into()).join("bus/pci")
 }
 
-pub(super) fn has_cards() -> bool {
-    files::entries(&pci().join("drivers/xocl")).iter().any(|entry| files::name(entry).contains(':'))
+fn addresses_in(directory: &str) -> Vec<String> {
+    let entries = files::entries(&pci().join(directory));
+    entries.iter().map(|entry| files::name(entry).to_owned()).filter(|name| name.contains(':')).collect()
 }
 
-/// The uuid of the image on a card.
-pub(super) fn loaded_uuid(bdf: &str) -> Option<String> {
-    let text = std::fs::read_to_string(pci().join("devices").join(bdf).join("xclbinuuid")).ok()?;
-    let uuid = uuid::Uuid::parse_str(text.split_whitespace().last()?).ok()?;
-    (!uuid.is_nil()).then(|| uuid.to_string())
+/// The addresses of the cards that XRT's driver has.
+pub(crate) fn cards() -> Vec<String> {
+    addresses_in("drivers/xocl")
+}
+
+/// The addresses of Xilinx devices that have no driver.
+pub(crate) fn without_driver() -> Vec<String> {
+    let is_orphan = |bdf: &String| {
+        let node = Node::of(bdf);
+        node.text("vendor").as_deref() == Some(XILINX) && !node.0.join("driver").exists()
+    };
+    addresses_in("devices").into_iter().filter(is_orphan).collect()
+}
+
+/// A PCI device's directory, or that of one of its parts.
+#[derive(Clone, Debug)]
+pub(crate) struct Node(PathBuf);
+
+impl Node {
+    pub fn of(bdf: &str) -> Self {
+        Self(pci().join("devices").join(bdf))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        Some(files::read_text(&self.0.join(name), 1 << 16).ok()?.trim().to_owned())
+    }
+
+    pub fn number<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
+        self.text(name)?.parse().ok()
+    }
+
+    /// A sub-device, such as `rom`. As in XRT, its `name` file counts before its directory's name.
+    pub fn part(&self, name: &str) -> Option<Self> {
+        let is_it = |part: &Self| match part.text("name") {
+            Some(own) => own == name,
+            None => files::name(&part.0).split_once('.').is_some_and(|(start, _)| start == name),
+        };
+        files::entries(&self.0).into_iter().map(Self).find(is_it)
+    }
+
+    /// Where the sensors are published in Linux's own form.
+    pub fn monitors(&self) -> impl Iterator<Item = Self> {
+        files::entries(&self.0.join("hwmon")).into_iter().map(Self)
+    }
+
+    /// The uuid of the image on the card, `Some(None)` if it has none, or `None` if that is not known.
+    pub fn image(&self) -> Option<Option<String>> {
+        // From XRT 2.15 there is a line for each occupied slot.
+        let text = self.text("xclbinuuid")?;
+        let mut uuids = text.split_whitespace().filter_map(|word| uuid::Uuid::parse_str(word).ok());
+        Some(uuids.find(|uuid| !uuid.is_nil()).map(|uuid| uuid.to_string()))
+    }
+
+    /// The processes that have the card's image open.
+    pub fn clients(&self) -> Vec<u32> {
+        let text = self.text("kdsstat").unwrap_or_default();
+        let list = text.split_once("client pid:").unwrap_or_default().1;
+        list.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+    }
+
+    /// The device file through which XRT reaches the card.
+    pub fn device_file(&self) -> Option<PathBuf> {
+        let render =
+            files::entries(&self.0.join("drm")).into_iter().find(|path| files::name(path).starts_with("renderD"));
+        Some(generated_tree().unwrap_or_else(|| "/".into()).join("dev/dri").join(files::name(&render?)))
+    }
 }

@@ -46,6 +46,11 @@ pub(super) fn read(given: &Path) -> Result<Value> {
     })
 }
 
+/// Checks the user's own file, if they name one.
+pub(crate) fn check_named() -> Result<()> {
+    files::path_from_env(VARIABLE).map_or(Ok(()), |path| read(&path).map(drop))
+}
+
 fn check(config: &Value) -> Result<()> {
     if config["Version"]["FileVersion"] != "2.0" {
         bail!(Input, "XRT needs Version.FileVersion to be \"2.0\"");

@@ -25,6 +25,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+pub(crate) use self::emconfig::check_named as check_emconfig;
 pub use self::emconfig::generate as emconfig;
 pub use self::environment::has_known_heap_fault;
 use self::run_dir::RunDir;

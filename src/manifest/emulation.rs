@@ -4,13 +4,12 @@ use super::Manifest;
 use crate::Target;
 use crate::error::{Result, bail};
 use crate::platform::{self, Platform};
-use crate::xclbin::Xclbin;
 
 /// The mode that the manifest's images call for, if it names an emulation image outright.
 pub fn implied_emulation(manifest: &Manifest) -> Option<Target> {
     let literal = manifest.entries.iter().filter(|entry| entry.is_literal());
     literal
-        .filter_map(|entry| Xclbin::open(entry.path(Target::Hw)).ok())
+        .filter_map(|entry| entry.open(Target::Hw).ok())
         .map(|xclbin| xclbin.target())
         .find(|&target| target != Target::Hw)
 }
@@ -18,9 +17,8 @@ pub fn implied_emulation(manifest: &Manifest) -> Option<Target> {
 /// A card for each entry, of its image's platform and at its index, and `at_least` in all.
 pub fn emulated_cards(manifest: &Manifest, mode: Target, at_least: usize) -> Result<Vec<Platform>> {
     let mut wanted = Vec::new();
-    for (number, entry) in manifest.entries.iter().enumerate() {
-        let place = format!("{}: cards[{number}]", manifest.path.display());
-        let xclbin = Xclbin::open(entry.path(mode)).map_err(|e| e.about(&place))?;
+    for entry in &manifest.entries {
+        let (place, xclbin) = (&entry.place, entry.open(mode)?);
         let index = entry.selector.emulated_index();
         if let Some(index) = index.filter(|&index| index >= platform::MAX_EMULATED) {
             bail!(

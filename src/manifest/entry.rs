@@ -4,48 +4,57 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::select::Selector;
-use super::yaml;
+use super::yaml::{self, Node, Place, Value};
 use crate::Target;
-use crate::error::{Result, bail};
+use crate::device::fit;
+use crate::error::Result;
 use crate::support::text;
 use crate::xclbin::Xclbin;
 use crate::xclbin::loadable::Loadable;
 
-const TARGET: &str = "{target}";
+pub(super) const KEYS: [&str; 4] = ["select", "xclbin", "sha256", "kernels"];
+pub(super) const TARGET: &str = "{target}";
 
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
+    pub place: Place,
     pub selector: Selector,
     directory: PathBuf,
     xclbin: String,
+    /// The key `xclbin`.
+    pub xclbin_place: Place,
     /// `None` stands for every target.
-    pins: BTreeMap<Option<Target>, String>,
-    pub kernels: Vec<String>,
+    pub pins: BTreeMap<Option<Target>, Pin>,
+    pub kernels: Vec<(String, Place)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Pin {
+    /// As it was typed.
+    pub sha256: String,
+    pub key: Place,
+    pub place: Place,
 }
 
 impl Entry {
-    pub fn new(written: yaml::Card, directory: &Path) -> Result<Self> {
-        if written.xclbin.trim().is_empty() {
-            bail!(Input, "`xclbin` is empty; give the image's path");
-        }
-        let pins = match written.sha256 {
-            None => BTreeMap::new(),
-            Some(yaml::Pin::Always(pin)) => BTreeMap::from([(None, checked_pin(&pin)?)]),
-            Some(yaml::Pin::ByTarget(pins)) if pins.is_empty() => {
-                bail!(Input, "`sha256` is empty; give a hash, or remove the key")
-            }
-            Some(yaml::Pin::ByTarget(pins)) => pins
-                .iter()
-                .map(|(target, pin)| Ok((Some(target.parse()?), checked_pin(pin)?)))
-                .collect::<Result<_>>()?,
-        };
-        let selector = Selector::new(written.select.unwrap_or_default())?;
+    pub fn new(node: &Node, manifest: &Path) -> Result<Self> {
+        let fields = node.fields(&KEYS, "xclbin: kernels.xclbin")?;
+        let xclbin = fields.required("xclbin")?;
+        let (directory, path) = xclbin.path(manifest)?;
+        let kernel = |item: yaml::Entry| Ok((item.text()?.to_owned(), item.node.place));
         Ok(Self {
-            selector,
-            directory: directory.to_owned(),
-            xclbin: written.xclbin,
-            pins,
-            kernels: written.kernels.unwrap_or_default(),
+            place: node.place.clone(),
+            selector: fields.optional("select", Selector::new)?.unwrap_or_default(),
+            directory,
+            xclbin: path.to_owned(),
+            xclbin_place: xclbin.place.clone(),
+            pins: fields.optional("sha256", pins)?.unwrap_or_default(),
+            kernels: fields
+                .entry("kernels")
+                .into_iter()
+                .flat_map(yaml::Entry::items)
+                .map(kernel)
+                .collect::<Result<_>>()?,
         })
     }
 
@@ -58,39 +67,55 @@ impl Entry {
         self.directory.join(self.xclbin.replace(TARGET, target.name()))
     }
 
-    /// Reads the image, and checks the very bytes that will be loaded.
-    pub fn image(&self, target: Target) -> Result<Loadable> {
-        let image = Loadable::new(&Xclbin::open(self.path(target))?)?;
-        let (name, xclbin) = (image.xclbin.name(), &image.xclbin);
-        if !self.pins.is_empty() {
-            let actual = image.sha256();
-            match self.pins.get(&None).or(self.pins.get(&Some(target))) {
-                Some(pin) if pin == actual => {}
-                Some(pin) => bail!(
-                    Input,
-                    "{name} is not the pinned image\n  pinned: {pin}\n  actual: {actual}\nRestore the file, or change `sha256` if the new one is meant."
-                ),
-                None => bail!(
-                    Input,
-                    "`sha256` pins other targets but not {target}; if {name} is the right image, add `{target}: {actual}`"
-                ),
+    pub fn open(&self, target: Target) -> Result<Xclbin> {
+        Xclbin::open(self.path(target)).map_err(|e| e.about(&self.xclbin_place))
+    }
+
+    pub fn read(&self, target: Target) -> Result<Loadable> {
+        Loadable::new(&self.open(target)?).map_err(|e| e.about(&self.xclbin_place))
+    }
+
+    /// Checks the very bytes that will be loaded.
+    pub fn check(&self, image: &Loadable, emulation: Option<Target>) -> Result<()> {
+        let (name, xclbin, target) = (image.xclbin.name(), &image.xclbin, image.xclbin.target());
+        fit::check_target(xclbin, emulation).map_err(|e| e.about(&self.xclbin_place))?;
+        match (self.pins.get(&None).or(self.pins.get(&Some(target))), self.pins.values().next()) {
+            (Some(pin), _) if !pin.sha256.eq_ignore_ascii_case(image.sha256()) => {
+                return Err(pin.place.error(format_args!(
+                    "{name} is not the pinned image\n  pinned: {}\n  actual: {}\nRestore the file, or run `xclhost pin` if the new one is meant.",
+                    pin.sha256.to_ascii_lowercase(),
+                    image.sha256()
+                )));
             }
+            (None, Some(other)) => {
+                return Err(other.key.error(format_args!(
+                    "`sha256` pins other targets but not {target}; if {name} is the right image, run `xclhost pin`"
+                )));
+            }
+            _ => {}
         }
-        if let Some(missing) = self.kernels.iter().find(|kernel| xclbin.kernel(kernel).is_none()) {
-            bail!(
-                Input,
-                "{name} has no kernel `{missing}`; {}",
-                text::alternatives(missing, xclbin.kernels().iter().map(|kernel| kernel.name.as_str()))
-            );
+        if let Some((missing, place)) = self.kernels.iter().find(|(kernel, _)| xclbin.kernel(kernel).is_none()) {
+            let known = text::alternatives(missing, xclbin.kernels().iter().map(|kernel| kernel.name.as_str()));
+            return Err(place.error(format_args!("{name} has no kernel `{missing}`; {known}")));
         }
-        Ok(image)
+        Ok(())
     }
 }
 
-fn checked_pin(pin: &str) -> Result<String> {
-    let digits = pin.trim().to_ascii_lowercase();
-    if digits.len() != 64 || hex::decode(&digits).is_err() {
-        bail!(Input, "`sha256: {pin}` is not 64 hex digits; `xclhost inspect` prints an image's hash");
+fn pins(given: &yaml::Entry) -> Result<BTreeMap<Option<Target>, Pin>> {
+    let pin = |entry: &yaml::Entry| {
+        let is_hash = |text: &str| text.len() == 64 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let wanted = "64 hex digits; remove it, and `xclhost pin` writes the right one";
+        let sha256 = entry.parsed(wanted, |text| is_hash(text).then(|| text.to_owned()))?;
+        Ok(Pin { sha256, key: entry.place.clone(), place: entry.node.place.clone() })
+    };
+    let Value::Map(by_target) = &given.node.value else { return Ok(BTreeMap::from([(None, pin(given)?)])) };
+    let mut pins = BTreeMap::new();
+    for entry in by_target {
+        let target: Target = entry.key.parse().map_err(|e: crate::Error| e.about(&entry.place))?;
+        if pins.insert(Some(target), pin(entry)?).is_some() {
+            return Err(entry.place.error(format_args!("`{target}` is given twice here; keep one")));
+        }
     }
-    Ok(digits)
+    if pins.is_empty() { Err(given.place.error("`sha256` has no value; give one, or remove it")) } else { Ok(pins) }
 }

@@ -1,155 +1,211 @@
 //! Works out what each card shall hold, with every check made before any card changes.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Manifest;
+use super::assign::{Want, assign};
 use super::entry::Entry;
-use super::select::{self, Want};
+use super::select::Selector;
 use crate::Target;
-use crate::device::{self, Device, fit};
-use crate::error::{Error, Result, bail, error};
+use crate::device::{self, Change, Device, Step, fit};
+use crate::error::{Error, Result, error};
 use crate::opencl::DeviceKind;
 use crate::runtime::{Devices, Source};
 use crate::support::text;
 use crate::xclbin::Xclbin;
 use crate::xclbin::loadable::Loadable;
 
-/// What applying a manifest will do.
-pub struct Plan {
-    /// One for each card that the manifest covers, in the cards' order.
-    pub steps: Vec<Step>,
-    fallbacks: Vec<(String, Source)>,
+/// What may be done to a card.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Program it unless it holds its image.
+    Apply,
+    /// Program it even then.
+    Force,
+    /// Never program it.
+    Attach,
+    /// Do not even look at it.
+    FallbacksOnly,
 }
 
-/// What will happen to one card.
-pub struct Step {
-    /// The card.
-    pub card: Device,
-    /// Whether it holds the image already.
-    pub keeps: bool,
-    image: Arc<Loadable>,
+/// A manifest whose files have been read and checked.
+pub struct Plan<'a> {
+    manifest: &'a Manifest,
+    mode: Mode,
+    cards: Vec<Device>,
+    /// One for each entry, or none if there are no cards.
+    images: Vec<Arc<Loadable>>,
+    sources: Vec<Source>,
 }
 
-impl Step {
-    /// The image that the card will hold.
-    pub fn xclbin(&self) -> &Xclbin {
-        &self.image.xclbin
-    }
-}
-
-impl Plan {
-    /// Checks the manifest against the files and the cards, and touches no card.
-    pub fn new(manifest: &Manifest) -> Result<Self> {
-        let cards = Device::of_kind(DeviceKind::Card)?;
-        let mut plan = Self::without_cards(manifest)?;
+impl<'a> Plan<'a> {
+    /// Reads the files, and touches no card.
+    pub fn new(manifest: &'a Manifest, mode: Mode) -> Result<Self> {
+        let sources = manifest.fallbacks.values().map(|fallback| fallback.read()).collect::<Result<Vec<_>>>()?;
+        let cards = if mode == Mode::FallbacksOnly { Vec::new() } else { Device::of_kind(DeviceKind::Card)? };
+        let mut plan = Self { manifest, mode, cards, images: Vec::new(), sources };
         // A machine with no cards needs no images, so they need not even have been built.
-        if !cards.is_empty() || plan.fallbacks.is_empty() {
-            plan.steps = steps(manifest, &cards).map_err(|e| e.about(manifest.path.display()))?;
+        if mode == Mode::FallbacksOnly || (plan.cards.is_empty() && !plan.sources.is_empty()) {
+            return Ok(plan);
         }
-        Ok(plan)
-    }
-
-    /// The manifest's fallbacks alone.
-    pub fn without_cards(manifest: &Manifest) -> Result<Self> {
-        Ok(Self { steps: Vec::new(), fallbacks: manifest.sources().map_err(|e| e.about(manifest.path.display()))? })
-    }
-
-    /// Programs the cards, one at a time.
-    pub fn apply(&self) -> Result<Devices> {
-        let mut devices = Devices::new();
-        for (done, step) in self.steps.iter().enumerate() {
-            devices.load_checked(&step.card, &step.image).map_err(|e| {
-                let changed: Vec<String> =
-                    self.steps[..done].iter().filter(|step| !step.keeps).map(|step| step.card.to_string()).collect();
-                if changed.is_empty() { e } else { e.about(format_args!("after programming {}", text::list(changed))) }
-            })?;
-        }
-        for (kernel, source) in &self.fallbacks {
-            devices.add_fallback(kernel, source.clone());
-        }
-        Ok(devices)
-    }
-}
-
-/// Why a manifest that was left to its fallbacks programs no card.
-pub fn nothing_to_program(manifest: &Manifest) -> Error {
-    let cause = if manifest.entries.is_empty() {
-        error!(Input, "the manifest has no `cards`")
-    } else {
-        match Device::of_kind(DeviceKind::Card).map(|cards| cards.first().cloned()) {
-            Ok(Some(card)) => error!(Device, "no entry under `cards` suits this machine's cards, such as {card:?}"),
-            Ok(None) => device::no_cards(),
-            Err(cause) => cause,
-        }
-    };
-    cause.about(manifest.path.display())
-}
-
-fn steps(manifest: &Manifest, cards: &[Device]) -> Result<Vec<Step>> {
-    let emulation = Target::emulation()?;
-    let target = emulation.unwrap_or(Target::Hw);
-    let mut images = Vec::new();
-    for (number, entry) in manifest.entries.iter().enumerate() {
+        let emulation = Target::emulation()?;
+        let target = emulation.unwrap_or(Target::Hw);
+        let mut read = HashMap::new();
         // With no card, that is the thing to say, and not that nobody has built its image.
-        if !cards.is_empty() || entry.path(target).exists() {
-            let image =
-                entry.image(target).and_then(|image| fit::check_target(&image.xclbin, emulation).map(|()| image));
-            images.push(Arc::new(image.map_err(|e| e.about(format_args!("cards[{number}]")))?));
+        for entry in manifest.entries.iter().filter(|entry| !plan.cards.is_empty() || entry.path(target).exists()) {
+            let image = read.remove(&entry.path(target)).map_or_else(|| entry.read(target).map(Arc::new), Ok)?;
+            entry.check(&image, emulation)?;
+            read.insert(entry.path(target), image.clone());
+            plan.images.push(image);
         }
-    }
-    if cards.is_empty() {
-        return Err(device::no_cards());
+        if plan.cards.is_empty() { Err(device::no_cards().about(manifest.path.display())) } else { Ok(plan) }
     }
 
-    let want = |(entry, image): (&Entry, &Arc<Loadable>)| Want {
-        cards: (0..cards.len())
-            .filter(|&card| entry.selector.matches(&cards[card]) && fit::check(&image.xclbin, &cards[card]).is_ok())
-            .collect(),
-        takes_spares: !entry.selector.is_exact(),
-    };
-    let wants: Vec<Want> = manifest.entries.iter().zip(&images).map(want).collect();
-    let owners = select::assign(&wants, cards.len());
-    for (number, entry) in manifest.entries.iter().enumerate().filter(|(number, _)| !owners.contains(&Some(*number))) {
-        let xclbin = &images[number].xclbin;
-        if !(wants[number].cards.is_empty() && manifest.can_fall_back(entry, xclbin)) {
-            let rivals = wants[number]
+    /// What would happen to each card that the manifest covers, as the cards are now.
+    pub fn steps(&self) -> Result<Vec<Step>> {
+        let entries = &self.manifest.entries[..self.images.len()];
+        let want = |(entry, image): (&Entry, &Arc<Loadable>)| {
+            let mut want = want(&entry.selector, &image.xclbin, &self.cards);
+            if self.mode == Mode::Attach {
+                // An emulated card is this process's own and starts empty, so there is nothing to disturb.
+                let is_own_and_empty =
+                    |card: &Device| card.node().is_none() && card.emulation().is_some() && card.holds().is_none();
+                want.cards.retain(|card| want.holding.contains(card) || is_own_and_empty(&self.cards[*card]));
+            }
+            want
+        };
+        let wants: Vec<Want> = entries.iter().zip(&self.images).map(want).collect();
+        let owners = assign(&wants, self.cards.len());
+        for (number, entry) in entries.iter().enumerate().filter(|(number, _)| !owners.contains(&Some(*number))) {
+            let rival = |&card: &usize| {
+                Some(format!("{} goes to the entry at {}", self.cards[card], entries[owners[card]?].place))
+            };
+            let rivals = wants[number].cards.iter().filter_map(rival).collect();
+            if let Some(cause) = self.why_unplaced(entry, &self.images[number].xclbin, rivals) {
+                return Err(cause.about(&entry.place));
+            }
+        }
+
+        let step = |(card, owner): (usize, usize)| {
+            let (selector, card, holding) =
+                (&entries[owner].selector, &self.cards[card], wants[owner].holding.contains(&card));
+            let why = match (holding, *selector == Selector::default()) {
+                (true, _) if self.mode == Mode::Force => "--force".to_owned(),
+                (true, _) => "it holds the image".to_owned(),
+                (false, true) => "the image fits".to_owned(),
+                (false, false) => format!("select {selector}"),
+            };
+            Step::new(card, self.images[owner].clone(), self.mode == Mode::Force, format!("cards[{owner}]: {why}"))
+        };
+        let steps: Vec<Step> =
+            owners.iter().enumerate().filter_map(|(card, owner)| Some((card, (*owner)?))).map(step).collect();
+        match steps.iter().find(|step| self.mode == Mode::Attach && !step.keeps && step.card.node().is_some()) {
+            Some(step) => Err(error!(Busy, "{} is being reprogrammed; try again", step.card.label())),
+            None => Ok(steps),
+        }
+    }
+
+    /// Why an entry got no card, unless its fallbacks make up for that.
+    fn why_unplaced(&self, entry: &Entry, xclbin: &Xclbin, rivals: Vec<String>) -> Option<Error> {
+        let more = if self.cards[0].emulation().is_some() { ", or emulate more with --cards" } else { "" };
+        if entry.selector.is_exact() && rivals.len() == 1 {
+            let rival = &rivals[0];
+            return Some(error!(
+                Input,
+                "two entries claim one card, which holds one image: {rival}; remove an entry or change its `select`"
+            ));
+        }
+        if !rivals.is_empty() {
+            return Some(error!(
+                Device,
+                "no card is left for {}: {}; remove an entry{more}",
+                xclbin.name(),
+                text::list(rivals)
+            ));
+        }
+        let selected = || self.cards.iter().filter(|card| entry.selector.matches(card));
+        if selected().any(|card| fit::check(xclbin, card).is_ok()) {
+            let held = selected()
+                .map(|card| format!("{} holds {}", card.label(), card.holds().as_deref().unwrap_or("nothing")));
+            return Some(error!(
+                Device,
+                "no card holds {} ({}), and attaching never programs one: {}; run `xclhost program` on the manifest first",
+                xclbin.name(),
+                xclbin.uuid(),
+                text::list(held)
+            ));
+        }
+        if self.manifest.can_fall_back(entry, xclbin) {
+            return None;
+        }
+        let mut causes: Vec<String> =
+            selected().filter_map(|card| Some(fit::check(xclbin, card).err()?.to_string())).collect();
+        if causes.is_empty() {
+            let present = self
                 .cards
                 .iter()
-                .filter_map(|&card| Some(format!("{} goes to cards[{}]", cards[card], owners[card]?)));
-            explain_unplaced(entry, xclbin, cards, rivals.collect())
-                .map_err(|e| e.about(format_args!("cards[{number}]")))?;
+                .map(|card| format!("{card} ({}, {})", card.bdf().unwrap_or("no address"), card.shell()));
+            causes.push(format!(
+                "no card matches `select: {}`; this machine has {}; change `select`{more}",
+                entry.selector,
+                text::list(present)
+            ));
         }
+        let unlisted = if self.cards[0].node().is_some() { device::unlisted_cards(&self.cards) } else { Vec::new() };
+        causes.extend(
+            unlisted
+                .into_iter()
+                .filter_map(|card| Some(format!("the card at {} cannot be used: {}", card.bdf, card.problem?))),
+        );
+        Some(error!(Device, "{}", causes.join("\n")))
     }
 
-    let step = |(card, owner): (&Device, usize)| {
-        let image = images[owner].clone();
-        card.check_load(&image.xclbin)?;
-        Ok(Step { card: card.clone(), keeps: card.holds().as_deref() == Some(image.xclbin.uuid()), image })
-    };
-    cards.iter().zip(owners).filter_map(|(card, owner)| Some((card, owner?))).map(step).collect()
-}
-
-/// Always an error, which says why an entry got no card.
-fn explain_unplaced(entry: &Entry, xclbin: &Xclbin, cards: &[Device], rivals: Vec<String>) -> Result<()> {
-    let more = if cards[0].emulation().is_some() { ", or emulate more with --cards" } else { "" };
-    if !rivals.is_empty() {
-        if entry.selector.is_exact() && rivals.len() == 1 {
-            bail!(
-                Input,
-                "two entries claim one card, which holds one image: {}; remove an entry or change its `select`",
-                rivals[0]
+    /// Programs the cards, one at a time, and says what was done.
+    pub fn apply(&self, progress: Option<&dyn Fn(&str)>) -> Result<(Devices, Vec<Step>)> {
+        let source = std::path::absolute(&self.manifest.path).unwrap_or_default().display().to_string();
+        let plain = Change::new(&source);
+        let changed = Change { wait: self.manifest.wait, progress: progress.unwrap_or(plain.progress), ..plain }
+            .make(|| self.steps())?;
+        for Step { card, .. } in
+            changed.steps.iter().filter(|step| !step.keeps && fit::is_for_another_model(step.xclbin(), &step.card))
+        {
+            log::warn!(
+                "the driver took the image on {card}, but going by their names it was built for another card than {}",
+                card.shell()
             );
         }
-        bail!(Device, "no card is left for {}: {}; remove an entry{more}", xclbin.name(), text::list(rivals));
+        let mut devices = Devices::new();
+        devices.add_cards(&changed);
+        for ((kernel, fallback), source) in self.manifest.fallbacks.iter().zip(&self.sources) {
+            devices.add_fallback(kernel, source.clone());
+            fallback.elementwise.iter().for_each(|count| devices.declare_elementwise(kernel, count));
+        }
+        Ok((devices, changed.steps))
     }
-    for card in cards.iter().filter(|card| entry.selector.matches(card)) {
-        fit::check(xclbin, card)?;
+
+    /// An error if the manifest is left to its fallbacks, and so would use no card.
+    pub fn require_cards(&self) -> Result<()> {
+        let cause = match self.cards.first() {
+            _ if !self.steps()?.is_empty() => return Ok(()),
+            _ if self.manifest.entries.is_empty() => error!(Input, "the manifest has no `cards`"),
+            None => device::no_cards(),
+            Some(card) => fit::check(&self.images[0].xclbin, card).err().unwrap_or_else(|| {
+                error!(Device, "no entry under `cards` selects this machine's cards, such as {card:?}")
+            }),
+        };
+        Err(cause.about(self.manifest.path.display()))
     }
-    let present = cards.iter().map(|card| format!("{card} ({}, {})", card.bdf().unwrap_or("no address"), card.name()));
-    bail!(
-        Device,
-        "no card matches `select: {}`; this machine has {}; change `select`{more}",
-        entry.selector,
-        text::list(present)
-    )
+}
+
+/// The cards that an image could go on.
+pub(super) fn want(selector: &Selector, xclbin: &Xclbin, all: &[Device]) -> Want {
+    let suits = |&card: &usize| selector.matches(&all[card]) && fit::check(xclbin, &all[card]).is_ok();
+    let mut cards: Vec<usize> = (0..all.len()).filter(suits).collect();
+    // Names cannot rule a card out, but where some cards have the right name, those are meant.
+    if !cards.iter().all(|&card| fit::is_for_another_model(xclbin, &all[card])) {
+        cards.retain(|&card| !fit::is_for_another_model(xclbin, &all[card]));
+    }
+    let holding = cards.iter().copied().filter(|&card| all[card].holds().as_deref() == Some(xclbin.uuid())).collect();
+    Want { cards, holding, takes_spares: !selector.is_exact() }
 }

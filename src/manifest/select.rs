@@ -1,4 +1,4 @@
-//! Which cards an entry means, and sharing the cards out among the entries.
+//! Which cards an entry means.
 
 use std::fmt;
 
@@ -6,42 +6,33 @@ use wildmatch::WildMatch;
 
 use super::yaml;
 use crate::device::Device;
-use crate::error::{Result, error};
-use crate::platform::Platform;
+use crate::device::bdf::Bdf;
+use crate::error::Result;
+use crate::platform::{Platform, board};
+
+pub(super) const KEYS: [&str; 3] = ["platform", "bdf", "index"];
 
 /// Every condition that is given must hold.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Selector {
     platform: Option<String>,
     bdf: Option<Bdf>,
     index: Option<usize>,
 }
 
-/// Domain, bus, device and function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Bdf(u32, u8, u8, u8);
-
-impl Bdf {
-    fn parse(text: &str) -> Option<Self> {
-        let (slot, function) = text.trim().split_once('.')?;
-        let mut parts = slot.rsplitn(3, ':');
-        let (device, bus) = (u8::from_str_radix(parts.next()?, 16).ok()?, u8::from_str_radix(parts.next()?, 16).ok()?);
-        let domain = u32::from_str_radix(parts.next().unwrap_or("0"), 16).ok()?;
-        Some(Self(domain, bus, device, function.parse().ok()?))
-    }
-
-    /// The index of the emulated card that has this address.
-    fn emulated(self) -> Option<usize> {
-        matches!(self, Self(0, 0, _, 0)).then_some(self.2.into())
-    }
-}
-
 impl Selector {
-    pub fn new(written: yaml::Select) -> Result<Self> {
-        let bdf = written.bdf.map(|text| {
-            Bdf::parse(&text).ok_or_else(|| error!(Input, "`bdf: {text}` is not a PCI address such as 0000:3b:00.1"))
-        });
-        Ok(Self { platform: written.platform, bdf: bdf.transpose()?, index: written.index })
+    pub fn new(given: &yaml::Entry) -> Result<Self> {
+        // A `select` whose lines were all commented out must not come to mean every card.
+        if matches!(given.node.value, yaml::Value::Nothing) {
+            given.text()?;
+        }
+        let fields = given.node.fields(&KEYS, "{ bdf: 3b:00.1 }")?;
+        Ok(Self {
+            platform: fields.optional("platform", |entry| entry.text().map(str::to_owned))?,
+            bdf: fields.optional("bdf", |entry| entry.parsed("a PCI address such as 0000:3b:00.1", Bdf::parse))?,
+            index: fields
+                .optional("index", |entry| entry.parsed("a whole number, from 0", |text| text.parse().ok()))?,
+        })
     }
 
     /// Whether it means one particular card.
@@ -54,93 +45,34 @@ impl Selector {
         self.index.or(self.bdf.and_then(Bdf::emulated))
     }
 
-    /// So that one manifest serves both, an emulated card stands in for a real card's address, and
-    /// answers to the name that a real card of its kind would report.
+    /// So that one manifest serves both, an emulated card stands in for a real card's address.
     pub fn matches(&self, card: &Device) -> bool {
-        let emulated = card.emulation().is_some();
-        let named = |pattern: &String| {
-            let pattern = WildMatch::new_case_insensitive(pattern);
-            pattern.matches(card.name())
-                || (emulated && Platform::named(card.name()).is_ok_and(|platform| pattern.matches(platform.shell())))
-        };
-        let addressed =
-            |bdf: Bdf| card.bdf().and_then(Bdf::parse) == Some(bdf) || (emulated && bdf.emulated().is_none());
+        let stands_in = |bdf: Bdf| card.emulation().is_some() && card.node().is_none() && bdf.emulated().is_none();
+        let addressed = |bdf: Bdf| card.address().is_some_and(|own| own.is_same_card(bdf)) || stands_in(bdf);
+        let named =
+            |pattern: &String| names(card).iter().any(|name| WildMatch::new_case_insensitive(pattern).matches(name));
         self.platform.as_ref().is_none_or(named)
             && self.bdf.is_none_or(addressed)
             && self.index.is_none_or(|index| index == card.index())
     }
 }
 
+/// A card and Vitis call one shell by different names. A card answers to both, and to its model.
+fn names(card: &Device) -> Vec<String> {
+    let own = card.shell();
+    let model = board(&own);
+    let profile = model.as_deref().and_then(|model| Platform::named(model).ok());
+    let both = profile.map(|profile| [profile.shell().to_owned(), profile.name]).filter(|both| both.contains(&own));
+    both.into_iter().flatten().chain(model).chain([own]).collect()
+}
+
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bdf = self
-            .bdf
-            .map(|Bdf(domain, bus, device, function)| format!("bdf: {domain:04x}:{bus:02x}:{device:02x}.{function}"));
         let parts = [
             self.platform.as_ref().map(|pattern| format!("platform: {pattern}")),
-            bdf,
+            self.bdf.map(|bdf| format!("bdf: {bdf}")),
             self.index.map(|index| format!("index: {index}")),
         ];
         write!(f, "{{ {} }}", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
-    }
-}
-
-/// What one entry could take.
-pub(super) struct Want {
-    pub cards: Vec<usize>,
-    /// Whether it also takes the cards that are left over.
-    pub takes_spares: bool,
-}
-
-/// The entry that each card goes to. Every entry gets a card if that is possible at all.
-pub(super) fn assign(wants: &[Want], cards: usize) -> Vec<Option<usize>> {
-    /// Finds `entry` a card, moving others along if need be.
-    fn place(entry: usize, wants: &[Want], owners: &mut [Option<usize>], tried: &mut [bool]) -> bool {
-        let (free, taken): (Vec<usize>, Vec<usize>) =
-            wants[entry].cards.iter().partition(|&&card| owners[card].is_none());
-        free.into_iter().chain(taken).any(|card| {
-            let won = !std::mem::replace(&mut tried[card], true)
-                && owners[card].is_none_or(|owner| place(owner, wants, owners, tried));
-            if won {
-                owners[card] = Some(entry);
-            }
-            won
-        })
-    }
-    let mut owners = vec![None; cards];
-    for entry in 0..wants.len() {
-        place(entry, wants, &mut owners, &mut vec![false; cards]);
-    }
-    for (card, owner) in owners.iter_mut().enumerate() {
-        *owner = owner.or_else(|| wants.iter().position(|want| want.takes_spares && want.cards.contains(&card)));
-    }
-    owners
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn want(cards: &[usize], takes_spares: bool) -> Want {
-        Want { cards: cards.to_vec(), takes_spares }
-    }
-
-    #[test]
-    fn an_earlier_entry_makes_way_for_a_choosier_one() {
-        assert_eq!(assign(&[want(&[0, 1, 2], true), want(&[0], false)], 3), [Some(1), Some(0), Some(0)]);
-    }
-
-    #[test]
-    fn equal_entries_take_cards_in_order() {
-        assert_eq!(assign(&[want(&[0, 1], true), want(&[0, 1], true)], 2), [Some(0), Some(1)]);
-        assert_eq!(assign(&[want(&[0, 1], false)], 2), [Some(0), None]);
-        assert_eq!(assign(&[want(&[0], false), want(&[0], false)], 1), [Some(0)]);
-    }
-
-    #[test]
-    fn addresses_are_read_as_people_type_them() {
-        assert_eq!(Bdf::parse("3B:00.1"), Some(Bdf(0, 0x3b, 0, 1)));
-        assert_eq!(Bdf::parse("0001:d8:00.1"), Some(Bdf(1, 0xd8, 0, 1)));
-        assert_eq!(Bdf::parse("3b.1"), None);
     }
 }

@@ -8,6 +8,7 @@ use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, DLOPE
 use opencl3::platform::{Platform, get_platforms};
 
 use super::status::refusal;
+use super::xrt_log;
 use crate::error::{Result, bail};
 
 /// What gives a machine an OpenCL device.
@@ -17,6 +18,8 @@ pub(crate) const HOW_TO_INSTALL: &str = "install XRT for cards and emulated card
 /// XRT's own device queries, from `cl_ext_xilinx.h`.
 const DEVICE_PCIE_BDF: u32 = 0x1120;
 const DEVICE_NODMA: u32 = 0x1122;
+/// From `cl_khr_pci_bus_info`: domain, bus, device and function.
+const DEVICE_PCI_BUS_INFO: u32 = 0x410f;
 
 /// The kinds of device, in the order in which a kernel is looked for on them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
@@ -52,6 +55,8 @@ pub(crate) struct Found {
     pub bdf: Option<String>,
     /// The largest buffer. XRT's answer is a constant, so cards have none here.
     pub largest_buffer: Option<u64>,
+    /// The NUMA node to put host buffers on.
+    pub numa_node: Option<u32>,
     /// Whether this is a card whose shell has no DMA engine.
     pub(super) no_dma: bool,
 }
@@ -83,10 +88,14 @@ pub(crate) fn discover() -> Result<Vec<Found>> {
         for id in ids.unwrap_or_default() {
             match describe(platform, Device::new(id)) {
                 Ok(device) => found.extend(device),
-                Err(cause) => log::warn!("leaving out an OpenCL device that does not answer: {cause}"),
+                Err(cause) => {
+                    log::warn!("leaving out a device that this process may not open: {cause}{}", xrt_log::news());
+                }
             }
         }
     }
+    // Such as that there is no card, which is no news to a later error.
+    xrt_log::news();
     Ok(found)
 }
 
@@ -99,12 +108,24 @@ fn describe(platform: &Platform, device: Device) -> opencl3::Result<Option<Found
         _ => return Ok(None),
     };
     let ask_xrt = |query| (kind == DeviceKind::Card).then(|| device.get_data(query).ok()).flatten();
+    let bdf = match kind {
+        DeviceKind::Card => ask_xrt(DEVICE_PCIE_BDF).map(|bytes| text(&bytes)).filter(|bdf| bdf.contains(':')),
+        _ => device.get_data(DEVICE_PCI_BUS_INFO).ok().and_then(|bytes| {
+            let [domain, bus, slot, function] = bytemuck::try_pod_read_unaligned::<[u32; 4]>(&bytes).ok()?;
+            Some(format!("{domain:04x}:{bus:02x}:{slot:02x}.{function}"))
+        }),
+    };
+    if kind == DeviceKind::Card && bdf.is_none() {
+        // In a container XRT lists every card, but can open only some. Its no-op driver has no address either.
+        super::program::open(DeviceId(device.id()))?;
+    }
     Ok(Some(Found {
         id: DeviceId(device.id()),
         kind,
         name: text(device.name()?.as_bytes()),
         driver: text(driver.as_bytes()),
-        bdf: ask_xrt(DEVICE_PCIE_BDF).map(|bytes| text(&bytes)).filter(|bdf| bdf.contains(':')),
+        bdf,
+        numa_node: None,
         largest_buffer: if kind == DeviceKind::Card { None } else { Some(device.max_mem_alloc_size()?) },
         no_dma: ask_xrt(DEVICE_NODMA).is_some_and(|flag| flag.iter().any(|&byte| byte != 0)),
     }))

@@ -32,8 +32,16 @@ impl Ending {
         match self {
             Self::Complete => Ok(()),
             Self::Failed(code) => Err(refusal(action, code)),
-            Self::Unfinished => bail!(Device, "cannot {action}: the driver does not say how it ended"),
+            Self::Unfinished => bail!(Timeout, "cannot {action}: the driver did not finish in the time allowed"),
         }
+    }
+}
+
+impl Clone for Event {
+    fn clone(&self) -> Self {
+        // SAFETY: the event is live, and the copy gives the reference back.
+        let _ = unsafe { cl::retain_event(self.raw()) };
+        Self::adopt(self.raw())
     }
 }
 

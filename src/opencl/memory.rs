@@ -6,15 +6,15 @@
 
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
+use std::time::Duration;
 
 use opencl3::memory::{self as cl, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
 
+use super::numa::Preference;
 use super::status::Status;
 use super::{Context, DeviceKind, Handle, KernelObject};
 use crate::error::{Result, error};
 
-/// XRT's query for the bank that a buffer is bound to, from `cl_ext_xilinx.h`.
-const MEM_BANK: u32 = 0x1109;
 /// A shell without a DMA engine moves whole blocks of this size.
 const NO_DMA_BLOCK: usize = 64;
 
@@ -24,6 +24,8 @@ pub(crate) struct Memory {
     pub(super) staging: Option<Handle>,
     pub(super) host: NonNull<u8>,
     pub(super) size: usize,
+    /// The limit on unmapping.
+    timeout: Option<Duration>,
     context: Arc<Context>,
 }
 
@@ -34,9 +36,16 @@ unsafe impl Sync for Memory {}
 
 impl Memory {
     /// Makes a zeroed buffer of at least `size` bytes, in a bank that argument `index` reaches.
-    pub fn new(context: &Arc<Context>, kernel: &mut KernelObject, index: usize, size: usize) -> Result<Self> {
+    pub fn new(
+        context: &Arc<Context>,
+        kernel: &mut KernelObject,
+        index: usize,
+        size: usize,
+        timeout: Option<Duration>,
+    ) -> Result<Self> {
         const ACTION: &str = "make the buffer";
         let device = &context.device;
+        let _near = device.numa_node.and_then(Preference::for_node);
         let size = size.max(1).next_multiple_of(if device.no_dma { NO_DMA_BLOCK } else { 1 });
         let create = |flags| {
             // SAFETY: there is no host pointer.
@@ -51,24 +60,18 @@ impl Memory {
             // that does both in one call frees the buffer under the kernel if the bank is full.
             kernel.set_handle(index, &buffer).to(ACTION)?;
             // XRT's map is just the host copy. Asking to write would add an upload at the unmap.
-            let host = context.service.map(&buffer, CL_MAP_READ, size)?;
+            let host = context.service.map(&buffer, CL_MAP_READ, size, timeout)?;
             (buffer, None, host)
         } else {
             let (buffer, staging) = (create(0)?, create(CL_MEM_ALLOC_HOST_PTR)?);
-            let host = context.service.map(&staging, CL_MAP_READ | CL_MAP_WRITE, size)?;
+            let host = context.service.map(&staging, CL_MAP_READ | CL_MAP_WRITE, size, timeout)?;
             (buffer, Some(staging), host)
         };
         let host =
             NonNull::new(host).ok_or_else(|| error!(Device, "cannot {ACTION}: the driver mapped it at address 0"))?;
         // SAFETY: the map is `size` bytes long, and nothing else refers to it yet.
         unsafe { host.write_bytes(0, size) };
-        Ok(Self { on_device, staging, host, size, context: context.clone() })
-    }
-
-    /// The bank that XRT bound the buffer to.
-    pub fn bank(&self) -> Option<usize> {
-        let answer = self.staging.is_none().then(|| cl::get_mem_object_data(self.on_device.raw, MEM_BANK).ok())??;
-        i32::from_ne_bytes(*answer.first_chunk()?).try_into().ok()
+        Ok(Self { on_device, staging, host, size, timeout, context: context.clone() })
     }
 
     /// # Safety
@@ -88,6 +91,6 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        self.context.service.unmap(self.staging.as_ref().unwrap_or(&self.on_device), self.host);
+        self.context.service.unmap(self.staging.as_ref().unwrap_or(&self.on_device), self.host, self.timeout);
     }
 }

@@ -7,10 +7,12 @@
 mod discover;
 mod event;
 mod memory;
+mod numa;
 mod program;
 mod queue;
 mod setup;
 mod status;
+mod xrt_log;
 
 use std::ffi::c_void;
 
@@ -19,8 +21,8 @@ pub(crate) use self::discover::{Found, HOW_TO_INSTALL, discover};
 pub(crate) use self::event::{Ending, Event};
 pub(crate) use self::memory::Memory;
 pub(crate) use self::program::{Context, KernelObject, Program};
-pub(crate) use self::queue::{Grid, Queue};
-pub(crate) use self::setup::{apply as change_environment, prepare};
+pub(crate) use self::queue::{Grid, Queue, Transfer};
+pub(crate) use self::setup::{apply as change_environment, has_xrt_entry, prepare};
 
 /// One reference to an OpenCL object.
 struct Handle {

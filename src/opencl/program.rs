@@ -8,9 +8,9 @@ use opencl3::context::context;
 use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES};
 use opencl3::{kernel, program};
 
-use super::discover::{Found, text};
+use super::discover::{DeviceId, Found, text};
 use super::status::{Status, refusal};
-use super::{Handle, Memory, Queue};
+use super::{Handle, Memory, Queue, xrt_log};
 use crate::error::{Result, bail, error};
 use crate::xclbin::ArgKind;
 use crate::xclbin::loadable::Loadable;
@@ -26,15 +26,20 @@ pub(crate) struct Context {
     pub(super) device: Found,
 }
 
+pub(super) fn open(device: DeviceId) -> Result<Handle, i32> {
+    let raw = context::create_context(&[device.0], ptr::null(), None, ptr::null_mut())?;
+    Ok(Handle { raw, release: context::release_context })
+}
+
 impl Context {
     pub fn new(device: &Found) -> Result<Self> {
-        let raw = context::create_context(&[device.id.0], ptr::null(), None, ptr::null_mut()).to("open the device")?;
-        let handle = Handle { raw, release: context::release_context };
-        Ok(Self { service: Queue::new(&handle, device)?, handle, device: device.clone() })
+        let handle = open(device.id).to("open the device")?;
+        Ok(Self { service: Queue::new(&handle, device, false)?, handle, device: device.clone() })
     }
 
-    pub fn queue(&self) -> Result<Queue> {
-        Queue::new(&self.handle, &self.device)
+    /// The events of a `timed` queue carry timestamps, which cost a little.
+    pub fn queue(&self, timed: bool) -> Result<Queue> {
+        Queue::new(&self.handle, &self.device, timed)
     }
 
     /// Programs the card. Loads in parallel crash XRT, so callers take turns.
@@ -45,13 +50,14 @@ impl Context {
             match unsafe { program::create_program_with_binary(self.handle.raw, &[self.device.id.0], &[image.bytes()]) }
             {
                 Err(CL_OUT_OF_RESOURCES) if started.elapsed() < LATE_RELEASE => {
-                    std::thread::sleep(Duration::from_millis(20))
+                    xrt_log::news();
+                    std::thread::sleep(Duration::from_millis(20));
                 }
                 // XRT gives this code for every refusal by the driver.
                 Err(CL_OUT_OF_HOST_MEMORY) => bail!(
                     Device,
-                    "XRT refused the image: another process may hold the card, or the image may be for another shell; \
-                     XRT's own message is above, and `dmesg` has the driver's"
+                    "the driver refused the image; `dmesg` has its reason, and `xclhost devices` shows the card's state{}",
+                    xrt_log::news()
                 ),
                 result => break result.to("load the image")?,
             }
@@ -90,6 +96,12 @@ impl Program {
         let raw =
             kernel::create_kernel(self.handle.raw, &c_string(name)?).to(format_args!("open the kernel {name}"))?;
         Ok(KernelObject { handle: Handle { raw, release: kernel::release_kernel } })
+    }
+
+    /// What the driver would need to make this program again. On a card, that is the xclbin.
+    pub fn binary(&self) -> Result<Vec<u8>> {
+        let binaries = program::get_program_info(self.handle.raw, program::CL_PROGRAM_BINARIES);
+        Ok(Vec::<Vec<u8>>::from(binaries.to("read the program back")?).pop().unwrap_or_default())
     }
 
     /// The kernels of a source build.

@@ -2,14 +2,16 @@
 
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
+use std::time::{Duration, Instant};
 
 use opencl3::command_queue as cl;
-use opencl3::memory::CL_MIGRATE_MEM_OBJECT_HOST;
-use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING};
+use opencl3::memory::{CL_MIGRATE_MEM_OBJECT_HOST, retain_mem_object};
+use opencl3::types::CL_NON_BLOCKING;
+use smallvec::SmallVec;
 
 use super::discover::Found;
 use super::status::Status;
-use super::{DeviceKind, Event, Handle, KernelObject, Memory};
+use super::{DeviceKind, Ending, Event, Handle, KernelObject, Memory};
 use crate::error::Result;
 
 /// The sizes of an NDRange, in one to three dimensions.
@@ -20,6 +22,32 @@ pub(crate) struct Grid {
     pub local: Option<[usize; 3]>,
 }
 
+/// The first `size` bytes of a buffer on the device, and where they are on the host.
+pub(crate) struct Transfer<'a> {
+    memory: &'a Memory,
+    host: *mut u8,
+    size: usize,
+}
+
+impl<'a> Transfer<'a> {
+    pub fn whole(memory: &'a Memory) -> Self {
+        Self::front(memory, memory.size)
+    }
+
+    pub fn front(memory: &'a Memory, size: usize) -> Self {
+        Self::from(memory, memory.host.as_ptr(), size)
+    }
+
+    /// With other host memory in place of the buffer's own.
+    pub fn from(memory: &'a Memory, host: *mut u8, size: usize) -> Self {
+        Self { memory, host, size: size.min(memory.size) }
+    }
+
+    fn migrates(&self) -> bool {
+        self.memory.staging.is_none() && self.host == self.memory.host.as_ptr() && self.size == self.memory.size
+    }
+}
+
 pub(crate) struct Queue {
     handle: Handle,
     /// XRT submits at once, and its flush blocks until the queue is empty.
@@ -27,54 +55,82 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn new(context: &Handle, device: &Found) -> Result<Self> {
+    pub(super) fn new(context: &Handle, device: &Found, timed: bool) -> Result<Self> {
+        let properties = if timed { cl::CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the device is the context's.
-        let raw = unsafe { cl::create_command_queue(context.raw, device.id.0, cl::CL_QUEUE_PROFILING_ENABLE) }
-            .to("make a queue")?;
+        let raw = unsafe { cl::create_command_queue(context.raw, device.id.0, properties) }.to("make a queue")?;
         Ok(Self {
             handle: Handle { raw, release: cl::release_command_queue },
             needs_flush: device.kind != DeviceKind::Card,
         })
     }
 
-    /// Copies the host's copy to the device, after the events in `after`.
+    /// Copies buffers to the device after the events in `after`, and hands each event to `started`.
     ///
     /// # Safety
-    /// Until the event has ended, `memory` must live and its host copy must not be written.
-    pub unsafe fn upload(&self, memory: &Memory, after: &[&Event]) -> Result<Event> {
-        let (queue, buffer, host) = (self.handle.raw, memory.on_device.raw, memory.host.as_ptr().cast());
-        // SAFETY: the host copy has `size` bytes, and the caller keeps it.
-        let enqueued = waiting(after, |count, list| unsafe {
-            match memory.staging {
-                None => cl::enqueue_migrate_mem_object(queue, 1, &buffer, 0, count, list),
-                Some(_) => cl::enqueue_write_buffer(queue, buffer, CL_NON_BLOCKING, 0, memory.size, host, count, list),
+    /// Until the events have ended, the buffers must live and the host's side must not be written.
+    pub unsafe fn upload(&self, parts: &[Transfer<'_>], after: &[Event], started: impl FnMut(Event)) -> Result<()> {
+        let write = |part: &Transfer<'_>, count, list| {
+            let (buffer, host) = (part.memory.on_device.raw, part.host.cast());
+            // SAFETY: both sides have `size` bytes, and the caller keeps them.
+            unsafe {
+                cl::enqueue_write_buffer(self.handle.raw, buffer, CL_NON_BLOCKING, 0, part.size, host, count, list)
             }
-        });
-        enqueued.to("copy a buffer to the device")
+        };
+        self.transfer(parts, 0, write, after, started).to("copy a buffer to the device")
     }
 
-    /// Copies the device's copy to the host.
+    /// Copies buffers to the host.
     ///
     /// # Safety
-    /// Until the event has ended, `memory` must live and its host copy must not be touched. The
-    /// buffer must have been uploaded once, or XRT aborts.
-    pub unsafe fn download(&self, memory: &Memory, after: &[&Event]) -> Result<Event> {
-        let (queue, buffer, host) = (self.handle.raw, memory.on_device.raw, memory.host.as_ptr().cast());
-        // SAFETY: the host copy has `size` bytes, and the caller keeps it.
-        let enqueued = waiting(after, |count, list| unsafe {
-            match memory.staging {
-                None => cl::enqueue_migrate_mem_object(queue, 1, &buffer, CL_MIGRATE_MEM_OBJECT_HOST, count, list),
-                Some(_) => cl::enqueue_read_buffer(queue, buffer, CL_NON_BLOCKING, 0, memory.size, host, count, list),
+    /// Until the events have ended, the buffers must live and the host's side must not be touched.
+    /// Each buffer must have been uploaded whole once, or XRT aborts.
+    pub unsafe fn download(&self, parts: &[Transfer<'_>], after: &[Event], started: impl FnMut(Event)) -> Result<()> {
+        let read = |part: &Transfer<'_>, count, list| {
+            let (buffer, host) = (part.memory.on_device.raw, part.host.cast());
+            // SAFETY: both sides have `size` bytes, and the caller keeps them.
+            unsafe {
+                cl::enqueue_read_buffer(self.handle.raw, buffer, CL_NON_BLOCKING, 0, part.size, host, count, list)
             }
-        });
-        enqueued.to("copy a buffer from the device")
+        };
+        self.transfer(parts, CL_MIGRATE_MEM_OBJECT_HOST, read, after, started).to("copy a buffer from the device")
+    }
+
+    /// On a card whole buffers migrate, all in one command. Anything else takes a `copy`.
+    fn transfer(
+        &self,
+        parts: &[Transfer<'_>],
+        direction: u64,
+        copy: impl Fn(&Transfer<'_>, u32, *const *mut c_void) -> Result<*mut c_void, i32>,
+        after: &[Event],
+        mut started: impl FnMut(Event),
+    ) -> Result<(), i32> {
+        let whole: Handles =
+            parts.iter().filter(|part| part.migrates()).map(|part| part.memory.on_device.raw).collect();
+        if !whole.is_empty() {
+            // SAFETY: the driver copies the list, and our caller's caller keeps the buffers.
+            started(waiting(after, |count, list| unsafe {
+                cl::enqueue_migrate_mem_object(
+                    self.handle.raw,
+                    whole.len() as u32,
+                    whole.as_ptr(),
+                    direction,
+                    count,
+                    list,
+                )
+            })?);
+        }
+        for part in parts.iter().filter(|part| !part.migrates()) {
+            started(waiting(after, |count, list| copy(part, count, list))?);
+        }
+        Ok(())
     }
 
     /// Starts the kernel over `grid`, or once as a task.
     ///
     /// # Safety
     /// Every argument must be set, and its buffers must live until the event has ended.
-    pub unsafe fn launch(&self, kernel: &KernelObject, grid: Option<&Grid>, after: &[&Event]) -> Result<Event> {
+    pub unsafe fn launch(&self, kernel: &KernelObject, grid: Option<&Grid>, after: &[Event]) -> Result<Event> {
         let (queue, kernel) = (self.handle.raw, kernel.handle.raw);
         // SAFETY: the driver reads at most three sizes from each array, before it returns.
         let enqueued = waiting(after, |count, list| unsafe {
@@ -103,34 +159,47 @@ impl Queue {
         if self.needs_flush { cl::flush(self.handle.raw).to("submit the work") } else { Ok(()) }
     }
 
-    pub(super) fn map(&self, buffer: &Handle, flags: u64, size: usize) -> Result<*mut u8> {
+    pub(super) fn map(&self, buffer: &Handle, flags: u64, size: usize, timeout: Option<Duration>) -> Result<*mut u8> {
         const ACTION: &str = "map the buffer";
         let mut host = ptr::null_mut();
-        // SAFETY: the range is the whole buffer, and the call blocks.
+        // SAFETY: the range is the whole buffer, and the pointer is used only after the wait.
         let mapped = waiting(&[], |count, list| unsafe {
-            cl::enqueue_map_buffer(self.handle.raw, buffer.raw, CL_BLOCKING, flags, 0, size, &mut host, count, list)
+            cl::enqueue_map_buffer(self.handle.raw, buffer.raw, CL_NON_BLOCKING, flags, 0, size, &mut host, count, list)
         });
-        // On XRT a blocking call that failed still returns success.
-        mapped.to(ACTION)?.wait(None).into_result(ACTION)?;
+        self.finish(mapped.to(ACTION)?, buffer, timeout).into_result(ACTION)?;
         Ok(host.cast())
     }
 
-    pub(super) fn unmap(&self, buffer: &Handle, host: NonNull<u8>) {
-        // SAFETY: `host` came from mapping this buffer, which outlives the wait below.
+    pub(super) fn unmap(&self, buffer: &Handle, host: NonNull<u8>, timeout: Option<Duration>) {
+        // SAFETY: `host` came from mapping this buffer, which `finish` keeps for as long as need be.
         let unmapped = waiting(&[], |count, list| unsafe {
             cl::enqueue_unmap_mem_object(self.handle.raw, buffer.raw, host.as_ptr().cast(), count, list)
         });
         if let Ok(event) = unmapped {
-            event.wait(None);
+            self.finish(event, buffer, timeout);
         }
+    }
+
+    /// XRT's commands do not keep their buffer, so one that is still running keeps it for ever.
+    fn finish(&self, event: Event, buffer: &Handle, timeout: Option<Duration>) -> Ending {
+        let _ = self.submit();
+        let ending = event.wait(timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
+        if ending == Ending::Unfinished {
+            // SAFETY: the buffer is live.
+            let _ = unsafe { retain_mem_object(buffer.raw) };
+        }
+        ending
     }
 }
 
+/// Few enough to need no allocation.
+type Handles = SmallVec<[*mut c_void; 8]>;
+
 /// Calls `enqueue` with a wait list, which must be null when it is empty.
 fn waiting(
-    after: &[&Event],
+    after: &[Event],
     enqueue: impl FnOnce(u32, *const *mut c_void) -> Result<*mut c_void, i32>,
 ) -> Result<Event, i32> {
-    let list: Vec<*mut c_void> = after.iter().map(|event| event.raw()).collect();
+    let list: Handles = after.iter().map(Event::raw).collect();
     enqueue(list.len() as u32, if list.is_empty() { ptr::null() } else { list.as_ptr() }).map(Event::adopt)
 }

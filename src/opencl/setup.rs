@@ -30,7 +30,18 @@ pub(crate) fn prepare(has_cards: bool) -> Result<()> {
         }
         None => changes.extend(reach_xrt(has_cards || no_op)?),
     }
-    apply(&changes)
+    apply(&changes)?;
+    if let Some(xrt) = Xrt::find().filter(|_| has_xrt_entry()) {
+        super::xrt_log::capture(&xrt);
+    }
+    Ok(())
+}
+
+/// Whether the OpenCL loader would find XRT as things stand.
+pub(crate) fn has_xrt_entry() -> bool {
+    // Debian's entry names a link that only its development package installs.
+    let loads = |library: &str| !Path::new(library).is_absolute() || Path::new(library).exists();
+    vendors::registered().iter().any(|library| vendors::is_xrt(library) && loads(library))
 }
 
 fn check_vitis(mode: Target) -> Result<()> {
@@ -49,9 +60,7 @@ fn check_vitis(mode: Target) -> Result<()> {
 
 /// What must change for the loader to find XRT if it is `wanted`, and for XRT not to abort.
 fn reach_xrt(wanted: bool) -> Result<Variables> {
-    // Debian's entry names a link that only its development package installs.
-    let loads = |library: &str| !Path::new(library).is_absolute() || Path::new(library).exists();
-    let registered = vendors::registered().iter().any(|library| vendors::is_xrt(library) && loads(library));
+    let registered = has_xrt_entry();
     let Some(xrt) = Xrt::find() else {
         if wanted {
             bail!(Environment, "cards need XRT, which is not installed; {}", xrt::HOW_TO_INSTALL);

@@ -21,6 +21,8 @@ pub(super) fn refusal(action: impl Display, code: i32) -> Error {
     let meaning = match code {
         codes::CL_MEM_OBJECT_ALLOCATION_FAILURE => "the device has no room; free some buffers or make them smaller",
         codes::CL_OUT_OF_RESOURCES => "the device is out of memory, or an earlier command failed",
+        // XRT's word for a failed transfer, after which it refuses all others.
+        -1 => "the transfer failed; on a card, XRT now refuses all work until this program is started again",
         codes::CL_INVALID_WORK_GROUP_SIZE | codes::CL_INVALID_WORK_ITEM_SIZE => {
             "the work-group size does not suit this kernel and device; lower `local`"
         }
@@ -28,5 +30,6 @@ pub(super) fn refusal(action: impl Display, code: i32) -> Error {
         codes::CL_DEVICE_NOT_AVAILABLE => "the device is in use elsewhere",
         _ => "the driver refused",
     };
-    error!(Device, "cannot {action}: {meaning} ({}, {code})", error_text(code))
+    let name = if code == -1 { "status" } else { error_text(code) };
+    error!(Device, "cannot {action}: {meaning} ({name} {code}){}", super::xrt_log::news())
 }

@@ -4,7 +4,9 @@ use std::fmt;
 
 use bytemuck::Pod;
 
+use super::lane::Few;
 use super::number::{Class, Number};
+use super::parameter::Encoded;
 use super::storage::Storage;
 use super::{Buffer, InFlight};
 
@@ -13,6 +15,7 @@ use super::{Buffer, InFlight};
 /// | value | meaning |
 /// |---|---|
 /// | a number or `bool` | A scalar. Its size must be the parameter's, and its value must fit. A `usize` suits any integer parameter that can hold it. |
+/// | [`ByValue`] | Any other plain value. |
 /// | `&Buffer` | The kernel only reads it. It is uploaded first if the host has changed it. |
 /// | `&mut Buffer` | The kernel may write it too, so it is downloaded afterwards. |
 /// | `Buffer` | As `&` for an input and `&mut` for an output. The launch gives it back. |
@@ -33,20 +36,61 @@ pub trait QueuedArgument: Argument {}
 pub trait QueuedArguments: Arguments {}
 
 pub(super) mod sealed {
-    use super::Value;
+    use super::{Few, Value};
 
     pub trait Argument {
         fn value(&self) -> Value<'_>;
     }
 
     pub trait Arguments {
-        fn values(&self) -> Vec<Value<'_>>;
+        fn values(&self) -> Few<Value<'_>>;
     }
 }
 
+/// A struct, a vector or a wide integer, to pass by value. Only its size can be checked.
+#[derive(Clone, Copy, Debug)]
+pub struct ByValue<T>(pub T);
+
+impl<T: Pod> sealed::Argument for ByValue<T> {
+    fn value(&self) -> Value<'_> {
+        Value::Bytes(bytemuck::bytes_of(&self.0), std::any::type_name::<T>())
+    }
+}
+
+impl<T: Pod> Argument for ByValue<T> {}
+impl<T: Pod> QueuedArgument for ByValue<T> {}
+
+#[derive(Clone, Copy)]
 pub enum Value<'a> {
     Scalar(Scalar),
-    Buffer(&'a Storage, Access),
+    /// A value, and the name of its type.
+    Bytes(&'a [u8], &'a str),
+    Buffer(&'a Storage, Access, Part),
+}
+
+impl<'a> Value<'a> {
+    pub(super) fn buffer(&self) -> Option<(&'a Storage, Access, Part)> {
+        if let Self::Buffer(storage, access, part) = *self { Some((storage, access, part)) } else { None }
+    }
+}
+
+/// What is copied to and from a buffer's device memory.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Whole,
+    /// This many bytes, from the start.
+    Front(usize),
+    /// Other host memory in place of the buffer's own.
+    Outside(Window),
+}
+
+/// Host memory that a transfer may use. Whoever makes one keeps the memory until that has ended.
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub(super) start: *mut u8,
+    pub(super) size: usize,
+    /// Whether the kernel needs what is there now.
+    pub(super) is_input: bool,
 }
 
 /// What a launch does with a buffer, in ascending order of need.
@@ -72,8 +116,8 @@ impl Scalar {
     }
 
     /// The value in `size` little-endian bytes.
-    pub(super) fn bytes(self, size: usize) -> Vec<u8> {
-        let mut bytes = self.bits.to_le_bytes().to_vec();
+    pub(super) fn bytes(self, size: usize) -> Encoded {
+        let mut bytes = Encoded::from(self.bits.to_le_bytes());
         bytes.resize(size, 0);
         bytes
     }
@@ -121,7 +165,7 @@ macro_rules! buffers {
         impl<T: Pod> sealed::Argument for $type {
             fn value(&self) -> Value<'_> {
                 let $this = self;
-                Value::Buffer($storage, $access)
+                Value::Buffer($storage, $access, Part::Whole)
             }
         }
 
@@ -132,7 +176,7 @@ macro_rules! buffers {
 buffers! {
     &Buffer<T> => |this| &this.storage, Access::Read;
     &mut Buffer<T> => |this| &this.storage, Access::WriteAndDownload;
-    Buffer<T> => |this| &this.storage, if this.storage.is_output { Access::WriteAndDownload } else { Access::Read };
+    Buffer<T> => |this| &this.storage, if this.is_output { Access::WriteAndDownload } else { Access::Read };
     &InFlight<T> => |this| &this.0.storage, Access::Read;
     &mut InFlight<T> => |this| &this.0.storage, Access::Write;
 }
@@ -150,10 +194,10 @@ macro_rules! tuples {
     };
     (@one $($name:ident)*) => {
         impl<$($name: Argument),*> sealed::Arguments for ($($name,)*) {
-            fn values(&self) -> Vec<Value<'_>> {
+            fn values(&self) -> Few<Value<'_>> {
                 #[allow(non_snake_case)]
                 let ($($name,)*) = self;
-                vec![$($name.value()),*]
+                smallvec::smallvec![$($name.value()),*]
             }
         }
 

@@ -1,7 +1,6 @@
-//! Typed buffers, and the guards through which the host reaches them.
+//! Typed buffers.
 
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -9,9 +8,9 @@ use bytemuck::Pod;
 use super::lane::Lane;
 use super::parameter::Element;
 use super::storage::Storage;
-use super::{InFlight, Slot};
+use super::{InFlight, ReadGuard, Slot, WriteGuard};
 use crate::device::Device;
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail};
 
 /// An array with one copy on a device and one in pinned host memory, which launches keep in step.
 ///
@@ -26,7 +25,9 @@ use crate::error::{Result, bail, error};
 /// # Ok(()) }
 /// ```
 pub struct Buffer<T> {
-    pub(super) storage: Storage,
+    pub(super) storage: Arc<Storage>,
+    /// Whether a launch that owns the buffer downloads it.
+    pub(super) is_output: bool,
     len: usize,
     element: PhantomData<T>,
 }
@@ -37,9 +38,7 @@ impl<T: Pod> Buffer<T> {
             bail!(Input, "`{argument}`: a buffer's elements cannot have a size of 0");
         }
         let storage = Storage::new(lane, argument, Element::of::<T>(), len.checked_mul(size_of::<T>()), is_output);
-        let buffer = Self { storage: storage.map_err(|e| e.about(&lane.unit))?, len, element: PhantomData };
-        buffer.read()?;
-        Ok(buffer)
+        Ok(Self { storage: storage.map_err(|e| e.about(&lane.unit))?, is_output, len, element: PhantomData })
     }
 
     /// The number of elements.
@@ -59,20 +58,23 @@ impl<T: Pod> Buffer<T> {
 
     /// The contents. It is an error if the last launch that wrote them failed, or if a launch that
     /// used them timed out.
+    ///
+    /// Once the card's image has been swapped it is an error too, except that results which had not
+    /// been read yet are kept.
     pub fn read(&self) -> Result<ReadGuard<'_, T>> {
-        bytemuck::try_cast_slice(self.storage.read()?).map(ReadGuard).map_err(misaligned::<T>)
+        ReadGuard::new(&self.storage)
     }
 
     /// The contents, to change. The next launch uploads them.
     pub fn write(&mut self) -> Result<WriteGuard<'_, T>> {
-        bytemuck::try_cast_slice_mut(self.storage.write()?).map(WriteGuard).map_err(misaligned::<T>)
+        WriteGuard::new(&mut self.storage)
     }
 
     /// Moves the contents to where `slot` can use them for `argument`: another bank, another card,
     /// or another kind of device. They go through the host, as XRT moves nothing between cards.
     pub fn move_to(self, slot: &Slot, argument: &str) -> Result<Self> {
         let mut moved = Self::new(&slot.lane, argument, self.len, false)?;
-        moved.storage.is_output = self.storage.is_output;
+        moved.is_output = self.is_output;
         moved.write()?.copy_from_slice(&self.read()?);
         Ok(moved)
     }
@@ -83,56 +85,8 @@ impl<T: Pod> Buffer<T> {
     }
 }
 
-fn misaligned<T>(_: bytemuck::PodCastError) -> crate::Error {
-    error!(
-        Input,
-        "this driver's buffers are not aligned to the {} bytes that {} needs",
-        align_of::<T>(),
-        std::any::type_name::<T>()
-    )
-}
-
 impl<T: Pod> std::fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "[{}; {}] on {}", std::any::type_name::<T>(), self.len, self.device())
     }
-}
-
-/// A buffer's contents, as a slice.
-#[derive(Debug)]
-pub struct ReadGuard<'a, T>(&'a [T]);
-
-/// A buffer's contents, as a mutable slice.
-#[derive(Debug)]
-pub struct WriteGuard<'a, T>(&'a mut [T]);
-
-impl<T> Deref for ReadGuard<'_, T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        self.0
-    }
-}
-
-impl<T> Deref for WriteGuard<'_, T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        self.0
-    }
-}
-
-impl<T> DerefMut for WriteGuard<'_, T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        self.0
-    }
-}
-
-// The borrow lasts until a guard is dropped, as a lock's does, so that guards are free to hold one.
-impl<T> Drop for ReadGuard<'_, T> {
-    fn drop(&mut self) {}
-}
-
-impl<T> Drop for WriteGuard<'_, T> {
-    fn drop(&mut self) {}
 }

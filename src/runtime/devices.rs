@@ -1,11 +1,12 @@
 //! Finds kernels by name, on cards first and then in source.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use super::unit::Unit;
+use super::unit::{Superseded, Unit};
 use super::{Kernel, Source};
-use crate::device::{Device, Image};
+use crate::device::{Change, Changed, Device, Image, Seat, Step};
 use crate::error::{Result, bail};
 use crate::opencl::{DeviceKind, HOW_TO_INSTALL};
 use crate::support::{lock, text};
@@ -14,14 +15,23 @@ use crate::xclbin::loadable::Loadable;
 
 /// Programmed cards, and the source to fall back on when none of them has a kernel.
 ///
-/// [`Manifest::apply`](crate::Manifest::apply) makes one, or it can be put together by hand.
+/// [`Manifest::apply`](crate::Manifest::apply) makes one, or it can be put together by hand. Its
+/// cards are locked against other processes' reprogramming until it, and all that came from it, is
+/// dropped. If this process reprograms one, lookups wait for that and then find the new kernels.
 #[derive(Default)]
-pub struct Devices {
-    images: Vec<Arc<Image>>,
+pub struct Devices(Mutex<Contents>);
+
+#[derive(Default)]
+struct Contents {
+    /// By the card's index.
+    seats: BTreeMap<usize, Arc<Seat>>,
     fallbacks: BTreeMap<String, Source>,
+    /// For each elementwise kernel, the argument that counts its elements.
+    counts: BTreeMap<String, String>,
     only: Option<DeviceKind>,
     /// Source builds, so that each is compiled and announced once.
-    built: Mutex<BTreeMap<String, Kernel>>,
+    built: BTreeMap<String, Kernel>,
+    superseded: Superseded,
 }
 
 impl Devices {
@@ -30,35 +40,55 @@ impl Devices {
         Self::default()
     }
 
-    /// Programs a card, and makes its kernels available. To change the card's image, first drop
-    /// the kernels, slots and buffers that came from the old one.
+    /// Programs a card, and makes its kernels available. If this process has another image on the
+    /// card, that is swapped out as [`Manifest::apply`](crate::Manifest::apply) would do it.
     pub fn load(&mut self, card: &Device, xclbin: &Xclbin) -> Result<()> {
-        self.load_checked(card, &Loadable::new(xclbin)?)
+        let image = Arc::new(Loadable::new(xclbin)?);
+        card.check_fit(xclbin)?;
+        let step = || Step::new(card, image.clone(), false, String::new());
+        self.add_cards(&Change::new(xclbin.name()).make(|| Ok(vec![step()]))?);
+        Ok(())
     }
 
-    pub(crate) fn load_checked(&mut self, card: &Device, loadable: &Loadable) -> Result<()> {
-        card.check_fit(&loadable.xclbin)?;
-        // XRT takes a new image only once the old one is let go. If something else still uses the
-        // old one, the load is refused, and then we keep it too.
-        let stays = |old: &Arc<Image>| old.xclbin.uuid() == loadable.xclbin.uuid() || Arc::strong_count(old) > 1;
-        self.images.retain(|old| old.card != *card || stays(old));
-        let image = card.load(loadable)?;
-        self.images.retain(|old| old.card != *card);
-        self.images.push(image);
-        self.images.sort_by_key(|image| image.card.index());
+    pub(crate) fn add_cards(&mut self, changed: &Changed) {
+        lock(&self.0)
+            .seats
+            .extend(changed.steps.iter().map(|step| step.card.index()).zip(changed.seats.iter().cloned()));
+    }
+
+    /// Becomes what `make` gives, with no lookup in between. If that has other cards or sources,
+    /// what was looked up before goes stale.
+    pub(crate) fn replace(&self, make: impl FnOnce() -> Result<Self>) -> Result<()> {
+        let old = &mut *lock(&self.0);
+        let new = std::mem::take(&mut *lock(&make()?.0));
+        if !old.seats.keys().eq(new.seats.keys())
+            || (&old.fallbacks, &old.counts) != (&new.fallbacks, &new.counts)
+            || !old.built.is_empty()
+        {
+            old.superseded.store(true, Ordering::Relaxed);
+            *old = Contents { only: old.only, ..new };
+        }
         Ok(())
     }
 
     /// Gives OpenCL C to build for the GPUs, or else the CPU, if no card has `kernel`.
     pub fn add_fallback(&mut self, kernel: &str, source: Source) {
-        lock(&self.built).remove(kernel);
-        self.fallbacks.insert(kernel.to_owned(), source);
+        let mut contents = lock(&self.0);
+        contents.built.remove(kernel);
+        contents.fallbacks.insert(kernel.to_owned(), source);
+    }
+
+    /// Promises that `kernel` computes element `i` of its outputs from element `i` of its inputs
+    /// alone, whatever `i` is, and that its argument `count` says how many elements there are.
+    pub fn declare_elementwise(&mut self, kernel: &str, count: &str) {
+        lock(&self.0).counts.insert(kernel.to_owned(), count.to_owned());
     }
 
     /// Looks for kernels on one kind of device only. [`DeviceKind::Card`] forbids any fallback.
-    pub fn use_only(&mut self, kind: DeviceKind) {
-        lock(&self.built).clear();
-        self.only = Some(kind);
+    pub fn use_only(&self, kind: DeviceKind) {
+        let mut contents = lock(&self.0);
+        contents.built.clear();
+        contents.only = Some(kind);
     }
 
     /// Finds a kernel on every card that has it. `name:{unit1,unit2}` chooses compute units.
@@ -66,22 +96,28 @@ impl Devices {
     /// If no card has it, its fallback is built for every GPU, or failing that every CPU device.
     /// That is announced as a warning in the log, or on standard error if nothing logs warnings.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        lock(&self.0).kernel(name)
+    }
+}
+
+impl Contents {
+    fn images(&self) -> Vec<Arc<Image>> {
+        self.seats.values().filter(|_| self.allows(DeviceKind::Card)).filter_map(|seat| seat.image()).collect()
+    }
+
+    fn kernel(&mut self, name: &str) -> Result<Kernel> {
         let (name, chosen) = split(name)?;
-        let images: Vec<_> = self
-            .images
-            .iter()
-            .filter(|image| self.allows(DeviceKind::Card) && image.xclbin.kernel(name).is_some())
-            .collect();
-        if images.is_empty() {
-            return self.build(name);
+        let images = self.images();
+        if images.iter().all(|image| image.xclbin().kernel(name).is_none()) {
+            return self.build(name, &images);
         }
         let range = self.fallbacks.get(name).and_then(|source| source.range.clone());
         let (mut units, mut known) = (Vec::new(), Vec::new());
-        for (image, kernel) in images.into_iter().filter_map(|image| Some((image, image.xclbin.kernel(name)?))) {
+        for (image, kernel) in images.iter().filter_map(|image| Some((image, image.xclbin().kernel(name)?))) {
             for unit in &kernel.compute_units {
                 known.push(unit.name.as_str());
                 if chosen.is_empty() || chosen.contains(&unit.name.as_str()) {
-                    units.push(Unit::on_card(image, kernel, unit, range.clone())?);
+                    units.push(Unit::on_card(image, kernel, unit, range.clone(), &self.superseded)?);
                 }
             }
         }
@@ -101,11 +137,10 @@ impl Devices {
         self.only.is_none_or(|only| only == kind)
     }
 
-    fn build(&self, name: &str) -> Result<Kernel> {
+    fn build(&mut self, name: &str, images: &[Arc<Image>]) -> Result<Kernel> {
         let Some(source) = self.fallbacks.get(name) else {
-            let on_cards =
-                self.images.iter().filter(|_| self.allows(DeviceKind::Card)).flat_map(|image| image.xclbin.kernels());
-            let known: std::collections::BTreeSet<&str> =
+            let on_cards = images.iter().flat_map(|image| image.xclbin().kernels());
+            let known: BTreeSet<&str> =
                 on_cards.map(|kernel| &kernel.name).chain(self.fallbacks.keys()).map(String::as_str).collect();
             let lacking = match self.only {
                 Some(DeviceKind::Card) => format!("no card has the kernel `{name}`"),
@@ -121,8 +156,7 @@ impl Devices {
         if self.only == Some(DeviceKind::Card) {
             bail!(NoKernel, "no card has the kernel `{name}`, and falling back to {} is forbidden", source.name);
         }
-        let mut built = lock(&self.built);
-        if let Some(kernel) = built.get(name) {
+        if let Some(kernel) = self.built.get(name) {
             return Ok(kernel.clone());
         }
         let mut devices = Device::all()?;
@@ -134,19 +168,21 @@ impl Devices {
         let units = devices
             .iter()
             .filter(|device| device.kind() == best.kind())
-            .map(|device| Unit::from_source(device, name, source));
+            .map(|device| Unit::from_source(device, name, source, &self.superseded));
         let kernel = Kernel::new(name, units.collect::<Result<_>>()?)?;
         if self.only.is_none() {
             announce(&format!("no card has the kernel `{name}`; falling back to {} on {best:?}", source.name));
         }
-        Ok(built.entry(name.to_owned()).or_insert(kernel).clone())
+        Ok(self.built.entry(name.to_owned()).or_insert(kernel).clone())
     }
 }
 
 impl std::fmt::Debug for Devices {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let cards: Vec<_> = self.images.iter().map(|image| (&image.card, image.xclbin.name())).collect();
-        f.debug_struct("Devices").field("cards", &cards).field("fallbacks", &self.fallbacks.keys()).finish()
+        let contents = lock(&self.0);
+        let images = contents.images();
+        let cards: Vec<_> = images.iter().map(|image| (&image.card, image.xclbin().name())).collect();
+        f.debug_struct("Devices").field("cards", &cards).field("fallbacks", &contents.fallbacks.keys()).finish()
     }
 }
 

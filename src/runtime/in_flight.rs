@@ -42,7 +42,6 @@ impl<T: Pod> InFlight<T> {
     /// the last download, and gives it back. It is an error if a launch that wrote it failed.
     pub fn wait(self) -> Result<Buffer<T>> {
         self.0.storage.fetch()?;
-        self.0.read()?;
         Ok(self.0)
     }
 }

@@ -48,23 +48,19 @@ impl Kernel {
 
     fn slot_among(&self, only: Option<&Device>) -> Result<Slot> {
         static CHOOSING: Mutex<()> = Mutex::new(());
-        let _turn = lock(&CHOOSING);
-        let slots = |unit: &Arc<Unit>| unit.users.count();
+        let turn = lock(&CHOOSING);
+        let slots = |unit: &Arc<Unit>| unit.usage.slots();
         let slots_on =
             |device: &Device| self.units.iter().filter(|unit| unit.device == *device).map(slots).sum::<usize>();
         let candidates = self.units.iter().filter(|unit| only.is_none_or(|device| unit.device == *device));
-        match candidates.min_by_key(|unit| (slots(unit), slots_on(&unit.device))) {
-            Some(unit) => Slot::new(unit),
-            None => {
-                let holders = text::list(self.devices().iter().map(Device::to_string));
-                bail!(
-                    NoKernel,
-                    "the kernel `{}` is on {holders}, and not on {}",
-                    self.name,
-                    text::list(only.map(Device::to_string))
-                )
-            }
-        }
+        let Some(unit) = candidates.min_by_key(|unit| (slots(unit), slots_on(&unit.device))) else {
+            let (holders, asked) = (self.devices(), only.map(Device::to_string));
+            let holders = text::list(holders.iter().map(Device::to_string));
+            bail!(NoKernel, "the kernel `{}` is on {holders}, and not on {}", self.name, text::list(asked));
+        };
+        let user = unit.usage.join();
+        drop(turn);
+        Slot::new(unit, user, true)
     }
 }
 

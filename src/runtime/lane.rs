@@ -1,121 +1,169 @@
 //! A kernel object and its queue: the part of a slot that buffers and running work keep alive.
 #![allow(unsafe_code)]
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::NdRange;
-use super::arguments::{Access, Value};
-use super::parameter::Parameter;
+use super::arguments::{Access, Part, Value};
+use super::binding::Binding;
+use super::coherence::State;
 use super::storage::Storage;
 use super::submission::{Phase, Submission};
 use super::unit::Unit;
-use crate::error::{Result, bail, error};
-use crate::opencl::{Event, Grid, KernelObject, Queue};
-use crate::support::{lock, text};
+use crate::device::{Lease, Obstacle, Tenant};
+use crate::error::{Result, bail};
+use crate::opencl::{Event, Grid, KernelObject, Memory, Queue, Transfer};
+use crate::support::lock;
+
+/// A launch with no more buffers than this allocates nothing.
+pub type Few<T> = SmallVec<[T; 8]>;
+
+/// A submission that has ended, whose allocation the next can have.
+pub(super) type Spare = Option<Arc<Submission>>;
 
 pub(super) struct Lane {
-    pub kernel: Mutex<KernelObject>,
-    queue: Queue,
+    /// `None` once the image has been swapped.
+    objects: Mutex<Option<Objects>>,
+    /// On a card, the work whose events have not been released.
+    pending: Mutex<VecDeque<Weak<Submission>>>,
     pub timeout: Mutex<Option<Duration>>,
     /// Set when work timed out. Whatever is queued behind it may never run.
     pub stuck: AtomicBool,
+    /// Whether its events carry timestamps.
+    pub is_timed: bool,
     pub unit: Arc<Unit>,
+    _lease: Option<Lease>,
 }
 
-/// A kernel whose arguments are set.
-struct Start<'a> {
-    kernel: &'a KernelObject,
-    grid: Option<Grid>,
+struct Objects {
+    binding: Binding,
+    queue: Queue,
+}
+
+/// A buffer of a launch, locked.
+struct Operand<'a> {
+    state: MutexGuard<'a, State>,
+    access: Access,
+    part: Part,
+    uploads: bool,
 }
 
 impl Lane {
-    pub fn new(unit: &Arc<Unit>) -> Result<Arc<Self>> {
-        let (kernel, queue) = (Mutex::new(unit.kernel_object()?), unit.device.context()?.queue()?);
-        Ok(Arc::new(Self {
-            kernel,
-            queue,
+    pub fn new(unit: &Arc<Unit>, is_timed: bool) -> Result<Arc<Self>> {
+        let lane = Arc::new_cyclic(|this: &Weak<Self>| Self {
+            objects: Mutex::default(),
+            pending: Mutex::default(),
             timeout: Mutex::default(),
             stuck: AtomicBool::new(false),
+            is_timed,
             unit: unit.clone(),
-        }))
+            _lease: unit.image.as_ref().map(|image| image.admit(this.clone())),
+        });
+        let mut objects = lock(&lane.objects);
+        unit.check_open()?;
+        *objects = Some(Objects { binding: Binding::new(unit)?, queue: unit.device.context()?.queue(is_timed)? });
+        drop(objects);
+        Ok(lane)
+    }
+
+    fn open<'a>(&self, objects: &'a mut Option<Objects>) -> Result<&'a mut Objects> {
+        self.unit.check_open()?;
+        objects.as_mut().ok_or_else(|| self.unit.stale())
+    }
+
+    /// Makes the memory of buffer `id`, and gives it to `keep` before any swap can miss it.
+    pub fn allocate(&self, id: u64, position: usize, size: usize, keep: impl FnOnce(Memory)) -> Result<()> {
+        let mut objects = lock(&self.objects);
+        let (binding, timeout) = (&mut self.open(&mut objects)?.binding, *lock(&self.timeout));
+        let (context, index) = (self.unit.device.context()?, self.unit.parameters[position].index);
+        // Making it sets the argument on a card, and elsewhere leaves that to the first launch.
+        let set = self.unit.image.is_some().then_some(id);
+        binding
+            .replace(&self.unit, position, set, |kernel| Memory::new(&context, kernel, index, size, timeout))
+            .map(keep)
+    }
+
+    /// XRT's kernel objects keep their arguments, so one that has this buffer must go with it.
+    pub fn forget(&self, buffer: u64) {
+        lock(&self.objects).iter_mut().for_each(|objects| objects.binding.forget(buffer));
     }
 
     /// Checks the arguments, and enqueues the uploads, the kernel and the downloads.
-    pub fn launch(self: &Arc<Self>, values: &[Value<'_>], range: Option<&NdRange>) -> Result<Arc<Submission>> {
-        let mut kernel = lock(&self.kernel);
-        let prepared =
-            self.set_arguments(&mut kernel, values).and_then(|buffers| Ok((buffers, self.grid(values, range)?)));
-        let (buffers, grid) = prepared.map_err(|e| e.about(&self.unit))?;
+    pub fn launch(
+        self: &Arc<Self>,
+        values: &[Value<'_>],
+        range: Option<&NdRange>,
+        spare: &mut Spare,
+    ) -> Result<Arc<Submission>> {
+        let unit = &self.unit;
+        let mut objects = lock(&self.objects);
+        let Objects { binding, queue } = self.open(&mut objects).map_err(|e| e.about(unit))?;
+        let grid = self.set_arguments(binding, values).and_then(|()| unit.grid(values, range));
+        let (grid, kernel) = grid.and_then(|grid| Ok((grid, binding.kernel(unit)?))).map_err(|e| e.about(unit))?;
+
+        // Threads may share inputs, so every launch locks its buffers in the same order, each once.
+        let mut buffers: Few<_> = values.iter().filter_map(Value::buffer).collect();
+        buffers.sort_unstable_by_key(|(storage, ..)| storage.id);
+        buffers.dedup_by_key(|(storage, ..)| storage.id);
+        let operands = buffers.into_iter().map(|(storage, access, part)| Operand::new(storage, access, part));
         // OpenCL 1.2 refuses an empty range.
         let is_empty = grid.as_ref().is_some_and(|grid| grid.global.contains(&0));
-        self.submit(buffers, (!is_empty).then_some(Start { kernel: &kernel, grid }))
+        self.submit(queue, operands.collect(), (!is_empty).then_some((kernel, grid.as_ref())), spare)
     }
 
-    /// Enqueues a download alone.
-    pub fn download(self: &Arc<Self>, storage: &Storage) -> Result<Arc<Submission>> {
-        storage.check_device(&self.unit).map_err(|e| e.about(&self.unit))?;
-        self.submit(vec![(storage, Access::WriteAndDownload)], None)
-    }
-
-    fn set_arguments<'a>(&self, kernel: &mut KernelObject, values: &[Value<'a>]) -> Result<Vec<(&'a Storage, Access)>> {
+    fn set_arguments(self: &Arc<Self>, binding: &mut Binding, values: &[Value<'_>]) -> Result<()> {
         let unit = &self.unit;
-        if values.len() != unit.parameters.len() {
-            let missing = unit
-                .parameters
-                .get(values.len())
-                .map(|next| format!(", so `{}` is missing", next.name))
-                .unwrap_or_default();
-            bail!(
-                Input,
-                "{} takes {}, but was given {}{missing}",
-                unit.signature(),
-                text::count(unit.parameters.len(), "argument"),
-                values.len()
-            );
-        }
-        let mut buffers = Vec::new();
-        for (parameter, value) in unit.parameters.iter().zip(values) {
+        unit.check_count(values.len())?;
+        for (position, (parameter, value)) in unit.parameters.iter().zip(values).enumerate() {
             let set = match *value {
-                Value::Scalar(scalar) => {
-                    let bytes = parameter.encode(scalar)?;
-                    // SAFETY: `encode` has checked that the parameter is a scalar.
-                    unsafe { kernel.set_scalar(parameter.index, &bytes) }
-                }
-                Value::Buffer(storage, access) => {
+                Value::Scalar(scalar) => binding.set_scalar(unit, position, &parameter.encode(scalar)?),
+                Value::Bytes(bytes, name) => binding.set_scalar(unit, position, &parameter.encode_bytes(bytes, name)?),
+                Value::Buffer(storage, access, _) => {
                     storage.check_use(unit, parameter, access)?;
-                    buffers.push((storage, access));
-                    kernel.set_buffer(parameter.index, storage.memory())
+                    binding.set_buffer(unit, position, storage.id, |kernel| storage.bind(self, kernel, parameter.index))
                 }
             };
             set.map_err(|e| e.about(format_args!("`{}` ({})", parameter.name, parameter.type_name)))?;
         }
-        Ok(buffers)
+        Ok(())
     }
 
-    /// `None` is a task.
-    fn grid(&self, values: &[Value<'_>], range: Option<&NdRange>) -> Result<Option<Grid>> {
-        let unit = &self.unit;
-        let one_group = NdRange::new(unit.required_work_group.unwrap_or_default());
-        let range = range.or(unit.range.as_ref()).or(unit.required_work_group.map(|_| &one_group));
-        let count = |name: &str| {
-            let position = Parameter::find(&unit.parameters, name).map_err(|e| e.about("`global`"))?;
-            let count = match values[position] {
-                Value::Scalar(scalar) => scalar.integer().and_then(|count| count.try_into().ok()),
-                Value::Buffer(..) => None,
-            };
-            count.ok_or_else(|| {
-                error!(Input, "`global` comes from `{name}`, which must be an integer that is not negative")
-            })
-        };
-        range.filter(|_| unit.takes_range).map(|range| range.resolve(unit.required_work_group, count)).transpose()
+    /// Enqueues a download alone.
+    pub fn download(self: &Arc<Self>, storage: &Storage) -> Result<Arc<Submission>> {
+        let mut objects = lock(&self.objects);
+        let objects =
+            storage.check_place(&self.unit).and_then(|()| self.open(&mut objects)).map_err(|e| e.about(&self.unit))?;
+        self.submit(
+            &objects.queue,
+            [Operand::new(storage, Access::WriteAndDownload, Part::Whole)].into_iter().collect(),
+            None,
+            &mut None,
+        )
+    }
+
+    /// Starts a download if the device's copy is the newer. That may be done even during a swap.
+    pub fn fetch(self: &Arc<Self>, storage: &Storage) -> Result<()> {
+        let objects = lock(&self.objects);
+        let operand = Operand::new(storage, Access::WriteAndDownload, Part::Whole);
+        match &*objects {
+            Some(objects) if operand.state.device_is_newer => {
+                self.submit(&objects.queue, [operand].into_iter().collect(), None, &mut None).map(drop)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn submit(
         self: &Arc<Self>,
-        mut buffers: Vec<(&Storage, Access)>,
-        start: Option<Start<'_>>,
+        queue: &Queue,
+        mut operands: Few<Operand<'_>>,
+        start: Option<(&KernelObject, Option<&Grid>)>,
+        spare: &mut Spare,
     ) -> Result<Arc<Submission>> {
         if self.stuck.load(Ordering::Relaxed) {
             bail!(
@@ -124,48 +172,95 @@ impl Lane {
                 self.unit
             );
         }
-        // Threads may share inputs, so every launch locks its buffers in the same order, each once.
-        buffers.sort_by_key(|&(storage, _)| std::ptr::from_ref(storage));
-        buffers.dedup_by_key(|&mut (storage, _)| std::ptr::from_ref(storage));
-        let mut states: Vec<_> = buffers.iter().map(|(storage, _)| storage.state()).collect();
-        let mut earlier = Vec::new();
-        for (state, &(_, access)) in states.iter_mut().zip(&buffers) {
-            earlier.extend(state.before(self, access)?);
+        let mut after: Few<Event> = Few::new();
+        for operand in &mut operands {
+            operand.state.before(self, operand.access, &mut after)?;
+            operand.uploads = operand.state.needs_upload(operand.part);
         }
-        let after: Vec<&Event> = earlier.iter().filter_map(|submission| submission.last_event()).collect();
-
         let mut submission = Submission::new(self)?;
-        let mut uploaded = vec![false; buffers.len()];
-        let mut enqueue = || {
-            // SAFETY, for all three: the submission is recorded in each buffer below, while their
-            // locks are still held, and a buffer waits for what it has recorded before the host
-            // touches or frees it. A buffer to be downloaded was lent to us exclusively. A new
-            // buffer counts as changed by the host, so it is uploaded before any download.
-            for (position, (storage, _)) in
-                buffers.iter().enumerate().filter(|&(position, _)| states[position].host_is_newer)
-            {
-                // SAFETY: see above.
-                submission.add(Phase::Upload, unsafe { self.queue.upload(storage.memory(), &after) }?);
-                uploaded[position] = true;
-            }
-            if let Some(start) = &start {
-                // SAFETY: see above, and `set_arguments` has set them all.
-                submission
-                    .add(Phase::Compute, unsafe { self.queue.launch(start.kernel, start.grid.as_ref(), &after) }?);
-            }
-            for (storage, _) in buffers.iter().filter(|(_, access)| *access == Access::WriteAndDownload) {
-                // SAFETY: see above.
-                submission.add(Phase::Download, unsafe { self.queue.download(storage.memory(), &after) }?);
-            }
-            self.queue.submit()
-        };
         // What was enqueued before a refusal still runs, so it is recorded all the same.
-        let refusal = enqueue().err().map(|e| e.about(&self.unit));
+        let refusal = self.enqueue(queue, &operands, start, &after, &mut submission).err().map(|e| e.about(&self.unit));
         submission.refusal.clone_from(&refusal);
-        let submission = Arc::new(submission);
-        for ((state, (_, access)), uploaded) in states.iter_mut().zip(&buffers).zip(uploaded) {
-            state.record(&submission, *access, uploaded);
+
+        let submission = match spare.as_mut().and_then(Arc::get_mut) {
+            Some(old) => {
+                *old = submission;
+                spare.clone().expect("it was just filled")
+            }
+            None => spare.insert(Arc::new(submission)).clone(),
+        };
+        if self.unit.image.is_some() {
+            lock(&self.pending).push_back(Arc::downgrade(&submission));
+        }
+        for Operand { state, access, uploads, .. } in &mut operands {
+            state.record(&submission, *access, *uploads);
         }
         refusal.map_or(Ok(submission), Err)
+    }
+
+    /// The caller must record `submission` in each operand before it unlocks them. A buffer waits
+    /// for what it has recorded before the host touches or frees it, and that makes this safe.
+    fn enqueue(
+        &self,
+        queue: &Queue,
+        operands: &[Operand<'_>],
+        start: Option<(&KernelObject, Option<&Grid>)>,
+        after: &[Event],
+        submission: &mut Submission,
+    ) -> Result<()> {
+        let transfers = |wanted: fn(&Operand<'_>) -> bool, is_upload: bool| {
+            let chosen = operands.iter().filter(|operand| wanted(operand));
+            let transfers = chosen.map(|operand| operand.state.transfer(operand.part, is_upload));
+            transfers.collect::<Option<Few<Transfer<'_>>>>().ok_or_else(|| self.unit.stale())
+        };
+        let uploads = transfers(|operand| operand.uploads, true)?;
+        let downloads = transfers(|operand| operand.access == Access::WriteAndDownload, false)?;
+        // SAFETY: see above.
+        unsafe { queue.upload(&uploads, after, |event| submission.add(Phase::Upload, event)) }?;
+        if let Some((kernel, grid)) = start {
+            // SAFETY: see above, and `launch` has set every argument.
+            submission.add(Phase::Compute, unsafe { queue.launch(kernel, grid, after) }?);
+        }
+        // SAFETY: see above. These buffers were lent to us exclusively, and a new one is uploaded first.
+        unsafe { queue.download(&downloads, after, |event| submission.add(Phase::Download, event)) }?;
+        queue.submit()
+    }
+
+    /// Notes that a submission has released its events.
+    pub fn retire(&self, submission: &Submission) {
+        let mut pending = lock(&self.pending);
+        if let Some(position) = pending.iter().position(|other| std::ptr::eq(other.as_ptr(), submission)) {
+            pending.remove(position);
+        }
+    }
+}
+
+impl<'a> Operand<'a> {
+    fn new(storage: &'a Storage, access: Access, part: Part) -> Self {
+        Self { state: storage.state(), access, part, uploads: false }
+    }
+}
+
+impl Tenant for Lane {
+    fn obstacle(self: Arc<Self>) -> Option<Obstacle> {
+        let running = || Some(Obstacle::Passing(self.unit.running()));
+        if self.objects.try_lock().is_err() {
+            return running();
+        }
+        while !self.stuck.load(Ordering::Relaxed) {
+            let oldest = lock(&self.pending).front()?.upgrade();
+            match oldest.filter(|oldest| oldest.is_over()) {
+                Some(oldest) => drop(oldest.wait()),
+                None => return running(),
+            }
+        }
+        Some(Obstacle::Lasting(format!(
+            "work in {} timed out and may still be running, which only ending this program stops",
+            self.unit.short_name()
+        )))
+    }
+
+    fn evict(&self) {
+        lock(&self.objects).take();
     }
 }

@@ -5,8 +5,11 @@
 //! for that before any access and before it is freed, so forgetting a value cannot undo the first.
 
 mod arguments;
+mod binding;
 mod buffer;
+mod coherence;
 mod devices;
+mod guard;
 mod in_flight;
 mod kernel;
 mod lane;
@@ -20,9 +23,10 @@ mod storage;
 mod submission;
 mod unit;
 
-pub use self::arguments::{Argument, Arguments, QueuedArgument, QueuedArguments};
-pub use self::buffer::{Buffer, ReadGuard, WriteGuard};
+pub use self::arguments::{Argument, Arguments, ByValue, QueuedArgument, QueuedArguments};
+pub use self::buffer::Buffer;
 pub use self::devices::Devices;
+pub use self::guard::{ReadGuard, WriteGuard};
 pub use self::in_flight::InFlight;
 pub use self::kernel::Kernel;
 pub use self::launch::{Launch, Timings};

@@ -1,10 +1,18 @@
 //! What a kernel takes, and whether a value will do.
 
+use std::collections::BTreeSet;
+
+use smallvec::SmallVec;
+
 use super::arguments::Scalar;
 use super::number::{Class, Number};
+use crate::device::banks::Place;
 use crate::error::{Result, bail};
 use crate::support::text;
-use crate::xclbin::{ArgKind, Bank};
+use crate::xclbin::ArgKind;
+
+/// The bytes of a scalar argument.
+pub(super) type Encoded = SmallVec<[u8; 16]>;
 
 /// An argument that a host passes.
 #[derive(Clone, Debug)]
@@ -16,8 +24,10 @@ pub(super) struct Parameter {
     pub kind: ArgKind,
     /// The bytes of a scalar, where an xclbin gives them.
     pub size: Option<usize>,
-    /// On a card, the banks that a buffer reaches, each with its number.
-    pub banks: Vec<(usize, Bank)>,
+    /// On a card, where a buffer for it can be.
+    pub reach: BTreeSet<Place>,
+    /// The type of a scalar or of a buffer's elements, if it is a plain number.
+    pub number: Option<Number>,
 }
 
 /// The type of a buffer's elements.
@@ -34,6 +44,20 @@ impl Element {
 }
 
 impl Parameter {
+    pub fn new(name: &str, index: usize, type_name: &str, kind: ArgKind) -> Self {
+        let number =
+            if kind == ArgKind::Buffer { Number::element_from_c(type_name) } else { Number::from_c(type_name) };
+        Self {
+            name: name.to_owned(),
+            index,
+            type_name: type_name.to_owned(),
+            kind,
+            size: None,
+            reach: BTreeSet::new(),
+            number,
+        }
+    }
+
     /// The position of the parameter called `name`.
     pub fn find(parameters: &[Self], name: &str) -> Result<usize> {
         // Vitis adds `_r` to a name, such as `out`, that is a keyword in Verilog or VHDL.
@@ -49,12 +73,12 @@ impl Parameter {
     }
 
     /// The bytes to pass for a scalar.
-    pub fn encode(&self, value: Scalar) -> Result<Vec<u8>> {
+    pub fn encode(&self, value: Scalar) -> Result<Encoded> {
         let Self { name, type_name, .. } = self;
         if self.kind != ArgKind::Scalar {
             bail!(Input, "`{name}` is `{type_name}` and takes a buffer, but was given {value}");
         }
-        let Some(wanted) = Number::from_c(type_name) else {
+        let Some(wanted) = self.number else {
             // All that is known of a typedef or an `ap_int` is its size.
             if let Some(size) = self.size.filter(|&size| size != value.number.size) {
                 bail!(
@@ -75,15 +99,25 @@ impl Parameter {
         Ok(value.bytes(self.size.unwrap_or(wanted.size)))
     }
 
+    /// The bytes to pass for a value of the type `given`, of which only the size is known.
+    pub fn encode_bytes(&self, bytes: &[u8], given: &str) -> Result<Encoded> {
+        let Self { name, type_name, .. } = self;
+        if self.kind != ArgKind::Scalar {
+            bail!(Input, "`{name}` is `{type_name}` and takes a buffer, but was given a {given}");
+        }
+        if let Some(size) = self.size.or(self.number.map(|number| number.size)).filter(|&size| size != bytes.len()) {
+            bail!(Input, "`{name}` is `{type_name}`, of {size} bytes, but was given a {given}, of {}", bytes.len());
+        }
+        Ok(bytes.into())
+    }
+
     /// Element types are compared where both are plain numbers.
     pub fn check_element(&self, element: Element) -> Result<()> {
         let Self { name, type_name, .. } = self;
         if self.kind != ArgKind::Buffer {
             bail!(Input, "`{name}` is `{type_name}` and takes a number, not a buffer of {}", element.name);
         }
-        if let Some((wanted, _)) =
-            Number::element_from_c(type_name).zip(element.number).filter(|(wanted, given)| !wanted.is_like(*given))
-        {
+        if let Some((wanted, _)) = self.number.zip(element.number).filter(|(wanted, given)| !wanted.is_like(*given)) {
             bail!(
                 Input,
                 "`{name}` is `{type_name}`, but the buffer holds {}; make it a buffer of {wanted}",
@@ -92,10 +126,6 @@ impl Parameter {
         }
         Ok(())
     }
-
-    pub fn bank_names(&self) -> String {
-        text::list(self.banks.iter().map(|(_, bank)| bank.tag.as_str()))
-    }
 }
 
 #[cfg(test)]
@@ -103,23 +133,16 @@ mod tests {
     use super::*;
 
     fn scalar(type_name: &str, size: usize) -> Parameter {
-        Parameter {
-            name: "n".into(),
-            index: 0,
-            type_name: type_name.into(),
-            kind: ArgKind::Scalar,
-            size: Some(size),
-            banks: Vec::new(),
-        }
+        Parameter { size: Some(size), ..Parameter::new("n", 0, type_name, ArgKind::Scalar) }
     }
 
     #[test]
     fn a_value_is_passed_only_if_it_arrives_unchanged() {
-        assert_eq!(scalar("unsigned int", 4).encode(4096.into()).unwrap(), [0, 16, 0, 0]);
-        assert_eq!(scalar("short", 2).encode(258usize.into()).unwrap(), [2, 1]);
-        assert_eq!(scalar("short", 4).encode((-2i16).into()).unwrap(), [0xfe, 0xff, 0xff, 0xff]);
-        assert_eq!(scalar("float", 4).encode(1f32.into()).unwrap(), 1f32.to_le_bytes());
-        assert_eq!(scalar("ap_uint<16>", 2).encode(7u16.into()).unwrap(), [7, 0]);
+        assert_eq!(scalar("unsigned int", 4).encode(4096.into()).unwrap()[..], [0, 16, 0, 0]);
+        assert_eq!(scalar("short", 2).encode(258usize.into()).unwrap()[..], [2, 1]);
+        assert_eq!(scalar("short", 4).encode((-2i16).into()).unwrap()[..], [0xfe, 0xff, 0xff, 0xff]);
+        assert_eq!(scalar("float", 4).encode(1f32.into()).unwrap()[..], 1f32.to_le_bytes());
+        assert_eq!(scalar("ap_uint<16>", 2).encode(7u16.into()).unwrap()[..], [7, 0]);
         for (parameter, value, words) in [
             (scalar("unsigned int", 4), Scalar::from(-1), "cannot hold -1 (i32)"),
             (scalar("short", 2), 40_000usize.into(), "cannot hold 40000 (usize)"),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytemuck::Pod;
 
 use super::arguments::{Access, Value};
-use super::lane::Lane;
+use super::lane::{Lane, Spare};
 use super::unit::Unit;
 use super::{Arguments, Buffer, InFlight, Launch, NdRange, QueuedArguments, Timings};
 use crate::device::{Device, User};
@@ -21,12 +21,13 @@ use crate::support::lock;
 pub struct Slot {
     pub(super) lane: Arc<Lane>,
     range: Option<NdRange>,
+    spare: Spare,
     _user: User,
 }
 
 impl Slot {
-    pub(super) fn new(unit: &Arc<Unit>) -> Result<Self> {
-        Ok(Self { lane: Lane::new(unit).map_err(|e| e.about(unit))?, range: None, _user: unit.users.join() })
+    pub(super) fn new(unit: &Arc<Unit>, user: User, is_timed: bool) -> Result<Self> {
+        Ok(Self { lane: Lane::new(unit, is_timed).map_err(|e| e.about(unit))?, range: None, spare: None, _user: user })
     }
 
     /// The device that the slot is on.
@@ -66,12 +67,16 @@ impl Slot {
     /// Uploads what the host has changed, runs the kernel, downloads what it wrote, and waits.
     /// [`Argument`](crate::Argument) says what can be passed.
     pub fn run(&mut self, arguments: impl Arguments) -> Result<Timings> {
-        let values = arguments.values();
-        let outcome = self.lane.launch(&values, self.range.as_ref()).and_then(|submission| submission.wait());
+        self.run_values(&arguments.values())
+    }
+
+    pub(super) fn run_values(&mut self, values: &[Value<'_>]) -> Result<Timings> {
+        let submission = self.lane.launch(values, self.range.as_ref(), &mut self.spare);
+        let outcome = submission.and_then(|submission| submission.wait());
         if outcome.is_err() {
             // The caller has now been told, so the buffers need not refuse the next launch.
-            for value in &values {
-                if let Value::Buffer(storage, Access::WriteAndDownload) = value {
+            for value in values {
+                if let Value::Buffer(storage, Access::WriteAndDownload, _) = value {
                     let _ = storage.state().settle();
                 }
             }
@@ -110,7 +115,7 @@ impl Slot {
     /// # Ok(()) }
     /// ```
     pub fn start<A: Arguments + 'static>(&mut self, arguments: A) -> Result<Launch<A>> {
-        let submission = self.lane.launch(&arguments.values(), self.range.as_ref())?;
+        let submission = self.lane.launch(&arguments.values(), self.range.as_ref(), &mut None)?;
         Ok(Launch { arguments, submission })
     }
 
@@ -120,7 +125,7 @@ impl Slot {
     ///
     /// The result can be dropped: [`InFlight::wait`] reports a failure too.
     pub fn enqueue(&mut self, arguments: impl QueuedArguments) -> Result<Launch<()>> {
-        Ok(Launch { arguments: (), submission: self.lane.launch(&arguments.values(), self.range.as_ref())? })
+        Ok(Launch { arguments: (), submission: self.lane.launch(&arguments.values(), self.range.as_ref(), &mut None)? })
     }
 
     /// Queues a copy of the buffer to its host memory, after the work queued so far, and returns

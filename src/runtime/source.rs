@@ -10,7 +10,7 @@ use crate::support::files;
 const MAX_BYTES: u64 = 64 << 20;
 
 /// The OpenCL C that stands in for a kernel when no card has it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     pub(super) name: String,
     text: String,

@@ -1,47 +1,53 @@
-//! A buffer without its element type: its memory, which copy is newer, and the work that uses it.
+//! A buffer without its element type: where it is, who may use it, and giving it up in a swap.
 #![allow(unsafe_code)]
 
-use std::collections::VecDeque;
-use std::mem::ManuallyDrop;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use super::arguments::Access;
+use super::coherence::State;
 use super::lane::Lane;
 use super::parameter::{Element, Parameter};
-use super::submission::{Outcome, Submission};
 use super::unit::Unit;
-use crate::error::{Error, Result, bail, error};
-use crate::opencl::Memory;
+use crate::device::banks::Reservation;
+use crate::device::{Lease, Obstacle, Tenant};
+use crate::error::{Result, bail, error};
+use crate::opencl::KernelObject;
 use crate::support::{lock, text};
 
+/// Rescued results are aligned as a driver's memory is.
+const PAGE: usize = 4096;
+
 pub struct Storage {
-    /// Dropped only once no work can be using it.
-    memory: ManuallyDrop<Memory>,
+    /// No two buffers ever have the same.
+    pub(super) id: u64,
+    state: Mutex<State>,
+    /// The guards on its memory. They are added only under the state's lock.
+    guards: AtomicUsize,
     size: usize,
     element: Element,
-    bank: Option<usize>,
-    /// The slot that made the buffer.
+    /// The slot that made the buffer, and the position of the parameter that it was made for.
     lane: Arc<Lane>,
-    /// The index of the argument that `Slot::output` made it for.
-    output_of: Option<usize>,
-    /// Whether a launch that owns the buffer downloads it.
-    pub(super) is_output: bool,
-    state: Mutex<State>,
+    position: usize,
+    /// Whether it is where that parameter's results go.
+    is_output: bool,
+    /// On a card, the other slots that have been given it.
+    borrowers: Mutex<Vec<Weak<Lane>>>,
+    room: Option<Reservation>,
+    _lease: Option<Lease>,
 }
 
-pub(super) struct State {
-    pub host_is_newer: bool,
-    device_is_newer: bool,
-    /// The work that has not been seen to end well, oldest first.
-    uses: VecDeque<Use>,
-    /// Why the contents cannot be trusted.
-    spoilt: Option<Error>,
+/// The host's access to a buffer's bytes, which a swap waits for.
+pub(super) struct Pass<'a> {
+    pub bytes: NonNull<[u8]>,
+    guards: Option<&'a AtomicUsize>,
 }
 
-struct Use {
-    submission: Arc<Submission>,
-    access: Access,
-    uploads: bool,
+impl Drop for Pass<'_> {
+    fn drop(&mut self) {
+        self.guards.map(|guards| guards.fetch_sub(1, Ordering::Release));
+    }
 }
 
 impl Storage {
@@ -51,46 +57,64 @@ impl Storage {
         element: Element,
         size: Option<usize>,
         is_output: bool,
-    ) -> Result<Self> {
+    ) -> Result<Arc<Self>> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
         let unit = &lane.unit;
-        let parameter = &unit.parameters[Parameter::find(&unit.parameters, name)?];
+        let position = Parameter::find(&unit.parameters, name)?;
+        let parameter = &unit.parameters[position];
         parameter.check_element(element)?;
-        let size = check_size(unit, parameter, size)?;
-        let memory = Memory::new(&unit.device.context()?, &mut lock(&lane.kernel), parameter.index, size);
-        let memory = memory.map_err(|e| e.about(format_args!("`{name}` ({})", text::bytes(size as u64))))?;
-        let state =
-            Mutex::new(State { host_is_newer: true, device_is_newer: false, uses: VecDeque::new(), spoilt: None });
-        Ok(Self {
-            bank: memory.bank(),
-            memory: ManuallyDrop::new(memory),
+        let size = size.filter(|&size| isize::try_from(size).is_ok());
+        let size = size.ok_or_else(|| error!(Input, "`{name}`: that many elements do not fit in memory"))?;
+        if let Some(limit) = unit.device.found().largest_buffer.filter(|&limit| size as u64 > limit) {
+            let (size, limit) = (text::bytes(size as u64), text::bytes(limit));
+            bail!(Input, "`{name}` needs {size}, but the device's largest buffer is {limit}; work in smaller pieces");
+        }
+        unit.check_open()?;
+        let room =
+            unit.image.as_ref().map(|image| image.banks.reserve(name, &parameter.reach, size as u64)).transpose()?;
+
+        let storage = Arc::new_cyclic(|this: &Weak<Self>| Self {
+            id: COUNT.fetch_add(1, Ordering::Relaxed),
+            state: Mutex::default(),
+            guards: AtomicUsize::new(0),
             size,
             element,
             lane: lane.clone(),
-            output_of: is_output.then_some(parameter.index),
+            position,
             is_output,
-            state,
-        })
+            borrowers: Mutex::default(),
+            room,
+            _lease: unit.image.as_ref().map(|image| image.admit(this.clone())),
+        });
+        let made = lane.allocate(storage.id, position, size, |memory| storage.state().memory = Some(memory));
+        made.map_err(|e| e.about(format_args!("`{name}` ({})", text::bytes(size as u64))))?;
+        Ok(storage)
     }
 
     pub(super) fn unit(&self) -> &Unit {
         &self.lane.unit
     }
 
-    pub(super) fn memory(&self) -> &Memory {
-        &self.memory
+    fn parameter(&self) -> &Parameter {
+        &self.unit().parameters[self.position]
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
 
-    pub(super) fn check_device(&self, unit: &Unit) -> Result<()> {
-        if self.unit().device != unit.device {
+    /// Whether it is on the unit's device, under the same image.
+    pub(super) fn check_place(&self, unit: &Unit) -> Result<()> {
+        let own = self.unit();
+        if own.device != unit.device {
             bail!(
                 Input,
                 "the buffer is on {}; bring it over with `Buffer::move_to`, or take slots with `Kernel::slot_on`",
-                self.unit().device
+                own.device
             );
+        }
+        if own.image.as_ref().map(Arc::as_ptr) != unit.image.as_ref().map(Arc::as_ptr) {
+            return Err(own.stale());
         }
         Ok(())
     }
@@ -99,20 +123,21 @@ impl Storage {
     pub(super) fn check_use(&self, unit: &Unit, parameter: &Parameter, access: Access) -> Result<()> {
         let name = &parameter.name;
         parameter.check_element(self.element)?;
-        self.check_device(unit).map_err(|e| e.about(format_args!("`{name}`")))?;
-        if let Some(bank) = self.bank.filter(|&bank| parameter.banks.iter().all(|&(reached, _)| reached != bank)) {
-            let tag = unit
-                .image
-                .as_ref()
-                .and_then(|image| image.xclbin.banks().get(bank))
-                .map_or("another bank", |bank| &bank.tag);
+        self.check_place(unit).map_err(|e| e.about(format_args!("`{name}`")))?;
+        if let (Some(room), Some(image)) = (&self.room, &unit.image)
+            && !parameter.reach.contains(&room.place)
+        {
+            let (reached, actual) = (image.banks.names(&parameter.reach), image.banks.names([&room.place]));
             bail!(
                 Input,
-                "`{name}` reaches {}, but the buffer is in {tag}; bring it over with `Buffer::move_to`",
-                parameter.bank_names()
+                "`{name}` reaches {reached}, but the buffer is in {actual}; bring it over with `Buffer::move_to`"
             );
         }
-        if self.unit().kernel == unit.kernel && self.output_of == Some(parameter.index) && access == Access::Read {
+        if access == Access::Read
+            && self.is_output
+            && self.unit().kernel == unit.kernel
+            && self.parameter().index == parameter.index
+        {
             bail!(
                 Input,
                 "`{name}` is an output, so pass it as `&mut`; with `&` the results would never reach the host"
@@ -121,124 +146,116 @@ impl Storage {
         Ok(())
     }
 
-    /// Starts a download if the device's copy is the newer.
-    pub(super) fn fetch(&self) -> Result<()> {
-        let is_stale = self.state().device_is_newer;
-        if is_stale { self.lane.download(self).map(drop) } else { Ok(()) }
+    /// Makes it an argument of a kernel object of `lane`'s.
+    pub(super) fn bind(&self, lane: &Arc<Lane>, kernel: &mut KernelObject, index: usize) -> Result<()> {
+        if self.room.is_some() && !Arc::ptr_eq(lane, &self.lane) {
+            let mut borrowers = lock(&self.borrowers);
+            borrowers.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(lane));
+            borrowers.push(Arc::downgrade(lane));
+        }
+        kernel.set_buffer(index, self.state().memory.as_ref().ok_or_else(|| self.unit().stale())?)
     }
 
-    pub(super) fn read(&self) -> Result<&[u8]> {
+    /// Waits until the host's copy has all that was written, and says whether that can be trusted.
+    pub(super) fn fetch(&self) -> Result<()> {
+        self.lane.fetch(self)?;
+        self.settled().map(drop)
+    }
+
+    fn settled(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = self.state();
         state.settle()?;
-        state.spoilt.clone().map_or(Ok(()), Err)?;
-        // SAFETY: all recorded work has ended, and only an exclusive borrow can start a download.
-        Ok(&unsafe { self.memory.host() }[..self.size])
+        state.spoilt.clone().map_or(Ok(state), Err)
     }
 
-    pub(super) fn write(&mut self) -> Result<&mut [u8]> {
-        let mut state = lock(&self.state);
+    fn stale(&self) -> crate::Error {
+        self.unit().stale().about(format_args!("the buffer `{}` of {}", self.parameter().name, self.unit()))
+    }
+
+    fn pass(&self, bytes: NonNull<[u8]>) -> Pass<'_> {
+        self.guards.fetch_add(1, Ordering::Relaxed);
+        Pass { bytes, guards: Some(&self.guards) }
+    }
+
+    /// Nothing writes or frees the bytes while the pass lives and the buffer stays borrowed.
+    pub(super) fn read(&self) -> Result<Pass<'_>> {
+        let mut state = self.settled()?;
+        let is_open = state.memory.is_some() && self.unit().check_open().is_ok();
+        // A swap must not lose results, so they can be read once even then.
+        let may_read = std::mem::take(&mut state.is_unread) || is_open;
+        match (&state.rescued, &state.memory) {
+            (Some(copy), _) if !is_open => {
+                Ok(Pass { bytes: NonNull::from(&copy[copy.len() - self.size..]), guards: None })
+            }
+            // SAFETY: all recorded work has ended, and only an exclusive borrow can start a download.
+            (_, Some(memory)) if may_read => Ok(self.pass(NonNull::from(&unsafe { memory.host() }[..self.size]))),
+            _ => Err(self.stale()),
+        }
+    }
+
+    /// As `read`. The bytes may be written if the buffer is borrowed exclusively.
+    ///
+    /// # Safety
+    /// The buffer must be so borrowed.
+    pub(super) unsafe fn write(&self) -> Result<Pass<'_>> {
+        let mut state = self.state();
         state.settle()?;
-        (state.host_is_newer, state.device_is_newer, state.spoilt) = (true, false, None);
+        if self.unit().check_open().is_err() || state.memory.is_none() {
+            return Err(self.stale());
+        }
+        state.overwrite();
+        // Any that are still counted were forgotten.
+        self.guards.store(0, Ordering::Relaxed);
+        let memory = state.memory.as_mut().ok_or_else(|| self.stale())?;
         // SAFETY: all recorded work has ended.
-        Ok(&mut unsafe { self.memory.host_mut() }[..self.size])
+        Ok(self.pass(NonNull::from(&mut unsafe { memory.host_mut() }[..self.size])))
+    }
+}
+
+impl Tenant for Storage {
+    fn obstacle(self: Arc<Self>) -> Option<Obstacle> {
+        let running = || Some(Obstacle::Passing(self.unit().running()));
+        let Ok(mut state) = self.state.try_lock() else { return running() };
+        state.memory.as_ref()?;
+        if self.guards.load(Ordering::Acquire) > 0 {
+            let (name, unit) = (&self.parameter().name, self.unit().short_name());
+            return Some(Obstacle::Passing(format!("a guard on the buffer `{name}` of {unit}")));
+        }
+        if !state.is_quiet() || state.settle().is_err() {
+            return running();
+        }
+        if state.device_is_newer && state.spoilt.is_none() {
+            drop(state);
+            if let Err(cause) = self.lane.fetch(&self) {
+                self.state().spoilt = Some(cause);
+            }
+            return running();
+        }
+        if let (Some(memory), true, None) = (&state.memory, state.is_unread, &state.rescued) {
+            let mut copy = Vec::<u8>::with_capacity(PAGE + self.size);
+            copy.resize(copy.as_ptr().align_offset(PAGE), 0);
+            // SAFETY: all recorded work has ended, and the image is closed to more.
+            copy.extend_from_slice(&unsafe { memory.host() }[..self.size]);
+            state.rescued = Some(copy);
+        }
+        None
+    }
+
+    fn evict(&self) {
+        self.state().memory.take();
+        self.room.iter().for_each(Reservation::release);
     }
 }
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        if self.state().settle().is_ok() {
-            // SAFETY: all recorded work has ended, and the field is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.memory) };
+        let mut state = std::mem::take(&mut *self.state());
+        if state.settle().is_err() {
+            // The device may write to it at any time from now on.
+            std::mem::forget((state, self.room.take()));
+        } else if self.room.is_some() {
+            self.lane.forget(self.id);
+            lock(&self.borrowers).iter().filter_map(Weak::upgrade).for_each(|lane| lane.forget(self.id));
         }
     }
-}
-
-/// XRT's `sw_emu` would allow what a card's bank cannot hold, so the xclbin's word counts.
-fn check_size(unit: &Unit, parameter: &Parameter, size: Option<usize>) -> Result<usize> {
-    let name = &parameter.name;
-    let size = size
-        .filter(|&size| isize::try_from(size).is_ok())
-        .ok_or_else(|| error!(Input, "`{name}`: that many elements do not fit in memory"))?;
-    // XRT takes the highest bank that the argument reaches, which is their group if they have one.
-    let (limit, place) = match (parameter.banks.last(), unit.device.found().largest_buffer) {
-        (Some((_, bank)), _) => (bank.size, format!("its bank {} holds", bank.tag)),
-        (None, Some(largest)) => (largest, "the device's largest buffer is".to_owned()),
-        (None, None) => {
-            bail!(Input, "`{name}` is wired to no memory bank; link the xclbin again with an `sp` line for it")
-        }
-    };
-    if size as u64 > limit {
-        bail!(
-            Input,
-            "`{name}` needs {}, but {place} {}; work in smaller pieces",
-            text::bytes(size as u64),
-            text::bytes(limit)
-        );
-    }
-    Ok(size)
-}
-
-impl State {
-    /// The work in other slots that must end before `lane` may use the buffer.
-    pub fn before(&mut self, lane: &Arc<Lane>, access: Access) -> Result<Vec<Arc<Submission>>> {
-        while let Some(oldest) = self.uses.front().filter(|oldest| oldest.submission.is_over()) {
-            match oldest.submission.outcome() {
-                Outcome::Done(_) => drop(self.uses.pop_front()),
-                Outcome::Abandoned(cause) => return Err(poisoned(cause)),
-                // It stays for `settle`, so that a failure in a chain of launches is never lost.
-                Outcome::Failed(cause) if oldest.access != Access::Read => return Err(spoilt(cause)),
-                Outcome::Failed(_) => self.retire_oldest()?,
-            }
-        }
-        if let (Some(cause), Access::Read) = (&self.spoilt, access) {
-            return Err(cause.clone());
-        }
-        let conflicts = |other: &&Use| {
-            access != Access::Read || self.host_is_newer || other.access != Access::Read || other.uploads
-        };
-        let elsewhere = self.uses.iter().filter(|other| !Arc::ptr_eq(&other.submission.lane, lane));
-        Ok(elsewhere.filter(conflicts).map(|other| other.submission.clone()).collect())
-    }
-
-    pub fn record(&mut self, submission: &Arc<Submission>, access: Access, uploads: bool) {
-        self.host_is_newer &= !uploads;
-        if access != Access::Read {
-            self.device_is_newer = access == Access::Write;
-            self.spoilt.take_if(|_| submission.computes());
-        }
-        self.uses.push_back(Use { submission: submission.clone(), access, uploads });
-    }
-
-    /// Waits for all work. An error means that some may still be running.
-    pub fn settle(&mut self) -> Result<()> {
-        while !self.uses.is_empty() {
-            self.retire_oldest()?;
-        }
-        Ok(())
-    }
-
-    fn retire_oldest(&mut self) -> Result<()> {
-        let Some(oldest) = self.uses.front() else { return Ok(()) };
-        match oldest.submission.outcome() {
-            Outcome::Done(_) => {}
-            Outcome::Abandoned(cause) => return Err(poisoned(cause)),
-            Outcome::Failed(cause) => {
-                // The upload may be what failed.
-                self.host_is_newer |= oldest.uploads;
-                if oldest.access != Access::Read {
-                    self.spoilt.get_or_insert_with(|| spoilt(cause));
-                }
-            }
-        }
-        self.uses.pop_front();
-        Ok(())
-    }
-}
-
-fn poisoned(cause: &Error) -> Error {
-    cause.clone().about("the device may still be using this buffer")
-}
-
-fn spoilt(cause: &Error) -> Error {
-    cause.clone().about("the launch that wrote this buffer failed")
 }

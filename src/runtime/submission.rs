@@ -1,12 +1,14 @@
 //! Commands that were enqueued together, and how they ended.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use super::Timings;
-use super::lane::Lane;
+use super::lane::{Few, Lane};
 use crate::error::{Doing, Error, Result, bail, error};
+use crate::fault::{self, Fault};
 use crate::opencl::{Ending, Event};
 use crate::support::lock;
 
@@ -17,9 +19,15 @@ pub(super) enum Phase {
     Download,
 }
 
+type Events = Few<(Phase, Event)>;
+
 pub(super) struct Submission {
-    events: Vec<(Phase, Event)>,
+    /// Released once they have ended, since on a card they pin the image.
+    events: RwLock<Events>,
     pub lane: Arc<Lane>,
+    computes: bool,
+    /// The launch's place among those of its compute unit.
+    ticket: Option<u64>,
     /// Where the emulator's fault log ended when this was enqueued.
     fault_mark: u64,
     /// Set if the driver took only some of the commands.
@@ -40,31 +48,59 @@ impl Submission {
     pub fn new(lane: &Arc<Lane>) -> Result<Self> {
         let fault_mark =
             lane.unit.device.faults().map_or(Ok(0), |log| log.mark()).doing("read the emulator's fault log")?;
-        Ok(Self { events: Vec::new(), lane: lane.clone(), fault_mark, refusal: None, outcome: OnceLock::new() })
+        Ok(Self {
+            events: RwLock::default(),
+            lane: lane.clone(),
+            computes: false,
+            ticket: None,
+            fault_mark,
+            refusal: None,
+            outcome: OnceLock::new(),
+        })
     }
 
     pub fn add(&mut self, phase: Phase, event: Event) {
-        self.events.push((phase, event));
+        if phase == Phase::Compute {
+            let unit = &self.lane.unit;
+            self.computes = true;
+            self.ticket = (unit.image.is_some() && self.lane.is_timed).then(|| unit.usage.begin(&event));
+        }
+        self.events.get_mut().unwrap_or_else(PoisonError::into_inner).push((phase, event));
+    }
+
+    fn events(&self) -> RwLockReadGuard<'_, Events> {
+        self.events.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The queue is in order, so this one ends last.
-    pub fn last_event(&self) -> Option<&Event> {
-        self.events.last().map(|(_, event)| event)
+    pub fn last_event(&self) -> Option<Event> {
+        self.events().last().map(|(_, event)| event.clone())
     }
 
     /// Whether it runs the kernel, and does not only copy.
     pub fn computes(&self) -> bool {
-        self.events.iter().any(|(phase, _)| *phase == Phase::Compute)
+        self.computes
     }
 
     /// Whether [`Self::outcome`] would return at once.
     pub fn is_over(&self) -> bool {
-        self.outcome.get().is_some() || self.last_event().is_none_or(|event| event.poll() != Ending::Unfinished)
+        self.outcome.get().is_some() || self.events().last().is_none_or(|(_, event)| event.poll() != Ending::Unfinished)
     }
 
     /// Waits, the first time, for as long as the slot's timeout allows.
     pub fn outcome(&self) -> &Outcome {
-        self.outcome.get_or_init(|| self.conclude())
+        self.outcome.get_or_init(|| {
+            let outcome = self.conclude(&self.events());
+            if matches!(outcome, Outcome::Abandoned(_)) {
+                self.lane.stuck.store(true, Ordering::Relaxed);
+                // Releasing the queue would block, and the commands still need their kernel.
+                std::mem::forget((self.events().clone(), self.lane.clone()));
+            } else {
+                self.events.write().unwrap_or_else(PoisonError::into_inner).clear();
+                self.lane.retire(self);
+            }
+            outcome
+        })
     }
 
     pub fn wait(&self) -> Result<Timings> {
@@ -74,78 +110,90 @@ impl Submission {
         }
     }
 
-    fn conclude(&self) -> Outcome {
+    fn conclude(&self, events: &Events) -> Outcome {
         let (lane, unit) = (&self.lane, &self.lane.unit);
         // Work behind a launch that has timed out gets no time of its own.
         let timeout = *lock(&lane.timeout);
         let allowed = if lane.stuck.load(Ordering::Relaxed) { Some(Duration::ZERO) } else { timeout };
         let deadline = allowed.and_then(|allowed| Instant::now().checked_add(allowed));
         // One sleep on the last event is cheaper than one on each.
-        self.last_event().map(|event| event.wait(deadline));
+        events.last().map(|(_, event)| event.wait(deadline));
         let mut result = self.refusal.clone().map_or(Ok(()), Err);
-        for (phase, event) in &self.events {
+        for (phase, event) in events {
             let action = match phase {
                 Phase::Upload => "copy a buffer to the device",
                 Phase::Compute => "run the kernel",
                 Phase::Download => "copy a buffer from the device",
             };
             let ending = if event.poll() == Ending::Complete { Ending::Complete } else { event.wait(deadline) };
-            result = result.and(ending.into_result(action).map_err(|e| e.about(unit)));
             if ending == Ending::Unfinished {
-                lane.stuck.store(true, Ordering::Relaxed);
                 let late = |limit| {
-                    error!(
-                        Timeout,
-                        "{unit} did not finish within {limit:?}; look for an endless loop or a wrong size, or allow more time"
-                    )
+                    let advice = "look for an endless loop or a wrong size, or allow more time";
+                    error!(Timeout, "{unit} did not finish within {limit:?}; {advice}{}", self.whereabouts())
                 };
-                return Outcome::Abandoned(
-                    timeout.map(late).or(result.err()).unwrap_or_else(|| error!(Device, "{unit} is lost")),
-                );
+                let lost = || error!(Device, "{unit}: cannot {action}: the driver does not say how it ended");
+                return Outcome::Abandoned(result.err().or(timeout.map(late)).unwrap_or_else(lost));
             }
+            result = result.and_then(|()| ending.into_result(action).map_err(|e| e.about(unit)));
         }
-        result.and_then(|()| self.check_faults()).map_or_else(Outcome::Failed, |()| Outcome::Done(self.timings()))
+        let ran = self.ticket.and_then(|ticket| unit.usage.finish(ticket));
+        match result.and_then(|()| self.check_faults()) {
+            Ok(()) => Outcome::Done(if lane.is_timed { timings(events, ran) } else { Timings::default() }),
+            Err(cause) => Outcome::Failed(cause),
+        }
+    }
+
+    fn concerns(&self, fault: &Fault) -> bool {
+        let unit = &self.lane.unit;
+        let card = unit.device.address().and_then(|address| address.emulated());
+        let is_our_unit = fault.unit.is_none() || (self.computes && fault.unit == unit.name);
+        is_our_unit && fault.host == std::process::id() && Some(fault.card) == card
+    }
+
+    /// Where an emulated kernel is now, to end a message with.
+    fn whereabouts(&self) -> String {
+        let run = fault::run_directory().filter(|_| self.lane.unit.device.faults().is_some());
+        let answers = run.into_iter().flat_map(|run| fault::whereabouts(&run, Some(std::process::id())));
+        answers.filter(|answer| self.concerns(answer)).map(|answer| format!("\n{}", answer.message)).collect()
     }
 
     /// The log does not say which launch faulted, so a fault fails all that were pending on its unit.
     fn check_faults(&self) -> Result<()> {
         let unit = &self.lane.unit;
-        let Some(log) = unit.device.faults() else { return Ok(()) };
+        let Some(log) = unit.device.faults().filter(|log| log.mark().ok() != Some(self.fault_mark)) else {
+            return Ok(());
+        };
         for fault in log.since(self.fault_mark).doing("read the emulator's fault log")?.0 {
-            let concerns_us = fault.unit.is_none() || (self.computes() && fault.unit == unit.name);
-            if concerns_us && fault.host == std::process::id() && fault.card == unit.device.index() {
+            if self.concerns(&fault) {
                 bail!(Fault, "{}: {}", unit.device, fault.message);
             }
         }
         Ok(())
     }
+}
 
-    fn timings(&self) -> Timings {
-        let mut timings = Timings::default();
-        let mut end = 0;
-        for (phase, event) in &self.events {
-            let span = event.span();
-            *match phase {
-                Phase::Upload => &mut timings.upload,
-                Phase::Compute => &mut timings.compute,
-                Phase::Download => &mut timings.download,
-            } += Duration::from_nanos(span.end.saturating_sub(span.start));
-            end = span.end;
-        }
-        let busy = timings.upload + timings.compute + timings.download;
-        timings.total =
-            Duration::from_nanos(self.events.first().map_or(0, |(_, first)| end.saturating_sub(first.queued())))
-                .max(busy);
-        timings.wait = timings.total - busy;
-        timings
+/// `ran` is when the kernel really ran, if that is known better than its event knows it.
+fn timings(events: &Events, ran: Option<Range<u64>>) -> Timings {
+    let mut timings = Timings::default();
+    let mut end = 0;
+    for (phase, event) in events {
+        let span = ran.clone().filter(|_| *phase == Phase::Compute).unwrap_or_else(|| event.span());
+        *match phase {
+            Phase::Upload => &mut timings.upload,
+            Phase::Compute => &mut timings.compute,
+            Phase::Download => &mut timings.download,
+        } += Duration::from_nanos(span.end.saturating_sub(span.start));
+        end = span.end;
     }
+    let busy = timings.upload + timings.compute + timings.download;
+    timings.total =
+        Duration::from_nanos(events.first().map_or(0, |(_, first)| end.saturating_sub(first.queued()))).max(busy);
+    timings.wait = timings.total - busy;
+    timings
 }
 
 impl Drop for Submission {
     fn drop(&mut self) {
-        if matches!(self.outcome(), Outcome::Abandoned(_)) {
-            // Releasing the queue would block, and the commands still need their kernel.
-            std::mem::forget((std::mem::take(&mut self.events), self.lane.clone()));
-        }
+        self.outcome();
     }
 }

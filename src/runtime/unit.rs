@@ -2,14 +2,19 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::arguments::Value;
 use super::parameter::Parameter;
 use super::{NdRange, Source};
-use crate::device::{Device, Image, Users};
-use crate::error::{Result, bail};
-use crate::opencl::{KernelObject, Program};
+use crate::device::{Device, Image, Usage, banks};
+use crate::error::{Error, Result, bail, error};
+use crate::opencl::{Grid, KernelObject, Program};
 use crate::support::text;
 use crate::xclbin::{self, ArgKind};
+
+/// Set when a followed manifest no longer gives the kernels that were looked up under it.
+pub(super) type Superseded = Arc<AtomicBool>;
 
 pub(super) struct Unit {
     pub device: Device,
@@ -18,12 +23,14 @@ pub(super) struct Unit {
     pub name: Option<String>,
     pub parameters: Vec<Parameter>,
     /// Whether the kernel is OpenCL C, and so runs over a range.
-    pub takes_range: bool,
-    pub range: Option<NdRange>,
-    pub required_work_group: Option<[usize; 3]>,
-    pub users: Users,
-    program: Arc<Program>,
-    /// Keeps the card's image loaded.
+    takes_range: bool,
+    range: Option<NdRange>,
+    required_work_group: Option<[usize; 3]>,
+    pub usage: Arc<Usage>,
+    superseded: Superseded,
+    /// A source build.
+    program: Option<Program>,
+    /// Or else the card's image, which this keeps loaded.
     pub image: Option<Arc<Image>>,
 }
 
@@ -33,6 +40,7 @@ impl Unit {
         kernel: &xclbin::Kernel,
         unit: &xclbin::ComputeUnit,
         range: Option<NdRange>,
+        superseded: &Superseded,
     ) -> Result<Self> {
         if unit.control == "ap_ctrl_none" {
             bail!(
@@ -42,12 +50,9 @@ impl Unit {
             );
         }
         let parameter = |arg: &xclbin::Arg| Parameter {
-            name: arg.name.clone(),
-            index: arg.index,
-            type_name: arg.type_name.clone(),
-            kind: arg.kind,
             size: Some(arg.host_size as usize),
-            banks: unit.banks(arg.index).iter().map(|&bank| (bank, image.xclbin.banks()[bank].clone())).collect(),
+            reach: banks::reach(image.xclbin(), unit.banks(arg.index)),
+            ..Parameter::new(&arg.name, arg.index, &arg.type_name, arg.kind)
         };
         let takes_range = kernel.language == "clc";
         Self {
@@ -58,14 +63,15 @@ impl Unit {
             takes_range,
             range,
             required_work_group: kernel.work_group.filter(|_| takes_range),
-            users: image.users(&unit.name),
-            program: image.program.clone(),
+            usage: image.usage(&unit.name),
+            superseded: superseded.clone(),
+            program: None,
             image: Some(image.clone()),
         }
         .checked()
     }
 
-    pub fn from_source(device: &Device, kernel: &str, source: &Source) -> Result<Self> {
+    pub fn from_source(device: &Device, kernel: &str, source: &Source, superseded: &Superseded) -> Result<Self> {
         let context = device.context()?;
         let about = format!("{} on {device}", source.name);
         let program =
@@ -80,14 +86,9 @@ impl Unit {
             );
         }
         let object = program.kernel(kernel)?;
-        let parameters = object.declared()?.into_iter().enumerate().map(|(index, declared)| Parameter {
-            name: declared.name,
-            index,
-            type_name: declared.type_name,
-            kind: declared.kind,
-            size: None,
-            banks: Vec::new(),
-        });
+        let declared = object.declared()?.into_iter().enumerate();
+        let parameters =
+            declared.map(|(index, found)| Parameter::new(&found.name, index, &found.type_name, found.kind));
         Self {
             device: device.clone(),
             kernel: kernel.to_owned(),
@@ -96,8 +97,9 @@ impl Unit {
             takes_range: true,
             range: source.range.clone(),
             required_work_group: object.required_work_group(device.found())?,
-            users: Users::default(),
-            program: Arc::new(program),
+            usage: Arc::default(),
+            superseded: superseded.clone(),
+            program: Some(program),
             image: None,
         }
         .checked()
@@ -120,11 +122,25 @@ impl Unit {
         Ok(self)
     }
 
+    /// Whether new work may start.
+    pub fn check_open(&self) -> Result<()> {
+        let is_open =
+            !self.superseded.load(Ordering::Relaxed) && self.image.as_ref().is_none_or(|image| image.is_open());
+        if is_open { Ok(()) } else { Err(self.stale()) }
+    }
+
+    pub fn stale(&self) -> Error {
+        match self.image.as_ref().filter(|_| !self.superseded.load(Ordering::Relaxed)) {
+            Some(image) => image.stale(),
+            None => error!(Stale, "the manifest has changed; look the kernel up again, and make new slots and buffers"),
+        }
+    }
+
     /// An object for this unit alone. One for several would lose those on other banks.
     pub fn kernel_object(&self) -> Result<KernelObject> {
-        match &self.name {
-            Some(unit) => self.program.kernel(&format!("{}:{{{unit}}}", self.kernel)),
-            None => self.program.kernel(&self.kernel),
+        match (&self.image, &self.program) {
+            (Some(image), _) => image.kernel_object(&self.short_name()),
+            (None, program) => program.as_ref().ok_or_else(|| self.stale())?.kernel(&self.kernel),
         }
     }
 
@@ -134,13 +150,47 @@ impl Unit {
             self.parameters.iter().map(|parameter| format!("{} {}", parameter.type_name, parameter.name)).collect();
         format!("{}({})", self.kernel, parameters.join(", "))
     }
+
+    pub fn check_count(&self, given: usize) -> Result<()> {
+        if given != self.parameters.len() {
+            let missing = self.parameters.get(given).map(|next| format!(", so `{}` is missing", next.name));
+            let wanted = text::count(self.parameters.len(), "argument");
+            bail!(Input, "{} takes {wanted}, but was given {given}{}", self.signature(), missing.unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// The work-items of a launch, where `None` is a task. `range` takes the place of the unit's own.
+    pub fn grid(&self, values: &[Value<'_>], range: Option<&NdRange>) -> Result<Option<Grid>> {
+        let Some(range) = range.or(self.range.as_ref()).filter(|_| self.takes_range) else {
+            return Ok(self.required_work_group.map(|group| Grid { dimensions: 3, global: group, local: Some(group) }));
+        };
+        let count = |name: &str| {
+            let position = Parameter::find(&self.parameters, name).map_err(|e| e.about("`global`"))?;
+            let count = match values[position] {
+                Value::Scalar(scalar) => scalar.integer().and_then(|count| count.try_into().ok()),
+                _ => None,
+            };
+            count.ok_or_else(|| {
+                error!(Input, "`global` comes from `{name}`, which must be an integer that is not negative")
+            })
+        };
+        range.resolve(self.required_work_group, count).map(Some)
+    }
+
+    /// `kernel:{unit}`, as XRT takes it.
+    pub fn short_name(&self) -> String {
+        self.name.as_ref().map_or_else(|| self.kernel.clone(), |unit| format!("{}:{{{unit}}}", self.kernel))
+    }
+
+    /// What holds up a swap while it has work.
+    pub fn running(&self) -> String {
+        format!("work that is still running in {}", self.short_name())
+    }
 }
 
 impl fmt::Display for Unit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.name {
-            Some(unit) => write!(f, "{}:{{{unit}}} on {}", self.kernel, self.device),
-            None => write!(f, "{} on {}", self.kernel, self.device),
-        }
+        write!(f, "{} on {}", self.short_name(), self.device)
     }
 }

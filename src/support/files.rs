@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, Result, bail, error};
 use crate::support::text;
 
+/// Starts the name of a file that is still being written.
+pub(crate) const DRAFT_PREFIX: &str = ".xclhost-";
+
 /// Opens a user's input. Pipes and devices are refused, since reading one may never end.
 pub(crate) fn open_input(path: &Path) -> Result<File> {
     let kind = fs::metadata(path).map_err(|cause| unreadable(path, cause))?.file_type();
@@ -60,7 +63,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         let directory = parent(&real);
         fs::create_dir_all(directory)?;
         let mut file = tempfile::Builder::new()
-            .prefix(".xclhost-")
+            .prefix(DRAFT_PREFIX)
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(directory)?;
         if let Ok(old) = fs::metadata(&real) {

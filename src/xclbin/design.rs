@@ -117,7 +117,12 @@ fn bank(memory: &MemData) -> Bank {
 /// Replaces the XML's instances with those of IP_LAYOUT, which XRT goes by, where it has any.
 fn attach_units(file: &Container<'_>, connectivity: Kind, kernels: &mut [Kernel], banks: usize) -> Result<()> {
     let ips = file.table::<IpData>(Kind::IP_LAYOUT)?.unwrap_or_default();
-    let wirings = wirings(&grouped(file, connectivity, Kind::CONNECTIVITY)?, ips.len(), banks)?;
+    let mut connections = grouped(file, connectivity, Kind::CONNECTIVITY)?;
+    if ips.is_empty() || banks == 0 {
+        // The missing section is the thing to report, if the file is ever loaded.
+        connections.clear();
+    }
+    let wirings = wirings(&connections, ips.len(), banks)?;
 
     let mut by_name = HashMap::new();
     let mut by_instance = HashMap::new();

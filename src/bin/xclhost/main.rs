@@ -2,12 +2,18 @@
 
 mod build;
 mod devices;
+mod doctor;
 mod emulate;
+mod history;
+mod init;
 mod inspect;
 mod output;
+mod pin;
 mod program;
+mod rollback;
 mod setup;
 mod stand_ins;
+mod steps;
 mod validate;
 
 use std::io::Write;
@@ -44,10 +50,22 @@ enum Command {
     Build(build::Args),
     /// Load the images that a manifest names onto the cards
     Program(program::Args),
+    /// List the changes that were made to the cards
+    History(history::Args),
+    /// Give the cards back what they held before a change
+    Rollback(rollback::Args),
+    /// Write a manifest for some xclbins and the cards present
+    Init(init::Args),
+    /// Bring a manifest's hashes up to date
+    Pin(pin::Args),
+    /// Print the manifest's JSON Schema, for editors
+    Schema,
     /// Run the five workloads and check every result
     Validate(validate::Args),
     /// Run any command with emulated cards
     Emulate(emulate::Args),
+    /// Check the installation, and say what mends it
+    Doctor(doctor::Args),
     /// Fetch AMD's ap_int.h and ap_fixed.h, unless they are installed
     Setup(setup::Args),
 }
@@ -94,8 +112,14 @@ fn run(command: Command) -> Result<Status> {
         Command::Inspect(args) => args.run(),
         Command::Build(args) => args.run(),
         Command::Program(args) => args.run(),
+        Command::History(args) => args.run(),
+        Command::Rollback(args) => args.run(),
+        Command::Init(args) => args.run(),
+        Command::Pin(args) => args.run(),
+        Command::Schema => output::print(internal::MANIFEST_SCHEMA.trim_end()).map(|()| SUCCESS),
         Command::Validate(args) => args.run(),
         Command::Emulate(args) => args.run(),
+        Command::Doctor(args) => args.run(),
         Command::Setup(args) => args.run(),
     }
 }

@@ -53,3 +53,8 @@ pub fn device_json(device: &Device) -> Value {
         "driver": device.driver(),
     })
 }
+
+/// Enough of a uuid to tell images apart.
+pub fn short(uuid: Option<&str>) -> String {
+    uuid.map_or_else(|| "nothing".to_owned(), |uuid| uuid.chars().take(8).collect())
+}

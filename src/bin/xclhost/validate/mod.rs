@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::builder::PossibleValuesParser;
 use clap::value_parser;
 use xclhost::internal::workloads::{self, Settings, Workload};
-use xclhost::internal::{self, DEFAULT_PLATFORM, Plan, Platform};
+use xclhost::internal::{self, DEFAULT_PLATFORM, Mode, Plan, Platform};
 use xclhost::{DeviceKind, Devices, ErrorKind, Manifest, Result, Target};
 
 use self::report::Row;
@@ -113,19 +113,19 @@ impl Args {
     }
 
     fn devices(&self, manifest: Option<&Manifest>, chosen: &[&Workload]) -> Result<Devices> {
-        let mut devices = match manifest {
+        let devices = match manifest {
             Some(manifest) if self.wants_cards() => {
-                let plan = Plan::new(manifest)?;
-                if self.device == Some(Kind::Card) && plan.steps.is_empty() {
-                    return Err(internal::nothing_to_program(manifest));
+                let plan = Plan::new(manifest, Mode::Apply)?;
+                if self.device == Some(Kind::Card) {
+                    plan.require_cards()?;
                 }
-                let devices = plan.apply()?;
-                for step in &plan.steps {
+                let (devices, steps) = plan.apply(None)?;
+                for step in steps {
                     output::note(&format!("{} ({}) holds {}", step.card, step.card.name(), step.xclbin().name()));
                 }
                 devices
             }
-            Some(manifest) => Plan::without_cards(manifest)?.apply()?,
+            Some(manifest) => Plan::new(manifest, Mode::FallbacksOnly)?.apply(None)?.0,
             None => built_in::devices(chosen, self.wants_cards(), self.device == Some(Kind::Card))?,
         };
         if let Some(kind) = self.device {

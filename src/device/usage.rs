@@ -1,0 +1,83 @@
+//! Who uses a compute unit, across every lookup of its kernel.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use smallvec::SmallVec;
+
+use crate::opencl::{Ending, Event};
+use crate::support::lock;
+
+/// How many unfinished launches to look past for finished ones.
+const LOOKAHEAD: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct Usage {
+    slots: AtomicUsize,
+    launches: Mutex<Launches>,
+}
+
+/// XRT starts a launch's clock when it hands it to the driver, which may then keep it waiting for
+/// the unit. It really starts no sooner than the one before it ends.
+#[derive(Default)]
+struct Launches {
+    count: u64,
+    running: VecDeque<(u64, Event)>,
+    last_end: u64,
+    /// When the finished ones ran, until their owners ask.
+    finished: HashMap<u64, Range<u64>>,
+}
+
+/// Counts as one slot until it is dropped.
+pub(crate) struct User(Arc<Usage>);
+
+impl Usage {
+    pub fn slots(&self) -> usize {
+        self.slots.load(Ordering::Relaxed)
+    }
+
+    pub fn join(self: &Arc<Self>) -> User {
+        self.slots.fetch_add(1, Ordering::Relaxed);
+        User(self.clone())
+    }
+
+    /// Notes a launch, and gives the ticket that must be passed to [`Self::finish`].
+    pub fn begin(&self, launch: &Event) -> u64 {
+        let launches = &mut *lock(&self.launches);
+        launches.count += 1;
+        launches.running.push_back((launches.count, launch.clone()));
+        launches.count
+    }
+
+    /// Forgets a launch, and gives when it really ran if it is complete.
+    pub fn finish(&self, ticket: u64) -> Option<Range<u64>> {
+        let launches = &mut *lock(&self.launches);
+        let mut ended = SmallVec::<[(u64, Range<u64>); 4]>::new();
+        let mut position = 0;
+        while let Some((number, event)) = launches.running.get(position).filter(|_| position < LOOKAHEAD) {
+            if event.poll() == Ending::Complete {
+                ended.push((*number, event.span()));
+                launches.running.remove(position);
+            } else {
+                position += 1;
+            }
+        }
+        ended.sort_unstable_by_key(|(_, span)| span.end);
+        for (number, span) in ended {
+            launches.finished.insert(number, span.start.max(launches.last_end.min(span.end))..span.end);
+            launches.last_end = launches.last_end.max(span.end);
+        }
+        launches.finished.remove(&ticket).or_else(|| {
+            launches.running.retain(|&(number, _)| number != ticket);
+            None
+        })
+    }
+}
+
+impl Drop for User {
+    fn drop(&mut self) {
+        self.0.slots.fetch_sub(1, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,213 @@
+//! Checks everything that xclhost rests on, and says what mends each thing.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::device::store::Store;
+use crate::device::{self, Device, sysfs};
+use crate::installed::xrt::{self, Xrt};
+use crate::installed::{hls, vitis};
+use crate::support::{files, text};
+use crate::target::MODE_VARIABLE;
+use crate::{Target, emulator, opencl, toolchain};
+
+/// One finding.
+#[derive(Debug, Serialize)]
+pub struct Check {
+    /// What was checked.
+    pub name: &'static str,
+    /// How it went.
+    pub status: Verdict,
+    /// What was found and, unless all is well, the command that mends it.
+    pub detail: String,
+}
+
+/// How a check went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Nothing needs doing.
+    Ok,
+    /// Only some uses are affected.
+    Note,
+    /// Cards, real or emulated, will not work as they should.
+    Problem,
+}
+
+fn check(name: &'static str, status: Verdict, detail: impl ToString) -> Check {
+    Check { name, status, detail: text::printable_lines(&detail.to_string()) }
+}
+
+/// Runs every check. It loads no image, and must be called while the process has one thread.
+pub fn examine() -> Vec<Check> {
+    let xrt = Xrt::find();
+    // These look at the environment as the user has it, before `devices` mends it.
+    let mut checks = variables(xrt.as_ref());
+    checks.extend(runtime(xrt.as_ref()));
+    checks.push(devices());
+    checks.extend(cards());
+    checks.extend(tools(xrt.as_ref()));
+    checks
+}
+
+fn variables(xrt: Option<&Xrt>) -> Vec<Check> {
+    let mut found = Vec::new();
+    let mut add = |status, detail: String| found.push(check("variables", status, detail));
+    match Target::emulation() {
+        Err(cause) => add(Verdict::Problem, cause.to_string()),
+        Ok(Some(mode)) if device::has_real_cards() && !emulator::is_supervised() => {
+            add(
+                Verdict::Note,
+                format!(
+                    "{MODE_VARIABLE} is {mode}, which hides the real cards; run `unset {MODE_VARIABLE}` to use them"
+                ),
+            );
+        }
+        Ok(_) => {}
+    }
+    let root = files::path_from_env(xrt::ROOT_VARIABLE).and_then(|root| std::path::absolute(root).ok());
+    if let Some(root) = root.filter(|root| xrt.is_none_or(|xrt| xrt.root.as_ref() != Some(root))) {
+        let name = xrt::ROOT_VARIABLE;
+        add(
+            Verdict::Problem,
+            format!("{name} is {}, which has no XRT and makes other hosts abort; run `unset {name}`", root.display()),
+        );
+    }
+    if let Err(cause) = emulator::check_emconfig() {
+        add(Verdict::Problem, cause.to_string());
+    }
+    for name in [vitis::VARIABLE, "OCL_ICD_VENDORS", "XRT_INI_PATH"] {
+        // The loader's variable may also be the bare name of an entry or a library.
+        if let Some(path) = files::path_from_env(name).filter(|path| path.is_absolute() && !path.exists()) {
+            add(Verdict::Problem, format!("{name} is {}, which does not exist; run `unset {name}`", path.display()));
+        }
+    }
+    if found.is_empty() {
+        found.push(check("variables", Verdict::Ok, "none is wrong"));
+    }
+    found
+}
+
+fn runtime(xrt: Option<&Xrt>) -> Vec<Check> {
+    let Some(xrt) = xrt else {
+        return vec![check("XRT", Verdict::Problem, format_args!("it is not installed; {}", xrt::HOW_TO_INSTALL))];
+    };
+    let version = format!("2.{} in {}", xrt.minor, xrt.libraries.display());
+    let entry = if opencl::has_xrt_entry() {
+        check("ICD entry", Verdict::Ok, "the OpenCL loader knows XRT")
+    } else {
+        let library = xrt.opencl_library();
+        // On its own the entry would make every OpenCL program on the machine abort.
+        let first = if xrt.needs_root() {
+            format!("set {} for every user, and then ", xrt::ROOT_VARIABLE)
+        } else {
+            String::new()
+        };
+        let mend = format!("{first}run `echo {} | sudo tee /etc/OpenCL/vendors/xilinx.icd`", library.display());
+        check(
+            "ICD entry",
+            Verdict::Note,
+            format_args!("there is none, so xclhost supplies one; for other hosts on a real card, {mend}"),
+        )
+    };
+    let emulation = if !xrt.libraries.join("libxrt_swemu.so.2").is_file() {
+        check(
+            "emulation",
+            Verdict::Problem,
+            "this XRT has no libxrt_swemu.so.2; run `sudo apt-get install libxrt-alveo2`",
+        )
+    } else if emulator::has_known_heap_fault() {
+        check(
+            "emulation",
+            Verdict::Ok,
+            "this XRT's library has a known heap fault, so emulation uses a mended private copy",
+        )
+    } else {
+        check("emulation", Verdict::Ok, "XRT has its emulation library")
+    };
+    vec![check("XRT", Verdict::Ok, version), entry, emulation]
+}
+
+fn devices() -> Check {
+    match device::ignore_emulation().and_then(|()| Device::all()) {
+        Err(cause) => check("OpenCL", Verdict::Problem, cause),
+        Ok(all) if all.is_empty() => check(
+            "OpenCL",
+            Verdict::Note,
+            "there is no GPU or CPU device to fall back on; run `sudo apt-get install pocl-opencl-icd`",
+        ),
+        Ok(all) => {
+            check("OpenCL", Verdict::Ok, all.iter().map(|device| format!("{device:?}")).collect::<Vec<_>>().join("\n"))
+        }
+    }
+}
+
+fn cards() -> Vec<Check> {
+    let (cards, orphans) = (device::driver_cards(), sysfs::without_driver());
+    let mut found = vec![match (&cards[..], &orphans[..]) {
+        ([], []) => {
+            check("driver", Verdict::Note, "there is no card; `xclhost emulate -- COMMAND` gives emulated ones")
+        }
+        (_, []) => check("driver", Verdict::Ok, format_args!("xocl has {}", text::count(cards.len(), "card"))),
+        _ => check(
+            "driver",
+            Verdict::Problem,
+            format_args!(
+                "no driver has the Xilinx device at {}; run `sudo modprobe xocl xclmgmt -a`, which AMD's XRT package builds",
+                orphans.join(", ")
+            ),
+        ),
+    }];
+    for card in &cards {
+        let (bdf, shell) = (&card.bdf, card.status.shell.as_deref().unwrap_or("an unnamed shell"));
+        found.push(match (&card.problem, card.status.link.zip(card.status.link_max)) {
+            (Some(problem), _) => check("card", Verdict::Problem, format_args!("{bdf} ({shell}): {problem}")),
+            (None, Some((link, best))) if link != best => check(
+                "card",
+                Verdict::Note,
+                format_args!("{bdf} ({shell}) runs at {link} and could do {best}; move it to a better slot"),
+            ),
+            _ => check("card", Verdict::Ok, format_args!("{bdf} ({shell}) is ready, and this user may open it")),
+        });
+    }
+    if !cards.is_empty() {
+        found.push(match Store::find().and_then(|store| store.records().map(|_| store)) {
+            Ok(store) => check("store", Verdict::Ok, store.path().display()),
+            Err(cause) => check("store", Verdict::Problem, cause),
+        });
+    }
+    found
+}
+
+fn tools(xrt: Option<&Xrt>) -> [Check; 4] {
+    let headers =
+        xrt.and_then(|xrt| xrt.root.as_ref()).map_or_else(|| "/usr/include/xrt".into(), |root| root.join("include"));
+    [
+        match toolchain::compiler_version() {
+            Ok(version) => check("compiler", Verdict::Ok, version),
+            Err(cause) => check("compiler", Verdict::Problem, cause),
+        },
+        match hls::headers() {
+            Ok(directory) => check("HLS headers", Verdict::Ok, directory.display()),
+            Err(cause) => check("HLS headers", Verdict::Note, cause),
+        },
+        if headers.is_dir() && Path::new("/usr/include/CL/cl.h").exists() {
+            check("host headers", Verdict::Ok, headers.display())
+        } else {
+            check(
+                "host headers",
+                Verdict::Note,
+                "C++ hosts need them; run `sudo apt-get install libxrt-dev ocl-icd-opencl-dev uuid-dev`",
+            )
+        },
+        match vitis::compiler() {
+            Some(compiler) => check("Vitis", Verdict::Ok, compiler.display()),
+            None => check(
+                "Vitis",
+                Verdict::Note,
+                "only builds for a real card need it; if you have it, run `source .../settings64.sh`",
+            ),
+        },
+    ]
+}

@@ -1,0 +1,60 @@
+//! XRT's own log, which is the only place where it says why a call failed.
+
+use std::ffi::{CString, c_char, c_int};
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::AsRawFd;
+use std::sync::Mutex;
+
+use libloading::Library;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use crate::installed::xrt::Xrt;
+use crate::support::{files, lock};
+
+/// The most lines that go into one error.
+const LINES: usize = 6;
+
+/// The file that XRT logs to, read up to the last news.
+static LOG: Mutex<Option<File>> = Mutex::new(None);
+
+/// Has XRT log to us, unless the user's `xrt.ini` has other plans. Call it before XRT starts.
+pub(super) fn capture(xrt: &Xrt) {
+    let mut log = lock(&LOG);
+    if log.is_none() && !user_sets_the_log() {
+        *log = redirect(xrt);
+    }
+}
+
+fn user_sets_the_log() -> bool {
+    let beside_program = std::env::current_exe().ok().map(|program| program.with_file_name("xrt.ini"));
+    let places = files::path_from_env("XRT_INI_PATH").into_iter().chain(beside_program).chain(["xrt.ini".into()]);
+    let mut texts = places.filter_map(|path| files::read_text(&path, 1 << 20).ok());
+    texts.next().is_some_and(|text| text.contains("runtime_log") || text.contains("verbosity"))
+}
+
+fn redirect(xrt: &Xrt) -> Option<File> {
+    type Set = unsafe extern "C" fn(*const c_char, *const c_char) -> c_int;
+    let file = File::from(memfd_create("xclhost-xrt-log", MFdFlags::MFD_CLOEXEC).ok()?);
+    let path = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()?;
+    // SAFETY: the OpenCL loader is about to load this same library. It is never unloaded.
+    let library =
+        std::mem::ManuallyDrop::new(unsafe { Library::new(xrt.libraries.join("libxrt_coreutil.so.2")) }.ok()?);
+    // SAFETY: the type is that of `xrt_ini.h`, and XRT copies both strings.
+    let status =
+        unsafe { library.get::<Set>(b"xrtIniStringSet").ok()?(c"Runtime.runtime_log".as_ptr(), path.as_ptr()) };
+    (status == 0).then_some(file)
+}
+
+/// The errors that XRT has logged since the last call, each on a new line, to end a message with.
+pub(super) fn news() -> String {
+    let mut bytes = Vec::new();
+    if let Some(file) = &mut *lock(&LOG) {
+        let _ = file.read_to_end(&mut bytes);
+    }
+    let text = String::from_utf8_lossy(&bytes);
+    text.lines().for_each(|line| log::debug!("XRT: {}", crate::support::text::printable(line)));
+    let mut errors: Vec<&str> = text.lines().filter_map(|line| Some(line.split_once(" ERROR: ")?.1.trim())).collect();
+    errors.dedup();
+    errors[errors.len().saturating_sub(LINES)..].iter().map(|line| format!("\n  XRT says: {line}")).collect()
+}
