@@ -33,13 +33,16 @@ parts = $(if $(filter workloads,$1),$(WORKLOADS),$1)
 run: xclbin
 	$(MODE) "$(XCLHOST)" validate --manifest xclbin/workloads.yaml
 
+# A test that needs what only some versions of XRT have says so in its name.
 test: setup
-	$(CARGO) test --locked
+	@scripts/setup.sh test
+	$(CARGO) test --locked -- --skip _on_new_xrt
 
 test-xrt-2.25: setup
 	@scripts/setup.sh xrt-2.25
 	$(CARGO) build --locked --examples
-	$(CARGO) test --locked --test host --config 'target."cfg(unix)".runner = "scripts/on-xrt-2.25.sh"'
+	$(CARGO) test --locked --test host --config 'target."cfg(unix)".runner = "scripts/on-xrt-2.25.sh"' \
+	    -- --skip _on_old_xrt --skip without_xrt::
 
 lint:
 	@scripts/setup.sh lint

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use xclhost::{Buffer, ErrorKind, Slot};
 
-use crate::support::{assert_refused, emulated, eventually, loaded};
+use crate::support::{allocations, assert_refused, emulated, eventually, loaded};
 
 /// `a`, `b` and `sum` for the kernel `add`, with `a[i] = i` and `b[i] = 100`.
 pub fn operands(slot: &Slot, len: usize) -> (Buffer<u32>, Buffer<u32>, Buffer<u32>) {
@@ -108,5 +108,22 @@ fn threads_share_an_input() {
                 });
             }
         });
+    });
+}
+
+#[test]
+fn a_launch_allocates_nothing_once_it_is_warm() {
+    emulated(&[], |scratch| {
+        let mut slot = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap().slot().unwrap();
+        let (mut a, b, mut sum) = operands(&slot, 16);
+        let mut event = |value| {
+            a.write().unwrap().fill(value);
+            slot.run((&a, &b, &mut sum, 16)).unwrap();
+            assert_eq!(sum.read().unwrap()[15], value + 100);
+        };
+        (0..4).for_each(&mut event);
+        let before = allocations();
+        (4..100).for_each(&mut event);
+        assert_eq!(allocations() - before, 0);
     });
 }

@@ -3,11 +3,21 @@
 #[macro_use]
 mod support;
 
+mod arguments;
 mod bare_machine;
 mod build;
+mod cards;
 mod corpus;
 mod emulate;
 mod fallback;
+mod fit;
 mod hosts;
+mod inspect;
 mod library;
+mod manifest_files;
+mod program;
+mod settings;
+mod sharing;
+mod swap;
+mod traps;
 mod workloads;

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what `make run` and `make test` need, or with `lint` or `xrt-2.25`, what those need.
+# Installs what `make run` needs, or with `test`, `lint` or `xrt-2.25`, what those need besides.
 # It does nothing when all is there, and off Debian it only says what is missing.
 set -eu
 
@@ -32,6 +32,9 @@ if [ "${1:-}" = lint ]; then
     need shellcheck "ShellCheck" command -v shellcheck
     need clang-format "clang-format" command -v clang-format
     need cppcheck "Cppcheck" command -v cppcheck
+elif [ "${1:-}" = test ]; then
+    need "python3-yaml python3-jsonschema python3-numpy" "Python with PyYAML, jsonschema and NumPy" \
+        /usr/bin/python3 -c 'import yaml, jsonschema, numpy'
 elif [ "${1:-}" = xrt-2.25 ]; then
     need mmdebstrap "mmdebstrap" command -v mmdebstrap
 else

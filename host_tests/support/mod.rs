@@ -2,7 +2,10 @@
 
 #[macro_use]
 pub mod needs;
+pub mod edit;
+mod heap;
 mod process;
+pub mod rig;
 mod scratch;
 
 use std::fmt::Debug;
@@ -10,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use xclhost::{Device, DeviceKind, Devices, Xclbin};
 
+pub use self::heap::{allocated, allocations};
 pub use self::process::{Finish, Ran, XCLHOST, command, eventually, in_child, is_running};
 pub use self::scratch::Scratch;
 

@@ -4,6 +4,9 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
+/// The one that the distribution's packages are for.
+pub const SYSTEM_PYTHON: &str = "/usr/bin/python3";
+
 pub struct Need(&'static str, fn() -> bool);
 
 pub const COMPILER: Need = Need("a C++ compiler", || runs("c++", &["--version"]));
@@ -12,6 +15,11 @@ pub const HEADERS: Need = Need("the headers of XRT and OpenCL", || {
     xrt_root().is_some() || ["/usr/include/xrt", "/usr/include/CL/cl.h"].iter().all(|path| Path::new(path).exists())
 });
 pub const POCL: Need = Need("PoCL", || has_library("libpocl.so.2"));
+pub const XCLBINUTIL: Need = Need("a working xclbinutil", || runs("xclbinutil", &["--version"]));
+pub const NO_OP: Need = Need("XRT's no-op driver, which 2.24 dropped", || has_library("libxrt_noop.so.2"));
+pub const PYTHON: Need =
+    Need("Python with PyYAML, jsonschema and NumPy", || runs(SYSTEM_PYTHON, &["-c", "import yaml, jsonschema, numpy"]));
+pub const ROOT: Need = Need("root, to act as another user", || runs("setpriv", &["--reuid=65534", "true"]));
 pub const NAMESPACES: Need = Need("mount namespaces", || runs("unshare", &["-rm", "true"]));
 pub const CORPUS: Need = Need("the corpus of real files, in XCLHOST_CORPUS", || super::corpus().is_dir());
 

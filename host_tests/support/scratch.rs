@@ -58,6 +58,20 @@ impl Scratch {
         command
     }
 
+    /// `xclhost` as a user with no rights, from a copy that such a user can reach.
+    pub fn as_nobody(&self, arguments: &str) -> Command {
+        self.command("install").args([XCLHOST, "xclhost"]).finish().exits(0);
+        let mut command = self.command("setpriv");
+        command.args(["--reuid=65534", "--regid=65534", "--clear-groups", "./xclhost"]).args(arguments.split(' '));
+        command
+    }
+
+    /// Writes `m.yaml`, with these entries under `cards`.
+    pub fn manifest(&self, entries: &[&str]) -> PathBuf {
+        let entries: String = entries.iter().map(|entry| format!("  - {{ {entry} }}\n")).collect();
+        self.write("m.yaml", format!("version: 1\ncards:\n{entries}"))
+    }
+
     /// Builds `fixtures/kernels.cpp`, with more options and with lines for `[connectivity]`.
     pub fn image(&self, name: &str, options: &str, connectivity: &str) -> PathBuf {
         let config = self.write(&format!("{name}.cfg"), format!("[connectivity]\n{connectivity}\n"));

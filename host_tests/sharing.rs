@@ -1,0 +1,124 @@
+//! Several processes, and several users, on the same cards.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use xclhost::{ErrorKind, Manifest};
+
+use crate::library::offset;
+use crate::program::Bench;
+use crate::support::rig::{Rig, on_rig, uuid};
+use crate::support::{Finish, Scratch, assert_refused, emulated};
+
+/// A process that holds a card's lock until its input ends.
+fn holder(scratch: &Scratch, rig: &Rig, card: usize, options: &[&str]) -> Child {
+    let mut command = scratch.command("env");
+    command.args(options).arg(rig.card(card).path()).args(["sh", "-c", "echo; exec cat"]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    assert_eq!(BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap(), 1);
+    child
+}
+
+#[test]
+fn a_card_in_use_can_be_shared_but_not_reprogrammed() {
+    on_rig(2, |scratch, rig| {
+        let [a, _] =
+            [("a.xclbin", ""), ("b.xclbin", "-D OFFSET=1")].map(|(name, options)| scratch.image(name, options, ""));
+        let devices =
+            Manifest::open(scratch.manifest(&["xclbin: a.xclbin, select: { index: 1 }"])).unwrap().apply().unwrap();
+        let mut slot = devices.kernel("add").unwrap().slot().unwrap();
+        drop(devices);
+        scratch.xclhost("program m.yaml").finish().exits(0).prints(&["keep"]);
+        let this = format!("pid {}", std::process::id());
+        scratch.xclhost("devices").finish().exits(0).prints(&[&this]);
+
+        scratch.manifest(&["xclbin: b.xclbin"]);
+        scratch.xclhost("program m.yaml").finish().exits(3).says(&["card 1 (0000:00:01.0)", &this, "--wait SECONDS"]);
+        scratch.xclhost("program m.yaml --wait 0.3").finish().exits(3).says(&["waiting for", &this]);
+        assert_eq!((rig.card(0).downloads(), &rig.holding()[1], offset(&mut slot)), (0, &uuid(a), 0));
+
+        let mut queued = scratch.xclhost("program m.yaml --wait 200").stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = BufReader::new(queued.stderr.take().unwrap()).lines();
+        assert!(said.any(|line| line.unwrap().contains("waiting for")));
+        drop(slot);
+        assert!(queued.wait().unwrap().success());
+        assert_eq!(rig.holding(), [uuid(scratch.path("b.xclbin")), uuid(scratch.path("b.xclbin"))]);
+    });
+}
+
+#[test]
+fn a_refused_swap_keeps_its_own_lock() {
+    on_rig(1, |scratch, rig| {
+        let [a, b] = [("a.xclbin", ""), ("b.xclbin", "-D OFFSET=1")].map(|(name, options)| {
+            scratch.image(name, options, "");
+            Manifest::open(scratch.manifest(&[&format!("xclbin: {name}")])).unwrap()
+        });
+        let devices = a.apply().unwrap();
+        let mut other = holder(scratch, rig, 0, &["flock", "--shared", "--no-fork"]);
+        assert_refused(
+            b.clone().wait(Duration::from_millis(50)).apply(),
+            ErrorKind::Busy,
+            &[&format!("pid {} (", other.id())],
+        );
+        other.wait().unwrap();
+        assert!(File::open(rig.card(0).path()).unwrap().try_lock().is_err());
+        b.apply().unwrap();
+        assert_eq!(offset(&mut devices.kernel("add").unwrap().slot().unwrap()), 1);
+        File::open(rig.card(0).path()).unwrap().try_lock_shared().unwrap();
+    });
+}
+
+#[test]
+fn another_users_lock_counts_and_dies_with_its_holder() {
+    needs!(XRT, HEADERS, ROOT);
+    let bench = Bench::new();
+    bench.put("a").exits(0);
+    bench.scratch.command("chmod").args(["-R", "a+rX", "."]).finish().exits(0);
+    let mut other =
+        holder(&bench.scratch, &bench.rig, 1, &["setpriv", "--reuid=65534", "flock", "--exclusive", "--no-fork"]);
+    // While a card is being reprogrammed, nobody may even start to use it.
+    bench.put("a").exits(3).says(&[&format!("in use by pid {}", other.id())]);
+    other.kill().and_then(|()| other.wait()).unwrap();
+    bench.put("b").exits(0);
+}
+
+#[test]
+fn a_host_that_knows_nothing_of_xclhost_is_named_too() {
+    needs!(XRT, HEADERS);
+    let bench = Bench::new();
+    bench.put("a").exits(0);
+    bench.rig.card(1).used_by(&[std::process::id()]);
+    bench.put("a").exits(0);
+    bench.put("b").exits(3).says(&[&format!("in use by pid {} (host-", std::process::id())]);
+    assert_eq!(bench.state(), "aa");
+}
+
+#[test]
+fn attaching_never_reprograms() {
+    on_rig(2, |scratch, rig| {
+        let image = scratch.image("a.xclbin", "", "");
+        let manifest = Manifest::open(scratch.manifest(&["xclbin: a.xclbin"])).unwrap();
+        assert_refused(manifest.attach(), ErrorKind::Device, &["no card holds", "holds nothing", "xclhost program"]);
+        rig.card(1).set("xclbinuuid", &uuid(image));
+        let kernel = manifest.attach().unwrap().kernel("add").unwrap();
+        assert_eq!(kernel.devices().iter().map(|card| card.index()).collect::<Vec<_>>(), [1]);
+        assert_eq!((offset(&mut kernel.slot().unwrap()), rig.card(0).downloads(), rig.card(1).downloads()), (0, 0, 0));
+    });
+}
+
+#[test]
+fn attaching_fills_an_empty_emulated_card_but_swaps_none() {
+    emulated(&[], |scratch| {
+        scratch.image("a.xclbin", "", "");
+        scratch.image("b.xclbin", "-D OFFSET=1", "");
+        let devices = Manifest::open(scratch.manifest(&["xclbin: a.xclbin"])).unwrap().attach().unwrap();
+        assert_refused(
+            Manifest::open(scratch.manifest(&["xclbin: b.xclbin"])).unwrap().attach(),
+            ErrorKind::Device,
+            &["never programs"],
+        );
+        assert_eq!(offset(&mut devices.kernel("add").unwrap().slot().unwrap()), 0);
+    });
+}

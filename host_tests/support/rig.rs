@@ -1,0 +1,175 @@
+//! Emulated cards that pass for real ones: a generated sysfs tree, and a stand-in for the driver.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use xclhost::Xclbin;
+
+use super::{Finish, Scratch, XCLHOST, in_child, needs, source};
+
+pub const NEW_SHELL: &str = "xilinx_u250_gen3x16_xdma_shell_4_1";
+pub const INTERFACE: &str = "12c8fafb0632499db1c0c6676271b8a6";
+pub const BLANK: &str = "00000000-0000-0000-0000-000000000000";
+const TREE: &str = "XCLHOST_SYSFS";
+
+/// A sysfs tree.
+pub struct Rig {
+    root: PathBuf,
+    cards: usize,
+}
+
+/// One card's directory.
+pub struct Card(PathBuf);
+
+impl Rig {
+    /// A tree with new-style U250s at the addresses of that many emulated cards.
+    pub fn new(scratch: &Scratch, cards: usize) -> Self {
+        let rig = Self { root: scratch.path("sys"), cards };
+        (0..cards).for_each(|card| drop(rig.add(&format!("0000:00:{card:02x}.0"))));
+        rig
+    }
+
+    pub fn add(&self, bdf: &str) -> Card {
+        let (pci, render) =
+            (self.root.join("bus/pci"), format!("renderD{}", 128 + bdf.bytes().map(u32::from).sum::<u32>()));
+        let card = Card(pci.join("devices").join(bdf));
+        card.set("vendor", "0x10ee").set("ready", "0x1").set("dev_offline", "0").set("xclbinuuid", BLANK);
+        card.set("rom.u.4194304/VBNV", NEW_SHELL).set("rom.u.4194304/timestamp", "0");
+        card.set("rom.u.4194304/uuid", "f8dac62e49d9b0aae9fc6f260d9d0dfb");
+        card.set("interface_uuids", &format!("{}\n{INTERFACE}", "7".repeat(32)))
+            .set(&format!("drm/{render}/dev"), "226:128");
+        card.used_by(&[]);
+        self.set(&format!("dev/dri/{render}"), "");
+        self.set("bus/pci/drivers/xocl/uevent", "");
+        std::os::unix::fs::symlink(&card.0, pci.join("drivers/xocl").join(bdf)).unwrap();
+        std::os::unix::fs::symlink(pci.join("drivers/xocl"), card.0.join("driver")).unwrap();
+        card
+    }
+
+    pub fn card(&self, index: usize) -> Card {
+        Card(self.root.join(format!("bus/pci/devices/0000:00:{index:02x}.0")))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    pub fn set(&self, name: &str, text: &str) {
+        Card(self.root.clone()).set(name, text);
+    }
+
+    /// The uuid on each card.
+    pub fn holding(&self) -> Vec<String> {
+        (0..self.cards).map(|card| self.card(card).get("xclbinuuid")).collect()
+    }
+
+    /// The calls that the stand-in has logged since this was last asked.
+    pub fn calls(&self) -> Vec<String> {
+        let calls = Card(self.root.clone()).get("calls");
+        let _ = fs::remove_file(self.path("calls"));
+        calls.lines().map(str::to_owned).collect()
+    }
+
+    /// `xclhost` on the tree alone, with no emulator.
+    pub fn bare(&self, scratch: &Scratch, arguments: &str) -> Command {
+        let mut command = scratch.xclhost(arguments);
+        command.env(TREE, &self.root);
+        command
+    }
+
+    /// `xclhost` on the cards.
+    pub fn xclhost(&self, scratch: &Scratch, arguments: &str) -> Command {
+        let mut command = self.bare(scratch, &format!("emulate --cards {} --", self.cards));
+        command.arg(XCLHOST).args(arguments.split(' ')).env("OPENCL_DYLIB_PATH", driver());
+        command
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            assert_eq!(Card(self.root.clone()).get("violations"), "");
+        }
+    }
+}
+
+impl Card {
+    pub fn set(&self, name: &str, text: &str) -> &Self {
+        fs::create_dir_all(self.0.join(name).parent().unwrap()).unwrap();
+        fs::write(self.0.join(name), format!("{text}\n")).unwrap();
+        self
+    }
+
+    pub fn get(&self, name: &str) -> String {
+        fs::read_to_string(self.0.join(name)).unwrap_or_default().trim().to_owned()
+    }
+
+    pub fn remove(&self, name: &str) -> &Self {
+        fs::remove_file(self.0.join(name)).unwrap();
+        self
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn shell(&self, name: &str) -> &Self {
+        self.set("rom.u.4194304/VBNV", name)
+    }
+
+    /// Makes it a shell from before device trees.
+    pub fn old_shell(&self, name: &str, timestamp: u64) -> &Self {
+        self.shell(name).set("rom.u.4194304/uuid", "").set("rom.u.4194304/timestamp", &timestamp.to_string());
+        // Reading it fails, as on such a card.
+        fs::create_dir(self.remove("interface_uuids").0.join("interface_uuids")).unwrap();
+        self
+    }
+
+    pub fn used_by(&self, pids: &[u32]) -> &Self {
+        let list: String = pids.iter().map(|pid| format!("\n\t\t\t{pid}")).collect();
+        let counts = format!("outstanding execs:\t0\ntotal execs:\t\t71\ncontexts:\t\t{}", pids.len());
+        self.set("kdsstat", &format!("xclbin:\t\t\t{BLANK}\n{counts}\nclient pid:{list}"))
+    }
+
+    pub fn downloads(&self) -> usize {
+        self.get("downloads").lines().count()
+    }
+}
+
+/// Builds the stand-in, once for each version of it and of the system.
+pub fn driver() -> PathBuf {
+    let (text, mut hash) = (source("host_tests/fixtures/driver.cpp"), DefaultHasher::new());
+    (fs::read(&text).unwrap(), fs::read("/etc/os-release").ok()).hash(&mut hash);
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("driver-{:x}.so", hash.finish()));
+    if !library.exists() {
+        let draft = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let mut compile = super::command("c++");
+        compile.args(["-shared", "-fPIC", "-o"]).args([draft.path(), &text]).args([
+            "-Wl,--no-as-needed",
+            "-lOpenCL",
+            "-ldl",
+        ]);
+        compile.finish().exits(0);
+        draft.persist(&library).unwrap();
+    }
+    library
+}
+
+/// Runs `body` in a process of its own, on that many cards of a rig.
+pub fn on_rig(cards: usize, body: impl FnOnce(&Scratch, &Rig)) {
+    if !(needs::has(needs::XRT) && needs::has(needs::HEADERS)) {
+        return;
+    }
+    let scratch = Scratch::new();
+    let rig = std::env::var_os(TREE).map_or_else(|| Rig::new(&scratch, cards), |root| Rig { root: root.into(), cards });
+    let (driver, count) = (driver(), cards.to_string());
+    let variables = [(TREE, rig.root.to_str().unwrap()), ("OPENCL_DYLIB_PATH", driver.to_str().unwrap())];
+    let ran = in_child(&[XCLHOST, "emulate", "--cards", &count, "--"], &variables, |scratch| body(scratch, &rig));
+    ran.map(|ran| ran.exits(0));
+}
+
+pub fn uuid(image: impl AsRef<Path>) -> String {
+    Xclbin::open(image).unwrap().uuid().to_owned()
+}

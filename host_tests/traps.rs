@@ -1,0 +1,155 @@
+//! The ways in which XRT hurts a host, none of which safe code can reach. `docs/hardware.md` lists
+//! them, with the tests in other files. The stand-in driver also watches every test that uses it.
+
+use std::time::Duration;
+
+use xclhost::{Devices, ErrorKind, Xclbin};
+
+use crate::library::{offset, operands};
+use crate::support::rig::on_rig;
+use crate::support::{assert_refused, cards, emulated, loaded};
+
+#[test]
+fn only_calls_that_xrt_has_are_made_and_each_card_has_its_own_context() {
+    on_rig(2, |scratch, rig| {
+        let kernel = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap();
+        let mut slots = [kernel.slot().unwrap(), kernel.slot().unwrap()];
+        assert_eq!(slots.each_mut().map(offset), [0, 0]);
+        assert_eq!(slots.each_ref().map(|slot| slot.device().bdf().unwrap()), ["0000:00:00.0", "0000:00:01.0"]);
+        let ((a, ..), (_, b, mut sum)) = (operands(&slots[0], 1), operands(&slots[1], 1));
+        assert_refused(slots[1].run((&a, &b, &mut sum, 1)), ErrorKind::Input, &["is on emulated card 0", "move_to"]);
+        assert!(!rig.calls().is_empty(), "the stand-in saw nothing");
+    });
+}
+
+#[test]
+fn loads_from_several_threads_take_turns() {
+    on_rig(4, |scratch, rig| {
+        let xclbin = Xclbin::open(scratch.image("k.xclbin", "", "")).unwrap();
+        std::thread::scope(|scope| {
+            for card in cards() {
+                let xclbin = &xclbin;
+                scope.spawn(move || Devices::new().load(&card, xclbin).unwrap());
+            }
+        });
+        assert_eq!(rig.holding(), [xclbin.uuid(); 4]);
+    });
+}
+
+#[test]
+fn a_buffer_is_bound_before_it_is_mapped_and_mapped_once() {
+    on_rig(1, |scratch, rig| {
+        let mut slot =
+            loaded(scratch.image("k.xclbin", "", "sp=add_1.b:DDR[2]")).kernel("add").unwrap().slot().unwrap();
+        let (a, b, mut sum) = operands(&slot, 4);
+        assert_eq!(rig.calls(), ["set 0", "map", "set 1", "map", "set 2", "map"]);
+        slot.run((&a, &b, &mut sum, 4)).unwrap();
+        assert_eq!(sum.read().unwrap()[3], 103);
+        assert_eq!(rig.calls(), ["set 3", "upload 3", "download 1"]);
+    });
+}
+
+#[test]
+fn only_what_has_changed_is_sent_again() {
+    on_rig(1, |scratch, rig| {
+        let mut slot = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap().slot().unwrap();
+        let (mut a, b, mut sum) = operands(&slot, 4);
+        slot.run((&a, &b, &mut sum, 4)).unwrap();
+        rig.calls();
+        a.write().unwrap().fill(5);
+        slot.run((&a, &b, &mut sum, 4)).unwrap();
+        assert_eq!(rig.calls(), ["upload 1", "download 1"]);
+        // An edit of the host's is not lost, and neither is what the kernel wrote earlier.
+        sum.write().unwrap()[3] = 9;
+        slot.run((&b, &b, &mut sum, 1)).unwrap();
+        assert_eq!(rig.calls(), ["set 0", "set 3", "upload 1", "download 1"]);
+        assert_eq!(*sum.read().unwrap(), [200, 105, 105, 9]);
+    });
+}
+
+#[test]
+fn a_buffer_that_was_never_on_the_card_can_be_downloaded() {
+    emulated(&[], |scratch| {
+        let mut slot = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap().slot().unwrap();
+        let mut fresh = operands(&slot, 3).0.lend();
+        slot.download(&mut fresh).unwrap().wait().unwrap();
+        assert_eq!(*fresh.wait().unwrap().read().unwrap(), [0, 1, 2]);
+    });
+}
+
+fn fail_a_transfer(script: &'static str, action: &'static str) {
+    on_rig(1, |scratch, rig| {
+        let mut slot = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap().slot().unwrap();
+        let (mut a, b, mut sum) = operands(&slot, 4);
+        slot.run((&a, &b, &mut sum, 4)).unwrap();
+        rig.set("transfers", script);
+        a.write().unwrap().fill(1);
+        assert_refused(slot.run((&a, &b, &mut sum, 4)), ErrorKind::Device, &[action, "XRT says: "]);
+        assert_refused(sum.read(), ErrorKind::Device, &["the launch that wrote this buffer failed"]);
+        assert_refused(
+            slot.run((&a, &b, &mut sum, 4)),
+            ErrorKind::Device,
+            &["XRT says: Operation failed due to earlier error"],
+        );
+    });
+}
+
+#[test]
+fn a_failed_upload_is_an_error_with_xrts_own_words() {
+    fail_a_transfer("fail", "cannot copy a buffer to the device");
+}
+
+#[test]
+fn a_failed_download_is_an_error_with_xrts_own_words() {
+    fail_a_transfer("pass\nfail", "cannot copy a buffer from the device");
+}
+
+#[test]
+fn a_load_that_xrt_refuses_comes_with_its_own_words() {
+    emulated(&[], |scratch| {
+        // Our reader does not need a closing tag to match, or this number, but XRT does.
+        let bytes = std::fs::read(scratch.image("k.xclbin", "", "")).unwrap();
+        let at = bytes.windows(14).position(|window| window == b"dataWidth=\"32\"").unwrap();
+        let broken = [&bytes[..at], b"dataWidth=\"no\"", &bytes[at + 14..]].concat();
+        let refused = Devices::new().load(&cards()[0], &Xclbin::from_bytes("broken", broken).unwrap());
+        assert_refused(refused, ErrorKind::Device, &["cannot load broken on emulated card 0", "XRT says: "]);
+    });
+}
+
+#[test]
+fn buffers_outlive_the_work_that_uses_them() {
+    emulated(&[], |scratch| {
+        let mut slot = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap().slot().unwrap();
+        let mut sum = slot.output::<u32>("sum", 1 << 18).unwrap().lend();
+        for _ in 0..8 {
+            let (a, b, other) = operands(&slot, 1 << 18);
+            drop(slot.enqueue((&a.lend(), &b.lend(), &mut sum, 1 << 18)).unwrap());
+            let (a, b, _) = operands(&slot, 1 << 18);
+            std::mem::forget(slot.start((a, b, other, 1 << 18)).unwrap());
+        }
+        drop(slot);
+        assert!(sum.wait().unwrap().read().unwrap().iter().zip(100..).all(|(&sum, expected)| sum == expected));
+    });
+}
+
+#[test]
+fn every_kind_of_wait_can_time_out() {
+    on_rig(1, |scratch, rig| {
+        let kernel = loaded(scratch.image("k.xclbin", "", "nk=spin:3")).kernel("spin").unwrap();
+        let [mut first, mut second, mut third] = [(); 3].map(|()| kernel.slot().unwrap());
+        for slot in [&mut first, &mut second, &mut third] {
+            slot.set_timeout(Some(Duration::from_millis(300)));
+        }
+        let launch = first.start((first.output::<u32>("out", 1).unwrap(), 0)).unwrap();
+        assert_refused(launch.wait(), ErrorKind::Timeout, &["spin:{spin_1}", "300ms"]);
+
+        let mut lent = second.output::<u32>("out", 1).unwrap().lend();
+        second.enqueue((&mut lent, 0)).unwrap();
+        assert_refused(lent.wait(), ErrorKind::Timeout, &["spin:{spin_2}"]);
+        // So can the wait in a destructor.
+        drop(third.start((third.output::<u32>("out", 1).unwrap(), 0)).unwrap());
+
+        rig.set("maps", "stall");
+        assert_refused(first.output::<u32>("out", 1), ErrorKind::Timeout, &["cannot map the buffer"]);
+    });
+}
