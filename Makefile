@@ -28,17 +28,17 @@ KERNELS_async_transfer := factorial
 KERNELS_migration := migration_test
 parts = $(if $(filter workloads,$1),$(WORKLOADS),$1)
 
-.PHONY: run test test-xrt-2.25 lint xclbin install clean setup xclhost FORCE
+.PHONY: run test test-xrt-2.25 lint xclbin install clean setup headers xclhost FORCE
 
 run: xclbin
 	$(MODE) "$(XCLHOST)" validate --manifest xclbin/workloads.yaml
 
 # A test that needs what only some versions of XRT have says so in its name.
-test: setup
+test: headers
 	@scripts/setup.sh test
 	$(CARGO) test --locked -- --skip _on_new_xrt
 
-test-xrt-2.25: setup
+test-xrt-2.25: headers
 	@scripts/setup.sh xrt-2.25
 	$(CARGO) build --locked --examples
 	$(CARGO) test --locked --test host --config 'target."cfg(unix)".runner = "scripts/on-xrt-2.25.sh"' \
@@ -59,6 +59,10 @@ clean:
 
 setup:
 	@scripts/setup.sh
+
+# AMD's ap_int.h. If it cannot be fetched, the tests that need it say so.
+headers: setup
+	-$(CARGO) run --locked --quiet -- setup
 
 xclhost: setup
 	$(CARGO) build --locked --release

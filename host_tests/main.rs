@@ -16,6 +16,7 @@ mod inspect;
 mod library;
 mod manifest_files;
 mod program;
+mod projects;
 mod settings;
 mod sharing;
 mod swap;

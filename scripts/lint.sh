@@ -10,7 +10,7 @@ RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --lib
 
 shellcheck .ci/run scripts/*.sh
 
-find examples host_tests hw src \( -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.c' -o -name '*.cl' \) \
+find benches examples host_tests hw src \( -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.c' -o -name '*.cl' \) \
     -exec clang-format --dry-run --Werror {} +
 cppcheck --quiet --error-exitcode=1 --inline-suppr --enable=warning,portability,performance \
-    --std=c++17 --language=c++ examples host_tests hw -I hw/include src/toolchain/native src/emulator/host_hook.c
+    --std=c++17 --language=c++ benches examples host_tests hw -I hw/include src/toolchain/native src/emulator/host_hook.c

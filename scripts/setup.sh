@@ -43,6 +43,8 @@ else
     if has_library libxrt_core.so.2; then xrt=libxrt-alveo2; else xrt=libxrt1; fi
     need "$xrt" "XRT 2.13 or later, with its emulation libraries" has_library libxrt_swemu.so.2
     need libxrt-dev "XRT's headers" any_file "${XILINX_XRT:-/opt/xilinx/xrt}/include/xrt.h" /usr/include/xrt/xrt.h /usr/include/xrt/xrt_kernel.h
+    need clang "clang, for kernels in OpenCL C" command -v clang
+    need python3-pip "pip, which fetches AMD's ap_int.h" python3 -m pip --version
     need uuid-dev "libuuid's headers, which XRT's include" any_file /usr/include/uuid/uuid.h
     need ocl-icd-libopencl1 "the OpenCL ICD loader (ocl-icd)" has_library libOpenCL.so.1
     need ocl-icd-opencl-dev "the ICD loader's development files" has_library libOpenCL.so

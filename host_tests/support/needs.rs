@@ -10,6 +10,8 @@ pub const SYSTEM_PYTHON: &str = "/usr/bin/python3";
 pub struct Need(&'static str, fn() -> bool);
 
 pub const COMPILER: Need = Need("a C++ compiler", || runs("c++", &["--version"]));
+pub const CLANG: Need = Need("clang", || runs("clang", &["--version"]));
+pub const AP_INT: Need = Need("AMD's ap_int.h, from `xclhost setup`", || xclhost::internal::hls_headers().is_ok());
 pub const XRT: Need = Need("XRT with its emulation library", || has(COMPILER) && has_library("libxrt_swemu.so.2"));
 pub const HEADERS: Need = Need("the headers of XRT and OpenCL", || {
     xrt_root().is_some() || ["/usr/include/xrt", "/usr/include/CL/cl.h"].iter().all(|path| Path::new(path).exists())

@@ -57,7 +57,7 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
     let tree = run.join("vitis");
     let fill = || -> io::Result<PathBuf> {
         fs::write(run.join(emconfig::FILE), config.to_string())?;
-        vendors::write(&run.join("vendors"), &vendors::with_xrt(Some(&xrt.opencl_library())))?;
+        write_vendors(&run.join("vendors"), &xrt)?;
         if is_software {
             vitis_tree::make(&tree, real_vitis.as_deref(), stand_ins)?;
         }
@@ -70,6 +70,7 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         (WORK_VARIABLE, Some(run.into())),
         (emconfig::VARIABLE, Some(run.into())),
         (vendors::VARIABLE, Some(run.join("vendors/").into())),
+        ("OCL_ICD_PLATFORM_SORT", Some("none".into())),
         (xrt::ROOT_VARIABLE, Some(xrt_root.into())),
         (vitis::VARIABLE, if is_software { Some(tree.clone()) } else { real_vitis.clone() }.map(Into::into)),
         (vitis::SAVED_VARIABLE, Some(real_vitis.clone().unwrap_or_default().into())),
@@ -91,6 +92,15 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         variables.extend(unset.map(|name| (name, Some(tree.clone().into()))));
     }
     Ok(variables)
+}
+
+/// Many hosts take the first platform. Told not to sort them, the loader goes by the directory's
+/// own order, so XRT is written into whichever file that puts first.
+fn write_vendors(directory: &Path, xrt: &Xrt) -> io::Result<()> {
+    let libraries = vendors::with_xrt(Some(&xrt.opencl_library()));
+    vendors::write(directory, &libraries)?;
+    let files = fs::read_dir(directory)?.collect::<io::Result<Vec<_>>>()?;
+    files.iter().zip(&libraries).try_for_each(|(file, library)| fs::write(file.path(), format!("{library}\n")))
 }
 
 /// Without the hook everything still runs, so its absence is only a warning.

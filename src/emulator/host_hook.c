@@ -1,4 +1,4 @@
-// Preloaded into every process of an emulation, for two things that XRT keeps from the card.
+// Preloaded into every process of an emulation, to do what the card alone cannot.
 // `host_hook.rs` adds a WRAP line for each of the installed XRT's functions that make a buffer.
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -60,12 +60,19 @@ static void *original(const char *symbol) {
     return dlsym(xrt ? xrt : RTLD_NEXT, symbol);
 }
 
-// Every argument of these functions is an integer or a pointer, and there are at most six.
+// In sw_emu XRT copies between buffers through the host's mappings, and so cannot copy a
+// device-only one. It is made as an ordinary buffer, which here is the card's own memory too.
+#define DEVICE_ONLY (1ul << 28)
+
+// Every argument of these functions is an integer or a pointer, and there are at most six. The
+// flags, if there are any, follow the size.
 typedef unsigned long word;
-#define WRAP(symbol, size)                                                                         \
+#define WRAP(symbol, size, has_flags)                                                              \
     word symbol(word a0, word a1, word a2, word a3, word a4, word a5) {                            \
         static word (*real)(word, word, word, word, word, word);                                   \
-        __attribute__((cleanup(withdraw))) const int file = announce(size);                        \
+        word a[] = {a0, a1, a2, a3, a4, a5};                                                       \
+        __attribute__((cleanup(withdraw))) const int file = announce(a[size]);                     \
+        a[size + 1] &= has_flags ? ~DEVICE_ONLY : ~0ul;                                            \
         real = real ? real : original(#symbol);                                                    \
-        return real(a0, a1, a2, a3, a4, a5);                                                       \
+        return real(a[0], a[1], a[2], a[3], a[4], a[5]);                                           \
     }

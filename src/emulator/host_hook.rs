@@ -41,7 +41,8 @@ fn compile(core: &Path, library: &Path) -> Result<Vec<u8>> {
     let mut source = SOURCE.to_owned();
     for symbol in file.dynamic_symbols().filter(ObjectSymbol::is_definition).filter_map(|symbol| symbol.name().ok()) {
         if let Some(position) = size_position(symbol).filter(|_| text::is_identifier(symbol)) {
-            let _ = writeln!(source, "WRAP({symbol}, a{position})");
+            let has_flags = symbol.starts_with("xrtBO") || symbol.contains("5flagsE");
+            let _ = writeln!(source, "WRAP({symbol}, {position}, {})", u8::from(has_flags));
         }
     }
     let path = library.with_extension("c");

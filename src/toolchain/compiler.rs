@@ -17,8 +17,10 @@ use crate::support::{files, text};
 pub(super) const OUR_HEADERS: &str = "xclhost-include";
 
 /// These make the CPU do as the hardware does: integers wrap, casts between pointer types work,
-/// and multiplies and adds round separately. Keeping every call's frame gives a fault its line.
-const FLAGS: [&str; 8] = [
+/// and multiplies and adds round separately. Keeping null accesses and every call's frame gives a
+/// fault its line.
+const FLAGS: [&str; 9] = [
+    "-fno-delete-null-pointer-checks",
     "-O2",
     "-fPIC",
     "-fwrapv",

@@ -13,13 +13,21 @@ use crate::xclbin::write::CONTROL_PORT;
 const FIRST_ARGUMENT: u64 = 0x10;
 const FIRST_ARGUMENT_AFTER_EXTRAS: u64 = 0x20;
 
+/// What options, and not pragmas, ask of a kernel's interfaces.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Interfaces {
+    pub extras: Extras,
+    /// Whether a buffer that no pragma bundles gets a port of its own: `gmem0`, `gmem1` and so on.
+    pub port_for_each: bool,
+}
+
 /// Registers lie as Vitis HLS puts them, so hosts that know the offsets work: each argument takes
 /// whole words, and then one spare.
 pub(super) fn kernel(
     function: &Function<'_>,
     signature: Signature,
     is_opencl: bool,
-    extras: Extras,
+    asked: Interfaces,
 ) -> Result<Description> {
     if !matches!(signature.returns, Type::Void) {
         bail!(
@@ -27,13 +35,20 @@ pub(super) fn kernel(
             "it returns a value, which XRT cannot collect; make it `void`, and write results through a pointer"
         );
     }
-    let interfaces = function.interfaces();
+    let (interfaces, extras, mut own_ports) = (function.interfaces(), asked.extras, 0);
     let mut offset = if extras == Extras::default() { FIRST_ARGUMENT } else { FIRST_ARGUMENT_AFTER_EXTRAS };
     let mut parameters = Vec::new();
     for (index, (name, kind)) in signature.parameters.into_iter().enumerate() {
         let declaration = function.parameters.get(index).map_or(&[][..], Vec::as_slice);
         let mut parameter =
             Argument { name, declaration, function, interfaces: &interfaces, is_opencl }.parameter(kind)?;
+        let is_bundled = interfaces
+            .iter()
+            .any(|found| found.mode == "m_axi" && found.port == parameter.name && found.bundle.is_some());
+        if asked.port_for_each && matches!(parameter.role, Role::Buffer { .. }) && !is_bundled {
+            parameter.port += &own_ports.to_string();
+            own_ports += 1;
+        }
         if !matches!(parameter.role, Role::Stream { .. }) {
             parameter.offset = offset;
             offset += parameter.size + 4;

@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::compiler::{Compiler, Language, OUR_HEADERS, Prepared};
+use super::describe::Interfaces;
 use super::outline::{self, Function};
 use super::{describe, in_parallel, opencl_c, signature};
-use crate::blueprint::{Description, Extras};
+use crate::blueprint::Description;
 use crate::error::{Doing, Result, bail};
 use crate::installed::hls;
 use crate::support::{files, text};
@@ -26,7 +27,7 @@ pub(super) struct Sources {
     /// More options for the compiler.
     pub flags: Vec<String>,
     pub sanitize: bool,
-    pub extras: Extras,
+    pub interfaces: Interfaces,
 }
 
 /// A shared object, and the kernels in it.
@@ -163,7 +164,7 @@ fn link(
         let caller = if is_opencl { opencl_c::item(name) } else { format!("{STUB_PREFIX}{name}") };
         let mut signature = signature::read(&code, &function.namespaces, name, &caller)?;
         aliases.extend(signature.mangled.take().map(|symbol| (name, symbol)));
-        let kernel = describe::kernel(function, signature, is_opencl, request.extras);
+        let kernel = describe::kernel(function, signature, is_opencl, request.interfaces);
         let kernel = kernel.map_err(|e| e.about(format_args!("kernel `{name}`")))?;
         described.push(Description { sanitized: request.sanitize, ..kernel });
     }

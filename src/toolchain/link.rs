@@ -154,5 +154,8 @@ fn wire_the_rest(args: &[Arg], unit: &mut ComputeUnit) {
 /// `DDR[0:3], PLRAM[0:3]`.
 fn summary(banks: &[Bank]) -> String {
     let kind = |bank: &Bank| bank.tag.split('[').next().unwrap_or_default().to_owned();
-    text::list(banks.chunk_by(|a, b| kind(a) == kind(b)).map(|run| format!("{}[0:{}]", kind(&run[0]), run.len() - 1)))
+    text::list(banks.chunk_by(|a, b| kind(a) == kind(b)).map(|run| match run {
+        [only] => only.tag.clone(),
+        _ => format!("{}[0:{}]", kind(&run[0]), run.len() - 1),
+    }))
 }

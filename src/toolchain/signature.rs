@@ -45,6 +45,8 @@ fn find(dwarf: &Dwarf<Slice<'_>>, namespaces: &[&str], kernel: &str, caller: &st
             let inside = parts.iter().map(|part| unit.children(Some(part.offset())));
             scope = inside.collect::<gimli::Result<Vec<_>>>()?.concat();
         }
+        // clang puts an `extern "C"` function outside its namespace.
+        scope.extend_from_slice(&global);
         for entry in named(unit, &scope, gimli::DW_TAG_subprogram, kernel)? {
             // GCC declares a function in its namespace, and defines it outside.
             let completes = |other: &&Entry<'_>| {

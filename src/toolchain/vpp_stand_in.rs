@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::describe::Interfaces;
 use super::library::{self, Sources};
 use super::link_config::LinkConfig;
 use super::vpp_options::Options;
@@ -78,7 +79,7 @@ fn compile(options: &Options) -> Result<Vec<u8>> {
         defines: options.all("define").map(Into::into).collect(),
         flags: Vec::new(),
         sanitize: options.has("sanitize") || std::env::var_os(SANITIZE_VARIABLE).is_some_and(|value| value == "1"),
-        extras: extras(options)?,
+        interfaces: interfaces(options)?,
     };
     if sources.paths.is_empty() {
         bail!(Input, "there is no source file to compile; name the one that defines `{kernel}`");
@@ -114,25 +115,37 @@ fn add_flags(sources: &mut Sources, flags: &str) {
     }
 }
 
-/// Mailboxes and counted restarts are asked for in a config, or in a Tcl script that it names.
-fn extras(options: &Options) -> Result<Extras> {
+/// These are asked for in a config, or in a Tcl script that it names.
+fn interfaces(options: &Options) -> Result<Interfaces> {
     let mut words = Vec::new();
     for script in options.all("hls.pre_tcl") {
         let text = files::read_text(Path::new(script), MAX_SCRIPT_BYTES)?;
         let lines = text.lines().filter(|line| line.trim_start().starts_with("config_interface"));
-        words.extend(lines.flat_map(str::split_whitespace).map(str::to_owned));
+        words.extend(
+            lines.flat_map(|line| line.split([' ', '\t', '='])).filter(|word| !word.is_empty()).map(str::to_owned),
+        );
     }
     let asked = |name: &str| {
-        let scripted =
-            words.windows(2).rfind(|pair| pair[0].strip_prefix('-') == Some(name)).map(|pair| pair[1].clone());
+        let at = words.iter().rposition(|word| word.strip_prefix('-') == Some(name));
+        // An option with no value is a switch.
+        let scripted = at.map(|at| {
+            words
+                .get(at + 1)
+                .filter(|next| !next.starts_with('-') && *next != "config_interface")
+                .map_or("1", String::as_str)
+                .to_owned()
+        });
         scripted.or_else(|| options.last(&format!("hls.syn.interface.{name}")).map(str::to_owned)).unwrap_or_default()
     };
     let mailbox = asked("s_axilite_mailbox");
-    Ok(Extras {
+    let extras = Extras {
         restart_counter: asked("s_axilite_auto_restart_counter") == "1",
         input_mailbox: mailbox == "in" || mailbox == "both",
         output_mailbox: mailbox == "out" || mailbox == "both",
-    })
+    };
+    let port_for_each = matches!(asked("m_axi_auto_max_ports").as_str(), "1" | "true")
+        || options.last("max_memory_ports").or(options.last("hls.max_memory_ports")).is_some();
+    Ok(Interfaces { extras, port_for_each })
 }
 
 fn link(options: &Options) -> Result<Vec<u8>> {

@@ -220,7 +220,11 @@ impl Design {
         let (plan, unit) = (&self.plan.units[number], &mut state.units[number]);
         let Some(launch) = unit.running.take() else { return };
         // The report comes before done, so a host that sees the one finds the other.
-        for (arg, offset) in launch.end() {
+        for (arg, (offset, last)) in launch.end() {
+            if let Some(what) = wording::rounded_up(plan, &launch, arg, last) {
+                self.reporter.warn_once((number, 0, arg as u64 + 1), || format!("{plan} {what}"));
+                continue;
+            }
             let what = wording::outside(plan, &launch, arg, offset as i64, true, "").unwrap_or_default();
             self.reporter.fault(Some(&plan.name), format!("{plan} {what}"));
             unit.registers.cancel_restarts();

@@ -67,8 +67,8 @@ impl Launch {
         self.buffers.iter().map(pointer).collect()
     }
 
-    /// Each argument whose buffer was written past its end, and at what offset.
-    pub fn end(&self) -> Vec<(usize, u64)> {
+    /// Each argument whose buffer was written past its end, and from and to what offset.
+    pub fn end(&self) -> Vec<(usize, (u64, u64))> {
         self.buffers.iter().filter_map(|(arg, buffer, _)| Some((*arg, buffer.end_use()?))).collect()
     }
 

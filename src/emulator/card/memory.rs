@@ -48,14 +48,15 @@ impl Buffer {
         }
     }
 
-    /// The offset of the first byte past the end that has been changed, if one has.
-    pub fn end_use(&self) -> Option<u64> {
+    /// The offsets of the first and the last byte past the end that have been changed, if any has.
+    pub fn end_use(&self) -> Option<(u64, u64)> {
         self.launches.fetch_sub(1, Relaxed);
         let pattern = self.pattern();
         let mut found = vec![0; pattern.len()];
         self.file.read_exact_at(&mut found, self.offset + self.size()).ok().filter(|()| found != pattern)?;
         self.write_pattern();
-        found.iter().zip(pattern).position(|(found, expected)| *found != expected).map(|at| self.size() + at as u64)
+        let mut changed = (0..found.len()).filter(|&at| found[at] != pattern[at]).map(|at| self.size() + at as u64);
+        changed.next().map(|first| (first, changed.next_back().unwrap_or(first)))
     }
 
     fn write_pattern(&self) {
@@ -225,7 +226,7 @@ mod tests {
             assert_eq!(second.end_use(), None);
             second.begin_use();
             second.file.write_all_at(&[byte], 10).unwrap();
-            assert_eq!(second.end_use(), Some(10));
+            assert_eq!(second.end_use(), Some((10, 10)));
         }
     }
 }

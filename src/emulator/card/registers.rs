@@ -35,6 +35,8 @@ pub(super) struct Registers {
     starts: u8,
     done: bool,
     auto_restart: bool,
+    /// Whether the unit has begun a launch whose start bit is still to come.
+    is_early: bool,
 }
 
 /// What a write asks of the unit's owner.
@@ -48,7 +50,15 @@ pub(super) struct Effect {
 
 impl Registers {
     pub fn new(chained: bool, extras: Extras) -> Self {
-        Self { chained, extras, words: vec![0; WINDOW as usize / 4], starts: 0, done: false, auto_restart: false }
+        Self {
+            chained,
+            extras,
+            words: vec![0; WINDOW as usize / 4],
+            starts: 0,
+            done: false,
+            auto_restart: false,
+            is_early: false,
+        }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -94,7 +104,12 @@ impl Registers {
                 }
             }
         }
-        effect.starts = control & START != 0 && self.starts < 2;
+        // XRT sets the counter itself but has another thread start the unit, which on a card is
+        // done long before a host can ask for outputs.
+        let is_overtaken = effect.asks_outputs && !self.is_busy() && self.counter() > 0;
+        let is_asked = control & START != 0 && !std::mem::take(&mut self.is_early);
+        self.is_early |= is_overtaken;
+        effect.starts = (is_asked || is_overtaken) && self.starts < 2;
         // In sw_emu XRT never sends continue, so a new start acknowledges too.
         if effect.starts || control & CONTINUE != 0 {
             self.done = false;
@@ -210,5 +225,17 @@ mod tests {
         assert!(unit.finish() && !unit.will_end());
         unit.write(RESTART_COUNTER, &[0]);
         assert!(unit.will_end() && !unit.finish());
+    }
+
+    #[test]
+    fn a_request_for_outputs_that_overtakes_the_start_starts_the_unit_once() {
+        let mut unit =
+            Registers::new(false, Extras { restart_counter: true, input_mailbox: true, output_mailbox: true });
+        assert!(!unit.write(OUTPUT_MAILBOX, &[1]).starts);
+        unit.write(RESTART_COUNTER, &[1]);
+        assert!(unit.write(OUTPUT_MAILBOX, &[1]).starts);
+        assert!(!unit.finish() && !unit.write(CONTROL, &[START]).starts);
+        assert_eq!(unit.read(CONTROL) & DONE, DONE);
+        assert!(unit.write(CONTROL, &[START]).starts);
     }
 }

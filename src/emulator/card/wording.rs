@@ -65,6 +65,19 @@ pub(super) fn outside(
     ))
 }
 
+/// For a kernel that wrote no further than the end of the element in which the buffer ends. Kernels
+/// with wide words mostly do, and the rest of that word is no other buffer's, even on a card.
+pub(super) fn rounded_up(plan: &UnitPlan, launch: &Launch, arg: usize, last: u64) -> Option<String> {
+    let (parameter, (size, start)) = (&plan.kernel.parameters[arg], launch.extent(arg)?);
+    let Role::Buffer { element } = parameter.role else { return None };
+    let (name, size) = (&parameter.name, size.checked_sub(start)?);
+    let whole = size.checked_next_multiple_of(element).filter(|whole| last < start + whole)?;
+    Some(format!(
+        "wrote the whole of `{name}[{}]`, inside which the buffer's {size} bytes end; make the buffer {whole} bytes",
+        size / element
+    ))
+}
+
 /// For a worker that ended with no note.
 pub(super) fn ended(status: ExitStatus) -> String {
     match status.signal().and_then(|number| Signal::try_from(number).ok()) {

@@ -25,7 +25,8 @@ struct Sanitizer {
 
 static SANITIZER: OnceLock<Sanitizer> = OnceLock::new();
 
-/// Its library must be the first that a worker loads.
+/// Its library must be the first that a worker loads, and it wraps `throw` only if the C++ library
+/// is there from the start.
 pub(super) fn prepare(command: &mut Command, library: &Path) -> io::Result<()> {
     let code = std::fs::read(library)?;
     let needed = code.split(|&byte| byte == 0).find(|name| name.starts_with(b"libasan.so."));
@@ -36,7 +37,9 @@ pub(super) fn prepare(command: &mut Command, library: &Path) -> io::Result<()> {
         library.display()
     );
     // Older releases fail at random on kernels that randomise many bits of an address.
-    sys::without_random_addresses(command.env("LD_PRELOAD", &*needed).env("ASAN_OPTIONS", options));
+    sys::without_random_addresses(
+        command.env("LD_PRELOAD", format!("{needed}:libstdc++.so.6")).env("ASAN_OPTIONS", options),
+    );
     Ok(())
 }
 

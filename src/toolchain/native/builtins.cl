@@ -3,6 +3,7 @@
 // All their overloads would take seconds to compile. So each line after the last marker defines
 // the one function that it names first, and a build takes only the lines that its source needs.
 // clang-format off
+#pragma clang system_header
 #define X_FN static inline __attribute__((overloadable, always_inline, unused))
 #define X_WIDTHS(M, ...) M(2, __VA_ARGS__) M(3, __VA_ARGS__) M(4, __VA_ARGS__) M(8, __VA_ARGS__) M(16, __VA_ARGS__)
 // Each gives M a type, its unsigned or integer twin, and a type with room for any product.

@@ -1,0 +1,90 @@
+//! What C++ hosts do with buffers, banks, registers and several cards.
+
+use super::{build, fixture, opencl_c, xclhost};
+use crate::support::{Finish, Ran, Scratch};
+
+/// Compiles against the `XILINX_XRT` that `xclhost emulate` gives, as a Makefile would.
+fn compile(scratch: &Scratch, host: &str, libraries: &str) {
+    let line = format!("c++ -std=c++17 -w \"$0\" -I$XILINX_XRT/include -L$XILINX_XRT/lib {libraries} -pthread -o host");
+    xclhost(scratch, "emulate -- sh -c").arg(line).arg(fixture(host)).finish().exits(0);
+}
+
+fn run(scratch: &Scratch, arguments: &str) -> Ran {
+    xclhost(scratch, &format!("emulate --cards 2 -- ./host {arguments}")).finish()
+}
+
+const THREE_BANKS: &str = "sp=add_1.a:DDR[1]\nsp=add_1.b:DDR[2]\nsp=add_1.sum:DDR[3]";
+
+#[test]
+fn a_native_host_has_every_kind_of_buffer_and_register() {
+    needs!(XRT, HEADERS);
+    let scratch = Scratch::new();
+    compile(&scratch, "native_host.cpp", "-lxrt_coreutil");
+    scratch.image("banks.xclbin", "", THREE_BANKS);
+    let buffers = [
+        "sub-buffer 11026\n",
+        "device-only 20006\n",
+        "from device-only 10022\n",
+        "host-only 10506\n",
+        "copy 11\n",
+        "peer-to-peer 10009\n",
+    ];
+    run(&scratch, "buffers banks.xclbin").exits(0).prints(&buffers);
+    run(&scratch, "overrun banks.xclbin").exits(1).says(&["`out[10]` is at byte offset 40", "reported success"]);
+
+    let kernels = fixture("registers.cpp");
+    scratch.write("counted.cfg", "[hls]\npre_tcl=counted.tcl\n");
+    scratch.write("counted.tcl", "config_interface -s_axilite_auto_restart_counter 1\n");
+    let script = "for k in halves follows; do v++ -c -t sw_emu -k $k \"$0\" -o $k.xo; done
+        v++ -c -t sw_emu -k rounds \"$0\" --config counted.cfg -o rounds.xo
+        v++ -l -t sw_emu halves.xo follows.xo rounds.xo -o registers.xclbin
+        v++ -c -t sw_emu -k rounds \"$0\" --config counted.cfg --hls.syn.interface.s_axilite_mailbox both
+        v++ -l -t sw_emu a.xo -o mailbox.xclbin";
+    xclhost(&scratch, "emulate --stand-ins -- sh -ec").arg(script).arg(kernels).finish().exits(0);
+    let registers = "low 2 valid 1\ntotal 1 10002\nbuffer 65538\ndoubled 8\ndoubled 42\nstarted by hand 6\n";
+    run(&scratch, "registers registers.xclbin").exits(0).prints(&[registers]);
+    run(&scratch, "mailbox mailbox.xclbin").exits(0).prints(&["five rounds 15\nposted 11\n"]);
+}
+
+#[test]
+fn an_opencl_host_may_name_banks_by_index_and_map_first() {
+    needs!(XRT, HEADERS, CLANG);
+    let scratch = Scratch::new();
+    compile(&scratch, "opencl_host.cpp", "-lOpenCL");
+    let image = xclhost::Xclbin::open(scratch.image("banks.xclbin", "", THREE_BANKS)).unwrap();
+    run(&scratch, "add banks.xclbin").exits(0).prints(&["210 212 224\n"]);
+    let add = &image.kernel("add").unwrap().compute_units[0];
+    assert_eq!([0, 1, 2].map(|arg| add.banks(arg)), [[1], [2], [3]]);
+
+    build(&scratch, &fixture("groups.cl"), opencl_c::KERNELS, "").finish().exits(0);
+    run(&scratch, "sums k.xclbin").exits(0).prints(&["10 26 7\n"]);
+}
+
+/// Such an image has none of our marks, and its library has only the stub.
+#[test]
+fn an_image_in_vitis_format_runs() {
+    needs!(XRT, HEADERS);
+    let scratch = Scratch::new();
+    compile(&scratch, "opencl_host.cpp", "-lOpenCL");
+    let stub = "extern \"C\" void __stub____xlnx_cl_scal(void **a) {
+        for (unsigned long i = 0; i < *(unsigned long *)a[3]; i++) (*(float **)a[2])[i] = (*(float **)a[1])[i] * *(float *)a[4];
+    }";
+    scratch.write("scal.cpp", stub);
+    scratch.command("c++").args(["-shared", "-fPIC", "scal.cpp", "-o", "scal.so"]).finish().exits(0);
+
+    let empty = scratch.write("empty.cpp", "void scal(void *in, void *out, unsigned long size, float scale) {}");
+    build(&scratch, &empty, "scal", "nk=scal:2").finish().exits(0);
+    let mut image = std::fs::read(scratch.path("k.xclbin")).unwrap();
+    for mark in [&b"xclhostFormat"[..], b"xclhostBlueprint"] {
+        let at = image.windows(mark.len()).position(|window| window == mark).unwrap();
+        image[at] = b'y';
+    }
+    let (start, code) = (image.len(), std::fs::read(scratch.path("scal.so")).unwrap());
+    image.extend(&code);
+    // The header's length, and the place of the first section, which is the bitstream.
+    for (field, value) in [(304, image.len()), (480, start), (488, code.len())] {
+        image[field..field + 8].copy_from_slice(&value.to_le_bytes());
+    }
+    scratch.write("vitis.xclbin", image);
+    run(&scratch, "scal vitis.xclbin").exits(0).prints(&["2.5 5 20\n"]);
+}

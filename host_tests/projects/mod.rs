@@ -1,0 +1,71 @@
+//! Other people's projects: what their kernels, hosts and Makefiles use, and the faults that they have.
+
+mod arguments;
+mod faults;
+mod hosts;
+mod link_configs;
+mod makefiles;
+mod opencl_c;
+mod streams;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use xclhost::{Buffer, Pod, Slot};
+
+use crate::support::{self, Finish, Ran, Scratch, XCLHOST, source};
+
+const HEADERS_VARIABLE: &str = "XCLHOST_HLS_INCLUDE";
+
+fn fixture(name: &str) -> PathBuf {
+    source("host_tests/fixtures/projects").join(name)
+}
+
+/// `file:line` of the fixture's line that ends in this comment.
+fn line_of(name: &str, comment: &str) -> String {
+    let text = std::fs::read_to_string(fixture(name)).unwrap();
+    format!("{name}:{}", text.lines().position(|line| line.ends_with(&format!("// {comment}"))).unwrap() + 1)
+}
+
+/// `xclhost`, with AMD's headers if the machine has them, and with a cache that the tests share.
+fn xclhost(scratch: &Scratch, arguments: &str) -> Command {
+    let mut command = scratch.xclhost(arguments);
+    command.envs(xclhost::internal::hls_headers().map(|headers| (HEADERS_VARIABLE, headers)));
+    command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    command
+}
+
+/// The command that builds `k.xclbin`. `kernels` are split at spaces.
+fn build(scratch: &Scratch, file: &Path, kernels: &str, connectivity: &str) -> Command {
+    scratch.write("link.cfg", format!("[connectivity]\n{connectivity}\n"));
+    let mut command =
+        xclhost(scratch, &format!("build --config link.cfg -o k.xclbin -k {}", kernels.replace(' ', " -k ")));
+    command.arg(file);
+    command
+}
+
+/// Builds a fixture, and loads it.
+fn loaded(
+    scratch: &Scratch,
+    name: &str,
+    kernels: &str,
+    connectivity: &str,
+    options: &[&str],
+) -> impl Fn(&str) -> Slot + use<> {
+    build(scratch, &fixture(name), kernels, connectivity).args(options).finish().exits(0);
+    let devices = support::loaded(scratch.path("k.xclbin"));
+    move |kernel| devices.kernel(kernel).unwrap().slot().unwrap()
+}
+
+/// Runs `body` as the host of an emulation. The parent gets the ending of `xclhost emulate`.
+fn as_host(body: impl FnOnce(&Scratch)) -> Option<Ran> {
+    let headers = xclhost::internal::hls_headers().unwrap_or_default();
+    let variables = [(HEADERS_VARIABLE, headers.to_str().unwrap()), ("XCLHOST_STREAM_PATIENCE", "2")];
+    support::in_child(&[XCLHOST, "emulate", "--"], &variables, body)
+}
+
+fn filled<T: Pod>(slot: &Slot, argument: &str, values: &[T]) -> Buffer<T> {
+    let mut buffer = slot.input(argument, values.len()).unwrap();
+    buffer.write().unwrap().copy_from_slice(values);
+    buffer
+}
