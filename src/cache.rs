@@ -27,6 +27,12 @@ impl Key {
         Self(self.0.chain_update((part.len() as u64).to_le_bytes()).chain_update(part))
     }
 
+    /// For something installed, which is too large to hash at each run: its path, size and time.
+    pub fn with_file(self, path: &Path) -> Self {
+        let found = fs::metadata(path).map(|found| (found.len(), found.modified().ok())).ok();
+        self.with(path.as_os_str().as_encoded_bytes()).with(format!("{found:?}"))
+    }
+
     pub fn name(&self) -> String {
         hex::encode(self.0.clone().finalize())
     }

@@ -62,6 +62,20 @@ fn a_vitis_makefile_builds_and_runs_unchanged() {
 }
 
 #[test]
+fn the_tools_keep_their_paths_between_runs_and_work_without_a_cache() {
+    needs!(XRT, HEADERS);
+    let scratch = Scratch::new();
+    let script = "ls $(command -v v++) $XILINX_XRT/include/xrt/xrt_bo.h $XILINX_XRT/include/experimental/xrt_bo.h $XILINX_XRT/lib/libxrt_coreutil.so";
+    let paths = |cache: &str| {
+        let mut command = scratch.xclhost("emulate --stand-ins -- sh -ec");
+        command.arg(script).env("XDG_CACHE_HOME", scratch.path(cache)).finish().exits(0).stdout
+    };
+    assert_eq!(paths("cache"), paths("cache"));
+    scratch.write("a file", "");
+    assert_ne!(paths("a file"), paths("a file"));
+}
+
+#[test]
 fn a_real_vitis_is_shadowed_only_when_asked() {
     needs!(XRT);
     let scratch = Scratch::new();

@@ -1,5 +1,7 @@
 //! Streams inside kernels and between them, and their deadlocks.
 
+use std::time::Duration;
+
 use xclhost::{ErrorKind, Slot};
 
 use super::{as_host, line_of, loaded};
@@ -59,7 +61,7 @@ fn beats_cross_links_with_their_side_channels() {
         assert_eq!(inner_sum(slot("inner"), 1000, 1000).unwrap(), 499_500);
         assert_eq!([(); 2].map(|()| inner_sum(slot("with_task"), 1000, 1000).unwrap()), [500_500; 2]);
     });
-    ran.map(|ran| assert_eq!(ran.exits(0).stderr, ""));
+    assert_eq!(ran.map(|ran| ran.exits(0).stderr).unwrap_or_default(), "");
 }
 
 #[test]
@@ -155,4 +157,20 @@ fn data_left_in_a_stream_is_a_warning() {
             .count(),
         1
     );
+}
+
+#[test]
+fn a_timeout_in_the_library_names_the_stream() {
+    needs!(XRT, AP_INT);
+    as_host(|scratch| {
+        let slot = design(scratch);
+        // The worker has started by the time that the limit is set.
+        pass(slot("send:{source}"), slot("take:{sink}"), 1, 1).unwrap();
+        let mut take = slot("take:{sink}");
+        let mut out = take.output::<i32>("out", 2).unwrap();
+        take.set_timeout(Some(Duration::from_millis(500)));
+        let waits = format!("sink waits {} to read the stream `in` from source.out, which is empty", at("taking"));
+        assert_refused(take.run((&mut out, 1)), ErrorKind::Timeout, &[&waits]);
+        slot("send:{source}").run((1,)).unwrap();
+    });
 }

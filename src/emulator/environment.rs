@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::run_dir::RunDir;
-use super::{Options, card, emconfig, host_hook, repair, vitis_tree};
+use super::{Options, card, emconfig, host_hook, vitis_tree, xrt_tree};
 use crate::Target;
 use crate::error::{Doing, Result, bail};
 use crate::fault::RUN_VARIABLE;
@@ -19,12 +19,11 @@ use crate::target::MODE_VARIABLE;
 pub(super) const WORK_VARIABLE: &str = "SDACCEL_EM_RUN_DIR";
 /// From 2.14, this has XRT map each shared buffer from a file of its own.
 pub(super) const SEPARATE_FILES_VARIABLE: &str = "VITIS_SW_EMU_DISABLE_SINGLE_MMAP";
-const SW_EMU_SHIM: &str = "libxrt_swemu.so.2";
 
 pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables> {
     let run = directory.path();
     let shim = match options.mode {
-        Target::SwEmu => SW_EMU_SHIM,
+        Target::SwEmu => xrt_tree::SW_EMU_SHIM,
         Target::HwEmu => "libxrt_hwemu.so.2",
         Target::Hw => bail!(Input, "hw is not an emulation mode: use sw_emu or hw_emu"),
     };
@@ -54,16 +53,13 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
 
     let is_software = options.mode == Target::SwEmu;
     let stand_ins = is_software && (options.stand_ins || vitis::compiler().is_none());
-    let tree = run.join("vitis");
-    let fill = || -> io::Result<PathBuf> {
+    let fill = || -> io::Result<(PathBuf, Option<PathBuf>)> {
         fs::write(run.join(emconfig::FILE), config.to_string())?;
         write_vendors(&run.join("vendors"), &xrt)?;
-        if is_software {
-            vitis_tree::make(&tree, real_vitis.as_deref(), stand_ins)?;
-        }
-        xrt_root(&xrt, shim, &run.join("xrt"))
+        let tree = is_software.then(|| vitis_tree::root(real_vitis.as_deref(), stand_ins, run));
+        Ok((xrt_tree::root(&xrt, shim, run)?, tree.transpose()?))
     };
-    let xrt_root = fill().doing(format_args!("write the emulator's files in {}", run.display()))?;
+    let (xrt_root, tree) = fill().doing(format_args!("write the emulator's files in {}", run.display()))?;
     let mut variables = vec![
         (MODE_VARIABLE, Some(options.mode.name().into())),
         (RUN_VARIABLE, Some(run.into())),
@@ -72,7 +68,7 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         (vendors::VARIABLE, Some(run.join("vendors/").into())),
         ("OCL_ICD_PLATFORM_SORT", Some("none".into())),
         (xrt::ROOT_VARIABLE, Some(xrt_root.into())),
-        (vitis::VARIABLE, if is_software { Some(tree.clone()) } else { real_vitis.clone() }.map(Into::into)),
+        (vitis::VARIABLE, tree.clone().or(real_vitis.clone()).map(Into::into)),
         (vitis::SAVED_VARIABLE, Some(real_vitis.clone().unwrap_or_default().into())),
         ("USER", Some(directory.user.clone().into())),
     ];
@@ -86,7 +82,7 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         let is_default = options.prefer_emconfig && files::path_from_env(emconfig::VARIABLE).is_none();
         variables.extend(hook(&xrt, run, is_default));
     }
-    if stand_ins {
+    if let Some(tree) = tree.filter(|_| stand_ins) {
         variables.push(in_front("PATH", tree.join("bin")));
         let unset = ["XILINX_HLS", "XILINX_VIVADO"].into_iter().filter(|name| files::path_from_env(name).is_none());
         variables.extend(unset.map(|name| (name, Some(tree.clone().into()))));
@@ -126,29 +122,4 @@ fn in_front(name: &'static str, entry: impl Into<OsString>) -> (&'static str, Op
         list.extend([":".as_ref(), rest.as_os_str()]);
     }
     (name, Some(list))
-}
-
-/// Whether the installed XRT's software emulation runs only from a mended copy.
-pub fn has_known_heap_fault() -> bool {
-    let library = Xrt::find().filter(Xrt::needs_root).and_then(|xrt| fs::read(xrt.libraries.join(SW_EMU_SHIM)).ok());
-    library.is_some_and(|mut library| repair::mend(&mut library))
-}
-
-/// The installation itself if it will do, or else links to it, with a mended emulation library if
-/// it needs one. Makefiles look there for `include` and `lib` even where XRT itself does not.
-fn xrt_root(xrt: &Xrt, shim: &str, private: &Path) -> io::Result<PathBuf> {
-    let mut library = if xrt.needs_root() { fs::read(xrt.libraries.join(shim))? } else { Vec::new() };
-    let mended = repair::mend(&mut library);
-    if let (false, Some(root)) = (mended, &xrt.root) {
-        return Ok(root.clone());
-    }
-    xrt.link_into(private)?;
-    if mended {
-        log::info!("{} has a known heap fault; using a mended copy", xrt.libraries.join(shim).display());
-        let copy = private.join("lib").join(shim);
-        // The link goes first, or the write would follow it to the installed library.
-        fs::remove_file(&copy)?;
-        fs::write(copy, library)?;
-    }
-    Ok(private.to_owned())
 }

@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -21,10 +20,8 @@ const SIZES: &str = "sizes";
 /// Writes the library in the run's directory, and gives its path.
 pub(super) fn build(xrt: &Xrt, run: &Path) -> Result<PathBuf> {
     let core = xrt.libraries.join("libxrt_coreutil.so.2");
-    let installed = fs::metadata(&core).doing(format_args!("read {}", core.display()))?;
-    let identity = format!("{} {} {}", core.display(), installed.size(), installed.mtime());
     let library = run.join("host_hook.so");
-    let code = Key::default().with(SOURCE).with(identity).get_or_make(|| compile(&core, &library))?;
+    let code = Key::default().with(SOURCE).with_file(&core).get_or_make(|| compile(&core, &library))?;
     fs::create_dir(run.join(SIZES)).and_then(|()| fs::write(&library, code)).doing("write in the run directory")?;
     Ok(library)
 }

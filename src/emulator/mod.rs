@@ -12,6 +12,7 @@ mod environment;
 mod fabric;
 mod handover;
 mod host_hook;
+mod lasting;
 mod repair;
 mod run_dir;
 mod supervisor;
@@ -19,6 +20,7 @@ mod sys;
 mod terminal;
 mod vitis_tree;
 mod worker;
+mod xrt_tree;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -27,10 +29,10 @@ use std::time::Duration;
 
 pub(crate) use self::emconfig::check_named as check_emconfig;
 pub use self::emconfig::generate as emconfig;
-pub use self::environment::has_known_heap_fault;
 use self::run_dir::RunDir;
 pub use self::supervisor::Outcome;
 use self::supervisor::Supervisor;
+pub use self::xrt_tree::has_known_heap_fault;
 use crate::Target;
 use crate::error::Result;
 use crate::installed::vitis;

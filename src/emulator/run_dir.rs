@@ -119,7 +119,7 @@ pub(super) fn sockets_of(user: impl Into<OsString>) -> PathBuf {
 }
 
 /// XRT passes these paths to a shell unquoted.
-fn is_plain(path: &str) -> bool {
+pub(super) fn is_plain(path: &str) -> bool {
     path.chars().all(|c| c.is_ascii_alphanumeric() || "/_-.@".contains(c))
 }
 

@@ -3,20 +3,29 @@
 use std::fs;
 use std::io;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::lasting::{self, link_the_rest};
+use crate::cache::Key;
 use crate::installed::{hls, vitis};
 use crate::platform::Platform;
 use crate::support::files;
 
 /// Whatever the tree does not have of its own is a link into `real`, so the user's tools still work.
-pub(super) fn make(root: &Path, real: Option<&Path>, stand_ins: bool) -> io::Result<()> {
-    let this = std::env::current_exe()?;
+pub(super) fn root(real: Option<&Path>, stand_ins: bool, run: &Path) -> io::Result<PathBuf> {
+    let (this, headers) = (std::env::current_exe()?, hls::headers().ok());
+    let key = Key::default().with(this.as_os_str().as_encoded_bytes()).with([u8::from(stand_ins)]);
+    let key = [real, headers.as_deref()].into_iter().flatten().fold(key, Key::with_file);
+    let key = hls::OURS.iter().map(|header| header.1).fold(key, Key::with);
+    lasting::directory("vitis", key, run, |root| make(root, &this, real, stand_ins))
+}
+
+fn make(root: &Path, this: &Path, real: Option<&Path>, stand_ins: bool) -> io::Result<()> {
     let tools = vitis::TOOLS.map(|tool| format!("bin/{tool}"));
     let programs = vitis::MODELS.into_iter().chain(tools.iter().map(String::as_str).filter(|_| stand_ins));
     for program in programs.clone().map(|program| root.join(program)) {
         fs::create_dir_all(files::parent(&program))?;
-        symlink(&this, program)?;
+        symlink(this, program)?;
     }
     fs::write(root.join(vitis::MARK), "")?;
     let Some(real) = real else { return if stand_ins { add_what_builds_look_for(root) } else { Ok(()) } };
@@ -36,16 +45,6 @@ fn add_what_builds_look_for(root: &Path) -> io::Result<()> {
         let directory = root.join("platforms").join(&platform.name);
         fs::create_dir_all(&directory)?;
         fs::write(directory.join(format!("{}.xpfm", platform.name)), "")?;
-    }
-    Ok(())
-}
-
-fn link_the_rest(theirs: &Path, ours: &Path) -> io::Result<()> {
-    for entry in files::entries(theirs) {
-        match symlink(&entry, ours.join(files::name(&entry))) {
-            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
-            _ => {}
-        }
     }
     Ok(())
 }

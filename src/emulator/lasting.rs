@@ -1,0 +1,55 @@
+//! Directories that keep their path from one emulation to the next. CMake and dependency files
+//! remember where `v++` and XRT's headers were.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use nix::sys::statvfs::{FsFlags, statvfs};
+
+use super::run_dir::is_plain;
+use crate::cache::Key;
+use crate::installed::hls;
+
+/// The directory that `make` fills, whose contents follow from `key` alone. It is in the user's
+/// cache, or if that will not do, in the run's own directory.
+pub(super) fn directory(
+    name: &str,
+    key: Key,
+    run: &Path,
+    make: impl Fn(&Path) -> io::Result<()>,
+) -> io::Result<PathBuf> {
+    let name = format!("{name}-{}", &key.with(env!("CARGO_PKG_VERSION")).name()[..16]);
+    let cache = hls::cache_directory().filter(|cache| cache.to_str().is_some_and(is_plain));
+    match cache.map(|cache| in_cache(&cache.join("trees"), &name, &make)) {
+        Some(Ok(kept)) => Ok(kept),
+        _ => make(&run.join(&name)).map(|()| run.join(name)),
+    }
+}
+
+fn in_cache(parent: &Path, name: &str, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
+    let path = parent.join(name);
+    if !path.is_dir() {
+        fs::create_dir_all(parent)?;
+        if statvfs(parent)?.flags().contains(FsFlags::ST_NOEXEC) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        let draft = tempfile::Builder::new().prefix(".draft-").tempdir_in(parent)?;
+        make(&draft.path().join(name))?;
+        // Another emulation may have made it meanwhile.
+        fs::rename(draft.path().join(name), &path).or_else(|cause| if path.is_dir() { Ok(()) } else { Err(cause) })?;
+    }
+    Ok(path)
+}
+
+/// Links each entry of `theirs` into `ours`, unless that has one of the name.
+pub(super) fn link_the_rest(theirs: &Path, ours: &Path) -> io::Result<()> {
+    fs::create_dir_all(ours)?;
+    for entry in crate::support::files::entries(theirs) {
+        match std::os::unix::fs::symlink(&entry, ours.join(entry.file_name().unwrap_or_default())) {
+            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! The `XILINX_XRT` of an emulation, which has `include` and `lib` as AMD's packages lay them out.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use super::lasting::{self, link_the_rest};
+use super::repair;
+use crate::cache::Key;
+use crate::installed::xrt::Xrt;
+use crate::support::files;
+
+pub(super) const SW_EMU_SHIM: &str = "libxrt_swemu.so.2";
+
+/// Whether the installed XRT's software emulation runs only from a mended copy.
+pub fn has_known_heap_fault() -> bool {
+    Xrt::find().is_some_and(|xrt| matches!(mended(&xrt, SW_EMU_SHIM), Ok(Some(_))))
+}
+
+/// The installation itself if it will do, or else links to it, with a mended emulation library if
+/// it needs one.
+pub(super) fn root(xrt: &Xrt, shim: &str, run: &Path) -> io::Result<PathBuf> {
+    let mended = mended(xrt, shim)?;
+    if let (None, Some(root)) = (&mended, &xrt.root) {
+        return Ok(root.clone());
+    }
+    if mended.is_some() {
+        log::info!("{} has a known heap fault; using a mended copy", xrt.libraries.join(shim).display());
+    }
+    let headers = xrt.root.as_ref().map_or_else(|| "/usr/include/xrt".into(), |root| root.join("include"));
+    let key = Key::default()
+        .with_file(&xrt.libraries.join(shim))
+        .with_file(&xrt.libraries.join("libxrt_coreutil.so"))
+        .with_file(&headers);
+    lasting::directory("xrt", key, run, |tree| {
+        xrt.link_into(tree)?;
+        if let Some(library) = &mended {
+            // The link goes first, or the write would follow it to the installed library.
+            fs::remove_file(tree.join("lib").join(shim))?;
+            fs::write(tree.join("lib").join(shim), library)?;
+        }
+        if headers.join("xrt_bo.h").exists() {
+            fs::remove_file(tree.join("include"))?;
+            lay_out_headers(&headers, &tree.join("include"))?;
+        }
+        Ok(())
+    })
+}
+
+fn mended(xrt: &Xrt, shim: &str) -> io::Result<Option<Vec<u8>>> {
+    let mut library = if xrt.needs_root() { fs::read(xrt.libraries.join(shim))? } else { Vec::new() };
+    Ok(repair::mend(&mut library).then_some(library))
+}
+
+/// Debian's newer packages have only what AMD's have under `xrt/`, and put XRT's OpenCL extension
+/// where its `#include_next` finds nothing.
+fn lay_out_headers(headers: &Path, include: &Path) -> io::Result<()> {
+    fs::create_dir_all(include.join("CL"))?;
+    symlink(headers, include.join("xrt"))?;
+    let extension = "CL/cl_ext_xilinx.h";
+    symlink(files::parent(headers).join(extension), include.join(extension))?;
+    for (theirs, ours) in [("experimental", "experimental"), ("", "experimental"), ("deprecated", ""), ("detail", "")] {
+        link_the_rest(&headers.join(theirs), &include.join(ours))?;
+    }
+    Ok(())
+}
