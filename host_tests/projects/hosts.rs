@@ -31,6 +31,8 @@ fn a_native_host_has_every_kind_of_buffer_and_register() {
     ];
     run(&scratch, "buffers banks.xclbin").exits(0).prints(&buffers);
     run(&scratch, "overrun banks.xclbin").exits(1).says(&["`out[10]` is at byte offset 40", "reported success"]);
+    scratch.image("other.xclbin", "", "");
+    run(&scratch, "reload banks.xclbin").exits(0).prints(&["reloaded 1\nkept 42\n"]);
 
     let kernels = fixture("registers.cpp");
     scratch.write("counted.cfg", "[hls]\npre_tcl=counted.tcl\n");

@@ -4,10 +4,12 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // A host with an emconfig.json beside it gets those cards, as under Vitis, unless the user chose.
@@ -26,6 +28,37 @@ __attribute__((constructor)) static void prefer_own_emconfig(void) {
     }
 }
 
+// At each load, XRT's emulation unmaps every buffer that it has ever mapped: those still in use,
+// and the places of those long gone, which by then hold something else. So of its calls to munmap
+// only those that free one buffer are carried out.
+static ElfW(Addr) emulation_start, emulation_end;
+static int (*next_munmap)(void *, size_t);
+
+__attribute__((constructor)) static void find_munmap(void) {
+    next_munmap = dlsym(RTLD_NEXT, "munmap");
+}
+
+static int find_emulation(struct dl_phdr_info *library, size_t size, void *unused) {
+    for (int i = 0; strstr(library->dlpi_name, "libxrt_swemu") && i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            emulation_start = library->dlpi_addr + segment->p_vaddr;
+            emulation_end = emulation_start + segment->p_memsz;
+        }
+    }
+    return emulation_end != 0;
+}
+
+int munmap(void *start, size_t size) {
+    void *caller = __builtin_return_address(0);
+    Dl_info found;
+    if ((ElfW(Addr))caller >= emulation_start && (ElfW(Addr))caller < emulation_end &&
+        !(dladdr(caller, &found) && found.dli_sname && strcasestr(found.dli_sname, "unmap"))) {
+        return 0;
+    }
+    return next_munmap ? next_munmap(start, size) : syscall(SYS_munmap, start, size);
+}
+
 // XRT rounds a buffer's size up to a page before it tells the card, which would hide a short
 // overrun. So while a buffer is being made, its true size is in a file that the card reads.
 static pthread_mutex_t one_at_a_time = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -41,6 +74,9 @@ static int announce(unsigned long size) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/sizes/%d", run ? run : "", getpid());
     pthread_mutex_lock(&one_at_a_time);
+    if (!emulation_end) {
+        dl_iterate_phdr(find_emulation, NULL);
+    }
     const int file = run ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
     publish(file, size);
     return file;

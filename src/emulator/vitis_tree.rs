@@ -14,10 +14,12 @@ use crate::support::files;
 /// Whatever the tree does not have of its own is a link into `real`, so the user's tools still work.
 pub(super) fn root(real: Option<&Path>, stand_ins: bool, run: &Path) -> io::Result<PathBuf> {
     let (this, headers) = (std::env::current_exe()?, hls::headers().ok());
-    let key = Key::default().with(this.as_os_str().as_encoded_bytes()).with([u8::from(stand_ins)]);
+    let key = Key::default().with_file(&this).with([u8::from(stand_ins)]);
     let key = [real, headers.as_deref()].into_iter().flatten().fold(key, Key::with_file);
-    let key = hls::OURS.iter().map(|header| header.1).fold(key, Key::with);
-    lasting::directory("vitis", key, run, |root| make(root, &this, real, stand_ins))
+    // Build scripts read the release from the directory's name.
+    let release = real.map(files::name).filter(|name| !name.is_empty()).unwrap_or(vitis::RELEASE);
+    lasting::directory("vitis", key, run, |tree| make(&tree.join(release), &this, real, stand_ins))
+        .map(|tree| tree.join(release))
 }
 
 fn make(root: &Path, this: &Path, real: Option<&Path>, stand_ins: bool) -> io::Result<()> {

@@ -16,6 +16,8 @@ pub(crate) const MODELS: [&str; 2] = [
 
 /// The tools that xclhost can stand in for.
 pub const TOOLS: [&str; 3] = ["v++", "emconfigutil", "platforminfo"];
+/// The release whose behaviour they follow.
+pub(crate) const RELEASE: &str = "2022.1";
 /// A file that marks the tree which `xclhost emulate` makes.
 pub(crate) const MARK: &str = ".xclhost";
 

@@ -10,12 +10,11 @@ use super::{link, object_file};
 use crate::Target;
 use crate::blueprint::Extras;
 use crate::error::{Result, bail};
+use crate::installed::vitis::RELEASE;
 use crate::platform::{self, Platform};
 use crate::support::files;
 use crate::xclbin::Xclbin;
 
-/// The release whose behaviour this follows. Build scripts read it from `--version`.
-const RELEASE: &str = "2022.1";
 /// Set to 1, it adds `--sanitize` to a build whose Makefile is not to be touched.
 const SANITIZE_VARIABLE: &str = "XCLHOST_SANITIZE";
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
