@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +32,7 @@ __attribute__((constructor)) static void prefer_own_emconfig(void) {
 // At each load, XRT's emulation unmaps every buffer that it has ever mapped: those still in use,
 // and the places of those long gone, which by then hold something else. So of its calls to munmap
 // only those that free one buffer are carried out.
-static ElfW(Addr) emulation_start, emulation_end;
+static uintptr_t emulation_start, emulation_end;
 static int (*next_munmap)(void *, size_t);
 
 __attribute__((constructor)) static void find_munmap(void) {
@@ -51,10 +52,13 @@ static int find_emulation(struct dl_phdr_info *library, size_t size, void *unuse
 
 int munmap(void *start, size_t size) {
     void *caller = __builtin_return_address(0);
-    Dl_info found;
-    if ((ElfW(Addr))caller >= emulation_start && (ElfW(Addr))caller < emulation_end &&
-        !(dladdr(caller, &found) && found.dli_sname && strcasestr(found.dli_sname, "unmap"))) {
-        return 0;
+    const uintptr_t address = (uintptr_t)caller;
+    if (address >= emulation_start && address < emulation_end) {
+        Dl_info found = {0};
+        dladdr(caller, &found);
+        if (!found.dli_sname || !strcasestr(found.dli_sname, "unmap")) {
+            return 0;
+        }
     }
     return next_munmap ? next_munmap(start, size) : syscall(SYS_munmap, start, size);
 }
