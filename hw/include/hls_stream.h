@@ -103,7 +103,11 @@ template <class T> class stream<T, 0> {
         }
     }
 
-    void set_name(const char *name) { inner->name = name ? name : ""; }
+    void set_name(const char *name) {
+        if (inner && name) {
+            inner->name = name;
+        }
+    }
 
     T read() {
         T value = T();
@@ -165,9 +169,6 @@ template <class T> class stream<T, 0> {
                             : std::numeric_limits<int>::max();
     }
 
-    // Set for a kernel's argument, by the code that calls the kernel.
-    void *xclhost_port = nullptr;
-
   private:
     struct fifo : xclhost::channel {
         std::deque<T> items;
@@ -220,6 +221,9 @@ template <class T> class stream<T, 0> {
         return xclhost::tried(true);
     }
 
+    // The card makes a kernel's stream arguments itself, as a port and a null. So these two are
+    // part of the format of an image, and a class that only wraps a stream can be an argument too.
+    void *xclhost_port = nullptr;
     fifo *inner;
 };
 

@@ -6,6 +6,8 @@ pub(super) type Slice<'a> = EndianSlice<'a, LittleEndian>;
 pub(super) type Entry<'a> = DebuggingInformationEntry<Slice<'a>>;
 
 const ARBITRARY_PRECISION: [&str; 4] = ["ap_int<", "ap_uint<", "ap_fixed<", "ap_ufixed<"];
+/// How many classes may wrap a stream.
+const MAX_WRAPPERS: usize = 3;
 const NEWER_HEADERS: &str = "AMD's 2019 ap_int.h does that, so use a width of 128, 256, 512 or 1024 bits at an offset that is a multiple of it, \
      or set XCLHOST_HLS_INCLUDE to Vitis's headers or AMD's hls-utilities";
 
@@ -50,11 +52,11 @@ impl Type {
 
 impl<'a> Unit<'_, 'a> {
     pub fn type_of(self, owner: &Entry<'a>) -> gimli::Result<Type> {
-        self.read(owner, false)
+        self.read(owner, 0)
     }
 
-    /// A pointer in a struct is not followed, since it may lead back to the struct.
-    fn read(self, owner: &Entry<'a>, is_member: bool) -> gimli::Result<Type> {
+    /// `depth` counts the structs round it. A pointer in one is not followed, since it may lead back.
+    fn read(self, owner: &Entry<'a>, depth: usize) -> gimli::Result<Type> {
         let entry = match owner.attr_value(gimli::DW_AT_type) {
             None => return Ok(Type::Void),
             Some(AttributeValue::UnitRef(offset)) => self.0.entry(offset)?,
@@ -62,7 +64,7 @@ impl<'a> Unit<'_, 'a> {
         };
         let name = self.text(&entry, gimli::DW_AT_name)?;
         let size = number(&entry, gimli::DW_AT_byte_size).unwrap_or(0);
-        let inner = || self.read(&entry, is_member);
+        let inner = || self.read(&entry, depth);
         Ok(match entry.tag() {
             gimli::DW_TAG_typedef => match (inner()?, name) {
                 (Type::Data(data), Some(name)) if data.name == "struct" => Type::Data(Data { name, ..data }),
@@ -79,9 +81,9 @@ impl<'a> Unit<'_, 'a> {
                 Type::Data(Data { flaw, ..Data::plain(name, size) })
             }
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
-                self.record(&entry, Data::plain(name.unwrap_or_else(|| "struct".to_owned()), size), is_member)?
+                self.record(&entry, Data::plain(name.unwrap_or_else(|| "struct".to_owned()), size), depth)?
             }
-            _ if is_member => Type::Other,
+            _ if depth > 0 => Type::Other,
             gimli::DW_TAG_pointer_type => Type::Pointer(Box::new(inner()?)),
             gimli::DW_TAG_reference_type => Type::Reference(Box::new(inner()?)),
             _ => Type::Other,
@@ -100,18 +102,19 @@ impl<'a> Unit<'_, 'a> {
         })
     }
 
-    fn record(self, entry: &Entry<'a>, mut data: Data, is_member: bool) -> gimli::Result<Type> {
+    fn record(self, entry: &Entry<'a>, mut data: Data, depth: usize) -> gimli::Result<Type> {
         let children = self.children(Some(entry.offset()))?;
         let first = |tag| children.iter().find(|child| child.tag() == tag);
-        let argument =
-            || first(gimli::DW_TAG_template_type_parameter).map_or(Ok(Type::Other), |found| self.read(found, true));
+        let argument = || {
+            first(gimli::DW_TAG_template_type_parameter).map_or(Ok(Type::Other), |found| self.read(found, depth + 1))
+        };
         let is = |template: &str| data.name.starts_with(template);
         if ARBITRARY_PRECISION.into_iter().any(is) {
             let width =
                 first(gimli::DW_TAG_template_value_parameter).and_then(|found| number(found, gimli::DW_AT_const_value));
             return Ok(Type::Data(data.with_width(width)));
         }
-        if !is_member && (is("stream<") || is("burst_maxi<")) {
+        if (depth <= MAX_WRAPPERS && is("stream<")) || (depth == 0 && is("burst_maxi<")) {
             return Ok(match argument()? {
                 Type::Data(element) if is("stream<") => Type::Stream { element, ours: self.is_ours(&children)? },
                 element if is("burst_maxi<") => Type::Pointer(Box::new(element)),
@@ -125,14 +128,15 @@ impl<'a> Unit<'_, 'a> {
                 _ => {}
             }
         }
-        for member in
-            children.iter().filter(|child| matches!(child.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance))
-        {
-            if !member.has_attr(gimli::DW_AT_declaration) {
-                data.add(
-                    self.read(member, true)?.element(),
-                    number(member, gimli::DW_AT_data_member_location).unwrap_or(0),
-                );
+        let is_stored = |child: &&Entry<'a>| {
+            matches!(child.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance)
+                && !child.has_attr(gimli::DW_AT_declaration)
+        };
+        let members: Vec<_> = children.iter().filter(is_stored).collect();
+        for member in &members {
+            match self.read(member, depth + 1)? {
+                stream @ Type::Stream { .. } if members.len() == 1 => return Ok(stream),
+                other => data.add(other.element(), number(member, gimli::DW_AT_data_member_location).unwrap_or(0)),
             }
         }
         if !data.size.is_multiple_of(data.wide_alignment) {

@@ -88,7 +88,7 @@ fn serve() -> io::Result<()> {
         (_, Passing::Value(place) | Passing::Reference(place)) => fabric.address(*place, 0).cast(),
         (_, Passing::Buffer) => null_mut(),
         (arg, Passing::Stream { name, ring, side }) => {
-            Box::into_raw(Box::new(Port { name: name.clone(), arg, ring: *ring, side: *side })).cast()
+            Port { name: name.clone(), arg, ring: *ring, side: *side }.into_stream()
         }
     };
     let mut addresses: Vec<*mut c_void> = setup.arguments.iter().enumerate().map(address).collect();

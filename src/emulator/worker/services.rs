@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -103,6 +103,11 @@ fn show(wait: Option<Wait>) -> Option<usize> {
 }
 
 impl Port {
+    /// An `hls::stream` on this port. It lasts, since tasks go on using it after the kernel returns.
+    pub fn into_stream(self) -> *mut c_void {
+        Box::into_raw(Box::new([Box::into_raw(Box::new(self)), std::ptr::null_mut()])).cast()
+    }
+
     fn attempt(&self, side: Side, wait: bool, mut attempt: impl FnMut(&Fabric) -> bool) -> bool {
         let fabric = &shared().0;
         if self.side.is_some_and(|wired| wired != side) {

@@ -18,42 +18,24 @@ template <class T> auto tidy(T &value, int) -> decltype(void(value.range(T::widt
 }
 template <class T> T &tidy(T &value, long) { return value; }
 
-template <class T, unsigned I, class = void> struct argument {
+template <class T, class = void> struct argument {
     static T from(void *value) { return tidy(*static_cast<T *>(value), 0); }
 };
 
 // hls::burst_maxi.
-template <class T, unsigned I>
-struct argument<T, I, decltype(void(any<typename T::xclhost_pointer>()))> {
+template <class T> struct argument<T, decltype(void(any<typename T::xclhost_pointer>()))> {
     static T from(void *value) { return T(*static_cast<typename T::xclhost_pointer *>(value)); }
 };
 
-// What a pointer or a reference leads to.
-template <class T, unsigned I, class = void> struct target {
-    static T *from(void *value) { return *static_cast<T **>(value); }
-};
-
-// A stream lasts, since tasks go on using it after the kernel returns.
-template <class T, unsigned I>
-struct target<T, I, decltype(void(any<T>().xclhost_port = nullptr))> {
-    static T *from(void *value) {
-        static T *stream = new T;
-        stream->xclhost_port = *static_cast<void **>(value);
-        return stream;
-    }
-};
-
-template <class T, unsigned I> struct argument<T *, I> : target<T, I> {};
-
-template <class T, unsigned I> struct argument<T &, I> {
-    static T &from(void *value) { return *target<T, I>::from(value); }
+template <class T> struct argument<T &> {
+    static T &from(void *value) { return **static_cast<T **>(value); }
 };
 
 template <class R, class... A, unsigned... I>
 void unpack(R (*kernel)(A...), void **values, indices<I...>) {
     // Calling through a volatile keeps the kernel a function of its own, with its debug entry.
     R (*volatile opaque)(A...) = kernel;
-    opaque(argument<A, I>::from(values[I + 1])...);
+    opaque(argument<A>::from(values[I + 1])...);
 }
 
 template <class R, class... A> void call(R (*kernel)(A...), void **values) {
