@@ -71,6 +71,8 @@ fn a_failed_build_names_its_cause_and_keeps_the_old_image() {
         ("void k(int *a) { a[0] = nope; }", &["k.cpp:1", "nope"][..]),
         ("void kk(int *a) {}", &["no function `k`", "kk"]),
         ("int k(int *a) { return 0; }", &["returns a value", "void"]),
+        ("namespace { void k(int *a) {} }", &["no function `k`", "unnamed namespace"]),
+        ("template <class T> void k(T *a) {}", &["cannot be a template"]),
         ("void k(int **a) {}", &["`a` is a pointer to a pointer"]),
         ("void helper();\nvoid k(int *a) { helper(); }", &["undefined reference", "every source file"]),
         ("#include <hls_fft.h>", &["this one of AMD's HLS headers", "XCLHOST_HLS_INCLUDE"]),

@@ -90,7 +90,7 @@ fn a_crash_an_assertion_and_an_exception_give_their_line() {
         }
         assert_eq!(scalars(slot("wrong"), -1, 0).unwrap(), 7);
     });
-    ran.map(|ran| ran.exits(1).says(&["there were 5 faults"]));
+    ran.map(|ran| ran.exits(1).prints(&["last words"]).says(&["there were 5 faults"]));
 }
 
 #[test]

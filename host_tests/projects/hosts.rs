@@ -5,7 +5,9 @@ use crate::support::{Finish, Ran, Scratch};
 
 /// Compiles against the `XILINX_XRT` that `xclhost emulate` gives, as a Makefile would.
 fn compile(scratch: &Scratch, host: &str, libraries: &str) {
-    let line = format!("c++ -std=c++17 -w \"$0\" -I$XILINX_XRT/include -L$XILINX_XRT/lib {libraries} -pthread -o host");
+    let line = format!(
+        "c++ -std=c++17 -w \"$0\" -I$XILINX_XRT/include -L$XILINX_XRT/lib -Wl,-rpath,$XILINX_XRT/lib {libraries} -pthread -o host"
+    );
     xclhost(scratch, "emulate -- sh -c").arg(line).arg(fixture(host)).finish().exits(0);
 }
 

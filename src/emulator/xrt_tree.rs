@@ -12,6 +12,7 @@ use crate::installed::xrt::Xrt;
 use crate::support::files;
 
 pub(super) const SW_EMU_SHIM: &str = "libxrt_swemu.so.2";
+const INNER: &str = "xrt";
 
 /// Whether the installed XRT's software emulation runs only from a mended copy.
 pub fn has_known_heap_fault() -> bool {
@@ -33,8 +34,19 @@ pub(super) fn root(xrt: &Xrt, shim: &str, run: &Path) -> io::Result<PathBuf> {
         .with_file(&xrt.libraries.join(shim))
         .with_file(&xrt.libraries.join("libxrt_coreutil.so"))
         .with_file(&headers);
-    lasting::directory("xrt", key, run, |tree| {
+    let made = lasting::directory("xrt", key.with(INNER), run, |outer| {
+        let tree = &outer.join(INNER);
         xrt.link_into(tree)?;
+        // Later releases find their other libraries from the path by which the first was loaded:
+        // up as many levels as the distribution's directory is deep, and down it again.
+        if let Ok(below_prefix) = xrt.libraries.strip_prefix("/usr") {
+            for place in [outer, tree].map(|prefix| prefix.join(below_prefix)) {
+                if !xrt.needs_root() && !place.exists() {
+                    fs::create_dir_all(files::parent(&place))?;
+                    symlink(&xrt.libraries, place)?;
+                }
+            }
+        }
         if let Some(library) = &mended {
             // The link goes first, or the write would follow it to the installed library.
             fs::remove_file(tree.join("lib").join(shim))?;
@@ -45,7 +57,8 @@ pub(super) fn root(xrt: &Xrt, shim: &str, run: &Path) -> io::Result<PathBuf> {
             lay_out_headers(&headers, &tree.join("include"))?;
         }
         Ok(())
-    })
+    });
+    Ok(made?.join(INNER))
 }
 
 fn mended(xrt: &Xrt, shim: &str) -> io::Result<Option<Vec<u8>>> {

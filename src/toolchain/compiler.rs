@@ -38,8 +38,13 @@ const GCC_FLAGS: [&str; 2] = ["-fno-ipa-icf", "-femit-class-debug-always"];
 const CLANG_FLAGS: [&str; 5] =
     ["-fstandalone-debug", "-Wno-parentheses-equality", "-Wno-unknown-attributes", "-Wno-psabi", "-Qunused-arguments"];
 /// Vitis takes an unroll hint where clang refuses one, so it is renamed to something unknown.
-const OPENCL_FLAGS: [&str; 4] =
-    ["-cl-std=CL1.2", "-cl-no-stdinc", "-fasynchronous-unwind-tables", "-Dopencl_unroll_hint=xcl_unroll_hint"];
+const OPENCL_FLAGS: [&str; 5] = [
+    "-cl-std=CL1.2",
+    "-cl-no-stdinc",
+    "-fgnu89-inline",
+    "-fasynchronous-unwind-tables",
+    "-Dopencl_unroll_hint=xcl_unroll_hint",
+];
 const SANITIZE_FLAGS: [&str; 4] =
     ["-O1", "-fsanitize=address,bounds", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer"];
 /// A template error can run to megabytes.
@@ -104,7 +109,7 @@ impl Compiler {
         let said = compiler.run(compiler.command().arg("--version"), "run the compiler")?;
         compiler.version = String::from_utf8_lossy(&said).into_owned();
         compiler.add(FLAGS);
-        compiler.add(if language == Language::Cpp { CPP_FLAGS } else { OPENCL_FLAGS });
+        compiler.add(if language == Language::Cpp { &CPP_FLAGS[..] } else { &OPENCL_FLAGS });
         compiler.add(if compiler.is_clang() { &CLANG_FLAGS[..] } else { &GCC_FLAGS });
         compiler.add(["-I", OUR_HEADERS]);
         Ok(compiler)
@@ -279,6 +284,9 @@ fn explain(action: &str, log: &str) -> crate::Error {
         _ if misses(&["ap_", "hls_"]) => {
             "\nxclhost does not have this one of AMD's HLS headers. Set XCLHOST_HLS_INCLUDE to Vitis HLS's include directory, \
              or to a checkout of AMD's hls-utilities."
+        }
+        _ if log.contains("no matching function for call to") && log.contains("/caller:") => {
+            "\nA kernel cannot be a template or have overloads. Call it from a plain function, and name that."
         }
         _ if log.contains("-lasan") => "\n--sanitize needs GCC's libasan, which comes with g++ on Debian.",
         _ if log.contains("undefined reference") => "\nList every source file that the kernels need.",

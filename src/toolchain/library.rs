@@ -111,7 +111,8 @@ fn definition<'a>(name: &str, sources: &[PathBuf], functions: &'a [Vec<Function<
         .iter()
         .enumerate()
         .flat_map(|(source, defined)| defined.iter().map(move |function| Definition { source, function }));
-    let mut found: Vec<_> = all.filter(|found| found.function.name == name).collect();
+    let mut found: Vec<_> =
+        all.filter(|found| found.function.name == name && !found.function.namespaces.contains(&"")).collect();
     if found.iter().any(|found| found.function.namespaces.is_empty()) {
         found.retain(|found| found.function.namespaces.is_empty());
     }
@@ -120,7 +121,7 @@ fn definition<'a>(name: &str, sources: &[PathBuf], functions: &'a [Vec<Function<
         [_] => Ok(found.remove(0)),
         [] => {
             let known = text::alternatives(name, functions.iter().flatten().map(|function| function.name));
-            bail!(Input, "the sources define no function `{name}` outside a class; {known}")
+            bail!(Input, "the sources define no function `{name}` outside a class or an unnamed namespace; {known}")
         }
         [first, second, ..] => {
             bail!(Input, "the kernel `{name}` is defined in both {} and {}; keep one", path(first), path(second))

@@ -10,6 +10,7 @@ use super::tokens::{Token, Tokens};
 #[derive(Debug, Default)]
 pub(super) struct Function<'a> {
     pub name: &'a str,
+    /// An unnamed one is empty.
     pub namespaces: Vec<&'a str>,
     /// The declaration of each.
     pub parameters: Vec<Vec<Token<'a>>>,
@@ -95,7 +96,7 @@ pub(super) fn functions(preprocessed: &str) -> Vec<Function<'_>> {
             }
             ([.., Token::Word("extern"), Token::Other], Token::Mark('{')) => scopes.push(Vec::new()),
             ([Token::Word("namespace"), names @ ..], Token::Mark('{')) if !tokens.in_system_header => {
-                scopes.push(names.iter().filter_map(Token::word).collect());
+                scopes.push(if names.is_empty() { vec![""] } else { names.iter().filter_map(Token::word).collect() });
             }
             (_, Token::Mark('{')) => {
                 let system = tokens.in_system_header;

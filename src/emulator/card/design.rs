@@ -16,6 +16,8 @@ use crate::support::{lock, text};
 /// XRT polls a running unit without pause. Holding each answer back this long, unless a kernel
 /// ends first, leaves the CPU to the kernels and delays other traffic little.
 const POLL_DELAY: Duration = Duration::from_micros(250);
+/// A host that has done nothing else for a while is held back longer, by a sixteenth of that while.
+const MAX_POLL_DELAY: Duration = Duration::from_millis(4);
 /// In hardware a unit that runs by itself follows its inputs at once, so a host reads the outputs
 /// with no pause. The answer is held back for up to this long.
 const SETTLE_LIMIT: Duration = Duration::from_secs(1);
@@ -37,6 +39,8 @@ pub(super) struct State {
     pub is_unwatched: bool,
     /// When the host last did more than poll.
     pub last_call: Instant,
+    /// When a launch was last seen to be doing something.
+    pub last_work: Instant,
     pub has_faulted: bool,
     has_news: bool,
 }
@@ -49,6 +53,7 @@ impl Design {
             is_closing: false,
             is_unwatched: false,
             last_call: Instant::now(),
+            last_work: Instant::now(),
             has_faulted: false,
             has_news: false,
         };
@@ -101,8 +106,8 @@ impl Design {
         let (number, offset) = self.unit_at(address)?;
         let (plan, mut state) = (&self.plan.units[number], self.lock());
         if offset == 0 {
-            state =
-                self.wait_while(state, POLL_DELAY, |state| state.units[number].registers.is_busy() && !state.has_news);
+            let delay = (state.last_call.elapsed() / 16).clamp(POLL_DELAY, MAX_POLL_DELAY);
+            state = self.wait_while(state, delay, |state| state.units[number].registers.is_busy() && !state.has_news);
             state.has_news = false;
         } else if state.units[number].running.is_some() && !plan.kernel.extras.output_mailbox {
             state = self.settle(state, number);

@@ -56,7 +56,7 @@ fn check<'a>(
         state.units[number].running.is_some() && state.units[number].registers.will_end()
     };
     if (0..seen.len()).any(|number| is_launch(&state, number) && seen[number].is_active) {
-        state.last_call = Instant::now();
+        state.last_work = Instant::now();
     }
     for victim in 0..seen.len() {
         let Some(stall) = deadlock::stall(&seen, victim).filter(|_| is_launch(&state, victim)) else {
@@ -75,7 +75,7 @@ fn check<'a>(
         let (waited, limit) = if stall.is_certain {
             (since.elapsed(), CONFIRMATION)
         } else {
-            (state.last_call.max(*since).elapsed(), patience)
+            (state.last_call.max(state.last_work).max(*since).elapsed(), patience)
         };
         if waited >= limit {
             let lines;

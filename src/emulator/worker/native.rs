@@ -81,6 +81,7 @@ fn serve() -> io::Result<()> {
     let fabric = services::start(Fabric::open(&setup.fabric)?, setup.status);
     traps::install()?;
     sanitizer::attach();
+    notes::print_by_lines();
     let stub = load(&setup)?;
 
     // All but a plain value is passed as an address, which is kept here.

@@ -17,6 +17,7 @@ static LIBRARY_START: AtomicUsize = AtomicUsize::new(0);
 const LIBRARY_SPAN: usize = 1 << 30;
 
 unsafe extern "C" {
+    static stdout: *mut libc::FILE;
     fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, &mut Walk<'_>) -> i32, walk: &mut Walk<'_>) -> i32;
     fn _Unwind_GetIPInfo(frame: *mut c_void, was_interrupted: &mut i32) -> usize;
 }
@@ -75,6 +76,12 @@ pub(super) fn end_with(note: Note) -> ! {
     send(&note);
     send_with_frames(note);
     end()
+}
+
+/// What a kernel prints just before it crashes is what its author most needs.
+pub(super) fn print_by_lines() {
+    // SAFETY: the stream is the C library's own, and nothing has used it yet.
+    unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
 }
 
 /// What the kernel printed appears before it is done.

@@ -127,7 +127,6 @@ impl Port {
             if tries < YIELDS {
                 std::thread::yield_now();
             } else {
-                notes::flush_output();
                 show(Some(Wait::Port(self.arg, side)));
                 self.ring.wait(fabric, side);
                 show(None);
@@ -215,7 +214,6 @@ extern "C" fn task_tried(achieved: bool) {
     pace.failures += 1;
     if pace.is_endless && pace.failures >= PATIENCE && pace.failures.is_multiple_of(16) {
         if pace.awake_since.is_none() {
-            notes::flush_output();
             show(Some(Wait::Polling));
         }
         let ran = pace.awake_since.get_or_insert_with(Instant::now).elapsed();
