@@ -57,6 +57,11 @@ fn what_a_card_forgives_is_a_warning() {
     let ran = as_host(|scratch| {
         let slot = loaded(scratch, "faults.cpp", KERNELS, "", &[]);
         copy(slot("copy"), 1024, 1024, 0).unwrap();
+        assert_refused(
+            copy(slot("copy"), 1024, 100_000, 0),
+            ErrorKind::Fault,
+            &["read past the end of `in`", "`in[100000]`"],
+        );
         let mut lines = slot("lines");
         let mut out = lines.output::<i32>("out", 20).unwrap();
         lines.run((&mut out, 2)).unwrap();
@@ -67,7 +72,9 @@ fn what_a_card_forgives_is_a_warning() {
         "warning: emulated card 0: kernel copy (compute unit copy_1) read past the end of `in` {}",
         at("copying")
     );
-    ran.map(|ran| ran.says(&[&read, "wrote the whole of `out[1]`", "make the buffer 128 bytes", "there was 1 fault"]));
+    ran.map(|ran| {
+        ran.says(&[&read, "wrote the whole of `out[1]`", "make the buffer 128 bytes", "there were 2 faults"])
+    });
 }
 
 #[test]

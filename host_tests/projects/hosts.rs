@@ -45,7 +45,8 @@ fn a_native_host_has_every_kind_of_buffer_and_register() {
         v++ -c -t sw_emu -k rounds \"$0\" --config counted.cfg --hls.syn.interface.s_axilite_mailbox both
         v++ -l -t sw_emu a.xo -o mailbox.xclbin";
     xclhost(&scratch, "emulate --stand-ins -- sh -ec").arg(script).arg(kernels).finish().exits(0);
-    let registers = "low 2 valid 1\ntotal 1 10002\nbuffer 65538\ndoubled 8\ndoubled 42\nstarted by hand 6\n";
+    let registers =
+        "low 2 valid 1\ntotal 1 10002\nbuffer 65538\ndoubled 8\ndoubled 42\nstarted by hand 6\nrestarting 9\n";
     run(&scratch, "registers registers.xclbin").exits(0).prints(&[registers]);
     run(&scratch, "mailbox mailbox.xclbin").exits(0).prints(&["five rounds 15\nposted 11\n"]);
 }

@@ -135,3 +135,16 @@ fn the_stand_ins_name_what_is_wrong() {
     );
     unknown.exits(0).says(&["gets the banks of a u250"]);
 }
+
+#[test]
+fn a_config_and_the_environment_can_say_what_to_compile() {
+    needs!(XRT);
+    let scratch = Scratch::new();
+    scratch.write("k.cpp", "void k(int *a, int *b) { *a = *b + N; }");
+    scratch.write("hls.cfg", "[hls]\nsyn.file=k.cpp\nsyn.top=k\nsyn.cflags=-D N=1\npackage.output.file=k.xo\n");
+    let script = "XCLHOST_SANITIZE=1 v++ -c --mode hls --config hls.cfg --max_memory_ports all
+        v++ -l -t sw_emu k.xo --sp k_1.m_axi_gmem1:bank2; grep -c libasan a.xclbin";
+    shell(&scratch, "--stand-ins", script).exits(0);
+    let image = xclhost::Xclbin::open(scratch.path("a.xclbin")).unwrap();
+    assert_eq!([0, 1].map(|arg| image.kernels()[0].compute_units[0].banks(arg)), [[0], [2]]);
+}
