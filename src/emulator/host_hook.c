@@ -2,6 +2,7 @@
 // `host_hook.rs` adds a WRAP line for each of the installed XRT's functions that make a buffer.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
@@ -11,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 // A host with an emconfig.json beside it gets those cards, as under Vitis, unless the user chose.
@@ -47,7 +49,7 @@ static int find_emulation(struct dl_phdr_info *library, size_t size, void *unuse
             emulation_end = emulation_start + segment->p_memsz;
         }
     }
-    return emulation_end != 0;
+    return 0;
 }
 
 int munmap(void *start, size_t size) {
@@ -61,6 +63,22 @@ int munmap(void *start, size_t size) {
         }
     }
     return next_munmap ? next_munmap(start, size) : syscall(SYS_munmap, start, size);
+}
+
+// From 2.14 a thread of the emulation reads a log, sleeping 10 s or more between looks, and each
+// load waits for it to wake.
+int nanosleep(const struct timespec *length, struct timespec *left) {
+    static const struct timespec brief = {0, 20000000};
+    const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+    if (length && length->tv_sec >= 10) {
+        dl_iterate_phdr(find_emulation, NULL);
+        length = caller >= emulation_start && caller < emulation_end ? &brief : length;
+    }
+    const int failure = clock_nanosleep(CLOCK_REALTIME, 0, length, left);
+    if (failure) {
+        errno = failure;
+    }
+    return failure ? -1 : 0;
 }
 
 // XRT rounds a buffer's size up to a page before it tells the card, which would hide a short
