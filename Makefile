@@ -19,14 +19,18 @@ XCLHOST := $(or $(CARGO_TARGET_DIR),target)/release/xclhost
 OUT := xclbin/$(TARGET)
 MODE := $(if $(filter hw,$(TARGET)),env -u XCL_EMULATION_MODE,XCL_EMULATION_MODE=$(TARGET))
 
-# Workload W is hw/W.cpp and xclbin/W.cfg. The image `workloads` has all five.
+# Workload W is hw/W.cpp and xclbin/W.cfg. The image `workloads` has all five, `bench` has
+# what `xclhost bench` runs, and `tuned` has the 512-bit kernels.
 WORKLOADS := vector_mult vec_add vec_scale async_transfer migration
 KERNELS_vector_mult := krnl_VectorMult
 KERNELS_vec_add := vec_add_normal_io vec_add_vector_io
 KERNELS_vec_scale := VectorMul
 KERNELS_async_transfer := factorial
 KERNELS_migration := migration_test
-parts = $(if $(filter workloads,$1),$(WORKLOADS),$1)
+PARTS_workloads := $(WORKLOADS)
+PARTS_bench := $(filter-out migration,$(WORKLOADS)) vec_add_tuned
+PARTS_tuned := vector_mult_tuned vec_add_tuned vec_scale_tuned
+parts = $(or $(PARTS_$1),$1)
 
 .PHONY: run test test-xrt-2.25 lint xclbin install clean setup headers xclhost FORCE
 
@@ -73,8 +77,8 @@ $(OUT)/platform: FORCE
 	@echo '$(PLATFORM)' | cmp -s - $@ || echo '$(PLATFORM)' > $@
 
 .SECONDEXPANSION:
-$(OUT)/%.xclbin: $$(foreach w,$$(call parts,$$*),hw/$$w.cpp xclbin/$$w.cfg) $(OUT)/platform | xclhost
+$(OUT)/%.xclbin: $$(foreach w,$$(call parts,$$*),hw/$$w.cpp xclbin/$$w.cfg) hw/beats.h $(OUT)/platform | xclhost
 	"$(XCLHOST)" build $(filter %.cpp,$^) \
-	    $(foreach w,$(call parts,$*),$(addprefix --kernel ,$(KERNELS_$w))) \
+	    $(foreach w,$(call parts,$*),$(addprefix --kernel ,$(or $(KERNELS_$w),$w))) \
 	    $(addprefix --config ,$(filter %.cfg,$^)) \
 	    --target $(TARGET) --platform '$(PLATFORM)' -o $@

@@ -10,7 +10,7 @@ const ADD: &str = "__kernel void add(__global const uint *a, __global const uint
     if (i < n) sum[i] = a[i] + b[i] + 9;
 }";
 
-fn add() -> Source {
+pub fn add() -> Source {
     Source::new("add.cl", ADD).range(NdRange::from_argument("n", 1).local([64]))
 }
 

@@ -45,7 +45,7 @@ fn a_buffer_is_bound_before_it_is_mapped_and_mapped_once() {
         assert_eq!(rig.calls(), ["set 0", "map", "set 1", "map", "set 2", "map"]);
         slot.run((&a, &b, &mut sum, 4)).unwrap();
         assert_eq!(sum.read().unwrap()[3], 103);
-        assert_eq!(rig.calls(), ["set 3", "upload 3", "download 1"]);
+        assert_eq!(rig.calls(), ["set 3", "upload 3", "launch", "download 1"]);
     });
 }
 
@@ -58,11 +58,11 @@ fn only_what_has_changed_is_sent_again() {
         rig.calls();
         a.write().unwrap().fill(5);
         slot.run((&a, &b, &mut sum, 4)).unwrap();
-        assert_eq!(rig.calls(), ["upload 1", "download 1"]);
+        assert_eq!(rig.calls(), ["upload 1", "launch", "download 1"]);
         // An edit of the host's is not lost, and neither is what the kernel wrote earlier.
         sum.write().unwrap()[3] = 9;
         slot.run((&b, &b, &mut sum, 1)).unwrap();
-        assert_eq!(rig.calls(), ["set 0", "set 3", "upload 1", "download 1"]);
+        assert_eq!(rig.calls(), ["set 0", "set 3", "upload 1", "launch", "download 1"]);
         assert_eq!(*sum.read().unwrap(), [200, 105, 105, 9]);
     });
 }

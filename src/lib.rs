@@ -27,8 +27,9 @@
 // What only the command uses is unused in a build of the library alone.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "cli")]
+mod bench;
 mod blueprint;
-#[cfg(any(feature = "emulator", feature = "toolchain"))]
 mod cache;
 mod device;
 #[cfg(feature = "cli")]
@@ -55,8 +56,8 @@ pub use self::error::{Error, ErrorKind, Result};
 pub use self::manifest::{Follower, Manifest};
 pub use self::opencl::DeviceKind;
 pub use self::runtime::{
-    Argument, Arguments, Buffer, ByValue, Devices, InFlight, Kernel, Launch, NdRange, QueuedArgument, QueuedArguments,
-    ReadGuard, Slot, Source, Timings, WriteGuard,
+    Argument, Arguments, Buffer, ByValue, Devices, Elementwise, InFlight, Kernel, Launch, NdRange, Operand, Operands,
+    Out, Pipeline, QueuedArgument, QueuedArguments, ReadGuard, Slot, Source, Timings, WriteGuard,
 };
 pub use self::target::Target;
 pub use self::xclbin::Xclbin;
@@ -88,6 +89,11 @@ pub mod internal {
         run_as_vpp,
     };
     pub use crate::xclbin::bank_names::bank_names;
+
+    /// The contests of `xclhost bench`.
+    pub mod bench {
+        pub use crate::bench::*;
+    }
 
     /// The checks of `xclhost doctor`.
     pub mod doctor {

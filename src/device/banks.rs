@@ -76,17 +76,30 @@ impl Banks {
         bank_names(&self.xclbin, places.into_iter().flat_map(|place| place.first..=place.last))
     }
 
+    /// XRT's choice for an argument with this reach.
+    fn place(&self, reach: &BTreeSet<Place>) -> Option<Place> {
+        reach.last().map(|&own| self.common.unwrap_or(own))
+    }
+
+    fn size(&self, place: Place) -> u64 {
+        self.xclbin.banks()[place.first..=place.last].iter().fold(0, |sum, bank| sum.saturating_add(bank.size))
+    }
+
+    /// The size of the bank that such an argument's buffers go in.
+    pub fn capacity(&self, reach: &BTreeSet<Place>) -> Option<u64> {
+        self.place(reach).map(|place| self.size(place))
+    }
+
     /// Makes room for a buffer for the argument `name`, which has this reach.
     pub fn reserve(self: &Arc<Self>, name: &str, reach: &BTreeSet<Place>, size: u64) -> Result<Reservation> {
-        let Some(place) = self.common.or(reach.last().copied()) else {
+        let Some(place) = self.place(reach) else {
             bail!(Input, "`{name}` is wired to no memory bank; link the xclbin again with an `sp` line for it");
         };
         let (needs, pages) = (text::bytes(size), size.max(1).next_multiple_of(PAGE));
         let mut taken = lock(&self.taken);
         // The buffer also takes room in any group that holds its bank.
         for &outer in [&place].into_iter().chain(taken.keys().filter(|other| other.holds(place))) {
-            let banks = &self.xclbin.banks()[outer.first..=outer.last];
-            let capacity = banks.iter().fold(0, |sum: u64, bank| sum.saturating_add(bank.size));
+            let capacity = self.size(outer);
             let used: u64 = taken.iter().filter(|(inner, _)| outer.holds(**inner)).map(|(_, size)| size).sum();
             if used + pages > capacity {
                 let others = if pages > capacity {

@@ -52,6 +52,8 @@ pub(crate) struct Found {
     pub name: String,
     /// The OpenCL platform's name.
     pub driver: String,
+    /// The versions of the platform and of the driver.
+    pub version: String,
     pub bdf: Option<String>,
     /// The largest buffer. XRT's answer is a constant, so cards have none here.
     pub largest_buffer: Option<u64>,
@@ -124,6 +126,7 @@ fn describe(platform: &Platform, device: Device) -> opencl3::Result<Option<Found
         kind,
         name: text(device.name()?.as_bytes()),
         driver: text(driver.as_bytes()),
+        version: format!("{} {}", platform.version()?, device.driver_version()?),
         bdf,
         numa_node: None,
         largest_buffer: if kind == DeviceKind::Card { None } else { Some(device.max_mem_alloc_size()?) },

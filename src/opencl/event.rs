@@ -58,7 +58,7 @@ impl Event {
     pub fn poll(&self) -> Ending {
         match cl::get_event_info(self.raw(), cl::CL_EVENT_COMMAND_EXECUTION_STATUS).map(i32::from) {
             Ok(cl::CL_COMPLETE) => Ending::Complete,
-            Ok(code) if code < 0 => Ending::Failed(code),
+            Ok(code @ ..0) | Err(code) => Ending::Failed(code),
             _ => Ending::Unfinished,
         }
     }
@@ -67,7 +67,13 @@ impl Event {
     pub fn wait(&self, deadline: Option<Instant>) -> Ending {
         let Some(deadline) = deadline else {
             let _ = cl::wait_for_events(&[self.raw()]);
-            return self.poll();
+            // Callers rely on it: with no deadline, this returns only once the command has ended.
+            return loop {
+                match self.poll() {
+                    Ending::Unfinished => std::thread::sleep(LONGEST_PAUSE),
+                    ending => break ending,
+                }
+            };
         };
         let started = Instant::now();
         loop {
@@ -79,6 +85,11 @@ impl Event {
                 ending => return ending,
             }
         }
+    }
+
+    /// Waits with no limit, on a driver whose waits say whether the command failed.
+    pub fn finish(&self) -> Ending {
+        cl::wait_for_events(&[self.raw()]).map_or_else(|_| self.wait(None), |()| Ending::Complete)
     }
 
     /// When the command was enqueued, in nanoseconds on the device's clock.

@@ -14,6 +14,7 @@ use super::numa::Preference;
 use super::status::Status;
 use super::{Context, DeviceKind, Handle, KernelObject};
 use crate::error::{Result, error};
+use crate::support::lock;
 
 /// A shell without a DMA engine moves whole blocks of this size.
 const NO_DMA_BLOCK: usize = 64;
@@ -26,7 +27,7 @@ pub(crate) struct Memory {
     pub(super) size: usize,
     /// The limit on unmapping.
     timeout: Option<Duration>,
-    context: Arc<Context>,
+    pub(super) context: Arc<Context>,
 }
 
 // SAFETY: the pointer is to memory that this value owns, and its accessors are unsafe.
@@ -71,6 +72,9 @@ impl Memory {
             NonNull::new(host).ok_or_else(|| error!(Device, "cannot {ACTION}: the driver mapped it at address 0"))?;
         // SAFETY: the map is `size` bytes long, and nothing else refers to it yet.
         unsafe { host.write_bytes(0, size) };
+        if staging.is_some() {
+            lock(&context.pinned).insert(host.addr().get(), size);
+        }
         Ok(Self { on_device, staging, host, size, timeout, context: context.clone() })
     }
 
@@ -91,6 +95,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        lock(&self.context.pinned).remove(&self.host.addr().get());
         self.context.service.unmap(self.staging.as_ref().unwrap_or(&self.on_device), self.host, self.timeout);
     }
 }

@@ -8,9 +8,12 @@ mod discover;
 mod event;
 mod memory;
 mod numa;
+#[cfg(feature = "cli")]
+pub(crate) mod plain;
 mod program;
 mod queue;
 mod setup;
+mod snapshot;
 mod status;
 mod xrt_log;
 
@@ -20,9 +23,10 @@ pub use self::discover::DeviceKind;
 pub(crate) use self::discover::{Found, HOW_TO_INSTALL, discover};
 pub(crate) use self::event::{Ending, Event};
 pub(crate) use self::memory::Memory;
-pub(crate) use self::program::{Context, KernelObject, Program};
+pub(crate) use self::program::{Context, Declared, KernelObject, Program};
 pub(crate) use self::queue::{Grid, Queue, Transfer};
 pub(crate) use self::setup::{apply as change_environment, has_xrt_entry, prepare};
+pub(crate) use self::snapshot::Snapshots;
 
 /// One reference to an OpenCL object.
 struct Handle {

@@ -1,7 +1,9 @@
 //! Contexts, programs and kernel objects.
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::ptr;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use opencl3::context::context;
@@ -12,6 +14,7 @@ use super::discover::{DeviceId, Found, text};
 use super::status::{Status, refusal};
 use super::{Handle, Memory, Queue, xrt_log};
 use crate::error::{Result, bail, error};
+use crate::support::lock;
 use crate::xclbin::ArgKind;
 use crate::xclbin::loadable::Loadable;
 
@@ -24,6 +27,8 @@ pub(crate) struct Context {
     pub(super) service: Queue,
     pub(super) handle: Handle,
     pub(super) device: Found,
+    /// The start and size of the host memory that the device can reach directly.
+    pub(super) pinned: Mutex<BTreeMap<usize, usize>>,
 }
 
 pub(super) fn open(device: DeviceId) -> Result<Handle, i32> {
@@ -34,7 +39,17 @@ pub(super) fn open(device: DeviceId) -> Result<Handle, i32> {
 impl Context {
     pub fn new(device: &Found) -> Result<Self> {
         let handle = open(device.id).to("open the device")?;
-        Ok(Self { service: Queue::new(&handle, device, false)?, handle, device: device.clone() })
+        Ok(Self {
+            service: Queue::new(&handle, device, false)?,
+            handle,
+            device: device.clone(),
+            pinned: Mutex::default(),
+        })
+    }
+
+    pub fn has_pinned(&self, start: *const u8, size: usize) -> bool {
+        let pinned = lock(&self.pinned);
+        pinned.range(..=start.addr()).next_back().is_some_and(|(base, length)| start.addr() + size <= base + length)
     }
 
     /// The events of a `timed` queue carry timestamps, which cost a little.
@@ -67,11 +82,21 @@ impl Context {
         Ok(loaded)
     }
 
+    /// Makes a source build again, from what [`Program::binary`] gave on the same driver.
+    pub fn rebuild(&self, binary: &[u8]) -> Result<Program> {
+        // SAFETY: the device is the context's, and the driver wrote these bytes.
+        let raw = unsafe { program::create_program_with_binary(self.handle.raw, &[self.device.id.0], &[binary]) };
+        let built = Program { handle: Handle { raw: raw.to("take the build")?, release: program::release_program } };
+        program::build_program(built.handle.raw, &[self.device.id.0], c"", None, ptr::null_mut())
+            .to("take the build")?;
+        Ok(built)
+    }
+
     /// Builds OpenCL C. The error of a failed build holds the compiler's log.
     pub fn build(&self, source: &str, options: &str) -> Result<Program> {
         let raw = program::create_program_with_source(self.handle.raw, &[source]).to("take the source")?;
         let built = Program { handle: Handle { raw, release: program::release_program } };
-        let options = c_string(&format!("-cl-kernel-arg-info {options}"))?;
+        let options = c_string(&format!("{} {options}", Program::OPTIONS))?;
         let outcome = program::build_program(raw, &[self.device.id.0], &options, None, ptr::null_mut());
         let log =
             program::get_program_build_data(raw, self.device.id.0, program::CL_PROGRAM_BUILD_LOG).unwrap_or_default();
@@ -91,6 +116,9 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    /// What every source is built with.
+    pub const OPTIONS: &str = "-cl-kernel-arg-info -w";
+
     /// `name` may choose a compute unit on a card, as in `kernel:{unit}`.
     pub fn kernel(&self, name: &str) -> Result<KernelObject> {
         let raw =
@@ -118,6 +146,7 @@ pub(crate) struct KernelObject {
 }
 
 /// An argument of a source build.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Declared {
     pub name: String,
     pub type_name: String,

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::discover::Found;
 use super::status::Status;
 use super::{DeviceKind, Ending, Event, Handle, KernelObject, Memory};
-use crate::error::Result;
+use crate::error::{Result, bail};
 
 /// The sizes of an NDRange, in one to three dimensions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +52,7 @@ pub(crate) struct Queue {
     handle: Handle,
     /// XRT submits at once, and its flush blocks until the queue is empty.
     needs_flush: bool,
+    timed: bool,
 }
 
 impl Queue {
@@ -62,7 +63,12 @@ impl Queue {
         Ok(Self {
             handle: Handle { raw, release: cl::release_command_queue },
             needs_flush: device.kind != DeviceKind::Card,
+            timed,
         })
+    }
+
+    pub(super) fn raw(&self) -> *mut c_void {
+        self.handle.raw
     }
 
     /// Copies buffers to the device after the events in `after`, and hands each event to `started`.
@@ -154,6 +160,53 @@ impl Queue {
         enqueued.to("launch the kernel")
     }
 
+    /// Whether the last event of some commands says all that is wanted of them.
+    pub fn needs_only_last_event(&self) -> bool {
+        self.needs_flush && !self.timed
+    }
+
+    /// Uploads and launches with no events, which NVIDIA takes time to make. `opencl3` always asks for them.
+    ///
+    /// # Safety
+    /// As for `upload` and `launch`, until a later command has ended or `finish` has returned.
+    pub unsafe fn start_unobserved(&self, parts: &[Transfer<'_>], kernel: &KernelObject, grid: &Grid) -> Result<()> {
+        let Ok(driver) = cl3::load_library() else { bail!(Environment, "OpenCL is not installed") };
+        let (queue, (after, event)) = (self.handle.raw, (ptr::null(), ptr::null_mut()));
+        let status = |code: Option<i32>| code.filter(|&code| code == 0).ok_or(code.unwrap_or(-1));
+        for Transfer { memory, host, size } in parts {
+            let written = driver.clEnqueueWriteBuffer(
+                queue,
+                memory.on_device.raw,
+                CL_NON_BLOCKING,
+                0,
+                *size,
+                host.cast(),
+                0,
+                after,
+                event,
+            );
+            status(written).to("copy a buffer to the device")?;
+        }
+        let (global, local) = (grid.global.as_ptr(), grid.local.as_ref().map_or(ptr::null(), |local| local.as_ptr()));
+        let launched = driver.clEnqueueNDRangeKernel(
+            queue,
+            kernel.handle.raw,
+            grid.dimensions,
+            ptr::null(),
+            global,
+            local,
+            0,
+            after,
+            event,
+        );
+        status(launched).map(drop).to("launch the kernel")
+    }
+
+    /// Waits for everything, with no limit.
+    pub fn finish(&self) {
+        let _ = cl::finish(self.handle.raw);
+    }
+
     /// Makes sure that what has been enqueued will run without anyone waiting for it.
     pub fn submit(&self) -> Result<()> {
         if self.needs_flush { cl::flush(self.handle.raw).to("submit the work") } else { Ok(()) }
@@ -166,22 +219,22 @@ impl Queue {
         let mapped = waiting(&[], |count, list| unsafe {
             cl::enqueue_map_buffer(self.handle.raw, buffer.raw, CL_NON_BLOCKING, flags, 0, size, &mut host, count, list)
         });
-        self.finish(mapped.to(ACTION)?, buffer, timeout).into_result(ACTION)?;
+        self.conclude(mapped.to(ACTION)?, buffer, timeout).into_result(ACTION)?;
         Ok(host.cast())
     }
 
     pub(super) fn unmap(&self, buffer: &Handle, host: NonNull<u8>, timeout: Option<Duration>) {
-        // SAFETY: `host` came from mapping this buffer, which `finish` keeps for as long as need be.
+        // SAFETY: `host` came from mapping this buffer, which `conclude` keeps for as long as need be.
         let unmapped = waiting(&[], |count, list| unsafe {
             cl::enqueue_unmap_mem_object(self.handle.raw, buffer.raw, host.as_ptr().cast(), count, list)
         });
         if let Ok(event) = unmapped {
-            self.finish(event, buffer, timeout);
+            self.conclude(event, buffer, timeout);
         }
     }
 
     /// XRT's commands do not keep their buffer, so one that is still running keeps it for ever.
-    fn finish(&self, event: Event, buffer: &Handle, timeout: Option<Duration>) -> Ending {
+    fn conclude(&self, event: Event, buffer: &Handle, timeout: Option<Duration>) -> Ending {
         let _ = self.submit();
         let ending = event.wait(timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
         if ending == Ending::Unfinished {
@@ -196,7 +249,7 @@ impl Queue {
 type Handles = SmallVec<[*mut c_void; 8]>;
 
 /// Calls `enqueue` with a wait list, which must be null when it is empty.
-fn waiting(
+pub(super) fn waiting(
     after: &[Event],
     enqueue: impl FnOnce(u32, *const *mut c_void) -> Result<*mut c_void, i32>,
 ) -> Result<Event, i32> {

@@ -101,7 +101,7 @@ pub enum Access {
     WriteAndDownload,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scalar {
     pub(super) number: Number,
     /// An integer's value, or a float's bits.
@@ -113,6 +113,23 @@ pub struct Scalar {
 impl Scalar {
     pub(super) fn integer(self) -> Option<i128> {
         (self.number.class != Class::Float).then_some(self.bits)
+    }
+
+    /// Another count of the same type.
+    pub(super) fn with(self, count: usize) -> Self {
+        Self { bits: count as i128, ..self }
+    }
+
+    /// The same count as the parameter's own type, if that is known.
+    pub(super) fn narrowed(self, number: Option<Number>) -> Self {
+        Self { number: number.unwrap_or(self.number), ..self }
+    }
+
+    /// The largest count of its type.
+    pub(super) fn largest(self) -> usize {
+        usize::MAX
+            >> (usize::BITS as usize)
+                .saturating_sub(8 * self.number.size - usize::from(self.number.class == Class::Signed))
     }
 
     /// The value in `size` little-endian bytes.

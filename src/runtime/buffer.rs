@@ -32,12 +32,23 @@ pub struct Buffer<T> {
     element: PhantomData<T>,
 }
 
+impl Buffer<u8> {
+    /// A buffer whose elements the caller has checked against the parameter's.
+    pub(super) fn untyped(lane: &Arc<Lane>, argument: &str, len: usize, is_output: bool) -> Result<Self> {
+        Self::of(lane, argument, Element::UNTYPED, len, is_output)
+    }
+}
+
 impl<T: Pod> Buffer<T> {
     pub(super) fn new(lane: &Arc<Lane>, argument: &str, len: usize, is_output: bool) -> Result<Self> {
+        Self::of(lane, argument, Element::of::<T>(), len, is_output)
+    }
+
+    fn of(lane: &Arc<Lane>, argument: &str, element: Element, len: usize, is_output: bool) -> Result<Self> {
         if size_of::<T>() == 0 {
             bail!(Input, "`{argument}`: a buffer's elements cannot have a size of 0");
         }
-        let storage = Storage::new(lane, argument, Element::of::<T>(), len.checked_mul(size_of::<T>()), is_output);
+        let storage = Storage::new(lane, argument, element, len.checked_mul(size_of::<T>()), is_output);
         Ok(Self { storage: storage.map_err(|e| e.about(&lane.unit))?, is_output, len, element: PhantomData })
     }
 

@@ -7,12 +7,14 @@ use super::arguments::{Access, Part};
 use super::lane::{Few, Lane};
 use super::submission::{Outcome, Submission};
 use crate::error::{Error, Result};
-use crate::opencl::{Event, Memory, Transfer};
+use crate::opencl::{Event, Memory, Snapshots, Transfer};
 
 #[derive(Default)]
 pub(super) struct State {
     /// `None` once the image has been swapped. It may be dropped only when `settle` has succeeded.
     pub memory: Option<Memory>,
+    /// Made at the first download that later work need not wait for.
+    pub snapshots: Option<Snapshots>,
     /// Whether it has ever been uploaded.
     is_resident: bool,
     host_is_newer: bool,
@@ -35,7 +37,7 @@ struct Use {
 
 impl State {
     /// Adds to `after` the work in other slots that must end before `lane` may use the buffer.
-    pub fn before(&mut self, lane: &Arc<Lane>, access: Access, after: &mut Few<Event>) -> Result<()> {
+    pub fn before(&mut self, lane: &Arc<Lane>, access: Access, is_aside: bool, after: &mut Few<Event>) -> Result<()> {
         while let Some(oldest) = self.uses.front().filter(|oldest| oldest.submission.is_over()) {
             match oldest.submission.outcome() {
                 // It stays for `settle`, so that a failure in a chain of launches is never lost.
@@ -48,7 +50,10 @@ impl State {
         }
         let writes = access != Access::Read || self.needs_upload(Part::Whole);
         let conflicts = |other: &&Use| writes || other.access != Access::Read || other.uploads;
-        let elsewhere = self.uses.iter().filter(|other| !Arc::ptr_eq(&other.submission.lane, lane));
+        // The download of a snapshot is in another queue, and matters only to other downloads.
+        let is_overtaken = |other: &Use| other.submission.is_aside && access == Access::WriteAndDownload && !is_aside;
+        let elsewhere =
+            self.uses.iter().filter(|other| !Arc::ptr_eq(&other.submission.lane, lane) || is_overtaken(other));
         after.extend(elsewhere.filter(conflicts).filter_map(|other| other.submission.last_event()));
         Ok(())
     }
@@ -74,7 +79,7 @@ impl State {
         if access != Access::Read {
             (self.device_is_newer, self.is_unread) = (access == Access::Write, access == Access::WriteAndDownload);
             self.rescued = None;
-            self.spoilt.take_if(|_| submission.computes());
+            self.spoilt.take_if(|_| submission.computes);
         }
         self.uses.push_back(Use { submission: submission.clone(), access, uploads });
     }

@@ -96,7 +96,10 @@ impl Devices {
     /// If no card has it, its fallback is built for every GPU, or failing that every CPU device.
     /// That is announced as a warning in the log, or on standard error if nothing logs warnings.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        lock(&self.0).kernel(name)
+        let mut contents = lock(&self.0);
+        let mut kernel = contents.kernel(name)?;
+        kernel.count = contents.counts.get(kernel.name()).cloned();
+        Ok(kernel)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::Slot;
 use super::unit::Unit;
+use super::{Elementwise, Slot};
 use crate::device::Device;
 use crate::error::{Result, bail};
 use crate::support::{lock, text};
@@ -13,6 +13,8 @@ use crate::support::{lock, text};
 pub struct Kernel {
     name: String,
     units: Vec<Arc<Unit>>,
+    /// If it is elementwise, the argument that counts its elements.
+    pub(super) count: Option<String>,
 }
 
 impl Kernel {
@@ -20,7 +22,12 @@ impl Kernel {
         if units.is_empty() {
             bail!(NoKernel, "the kernel `{name}` has no compute units; link its xclbin again");
         }
-        Ok(Self { name: name.to_owned(), units: units.into_iter().map(Arc::new).collect() })
+        Ok(Self { name: name.to_owned(), units: units.into_iter().map(Arc::new).collect(), count: None })
+    }
+
+    /// There is at least one.
+    pub(super) fn units(&self) -> &[Arc<Unit>] {
+        &self.units
     }
 
     /// The kernel's name.
@@ -38,15 +45,28 @@ impl Kernel {
     /// A slot on the compute unit that has the fewest, so that slots spread over all compute
     /// units and devices. Slots that share buffers need [`Self::slot_on`].
     pub fn slot(&self) -> Result<Slot> {
-        self.slot_among(None)
+        self.slot_among(None, true)
     }
 
     /// As [`Self::slot`], on one device.
     pub fn slot_on(&self, device: &Device) -> Result<Slot> {
-        self.slot_among(Some(device))
+        self.slot_among(Some(device), true)
     }
 
-    fn slot_among(&self, only: Option<&Device>) -> Result<Slot> {
+    /// A way to run the kernel on slices of any length, which overlaps large calls and joins small
+    /// ones. The kernel must have been declared elementwise.
+    pub fn elementwise(&self) -> Result<Elementwise> {
+        let Some(count) = &self.count else {
+            bail!(
+                Input,
+                "the kernel `{}` is not declared elementwise; if it is so, say `elementwise: true` in its fallback, or call `Devices::declare_elementwise`",
+                self.name
+            );
+        };
+        Elementwise::new(self, count)
+    }
+
+    pub(super) fn slot_among(&self, only: Option<&Device>, is_timed: bool) -> Result<Slot> {
         static CHOOSING: Mutex<()> = Mutex::new(());
         let turn = lock(&CHOOSING);
         let slots = |unit: &Arc<Unit>| unit.usage.slots();
@@ -60,7 +80,7 @@ impl Kernel {
         };
         let user = unit.usage.join();
         drop(turn);
-        Slot::new(unit, user, true)
+        Slot::new(unit, user, is_timed)
     }
 }
 

@@ -17,7 +17,7 @@ use super::submission::{Phase, Submission};
 use super::unit::Unit;
 use crate::device::{Lease, Obstacle, Tenant};
 use crate::error::{Result, bail};
-use crate::opencl::{Event, Grid, KernelObject, Memory, Queue, Transfer};
+use crate::opencl::{Event, Grid, KernelObject, Memory, Queue, Snapshots, Transfer};
 use crate::support::lock;
 
 /// A launch with no more buffers than this allocates nothing.
@@ -43,6 +43,17 @@ pub(super) struct Lane {
 struct Objects {
     binding: Binding,
     queue: Queue,
+    /// For downloading snapshots.
+    side: Option<Queue>,
+}
+
+/// What comes between a submission's uploads and its downloads.
+#[derive(Clone, Copy)]
+enum Middle<'a> {
+    Nothing,
+    Kernel(&'a KernelObject, Option<&'a Grid>),
+    /// A snapshot of the one buffer, which this queue downloads.
+    Snapshot(&'a Queue),
 }
 
 /// A buffer of a launch, locked.
@@ -66,7 +77,8 @@ impl Lane {
         });
         let mut objects = lock(&lane.objects);
         unit.check_open()?;
-        *objects = Some(Objects { binding: Binding::new(unit)?, queue: unit.device.context()?.queue(is_timed)? });
+        *objects =
+            Some(Objects { binding: Binding::new(unit)?, queue: unit.device.context()?.queue(is_timed)?, side: None });
         drop(objects);
         Ok(lane)
     }
@@ -102,7 +114,7 @@ impl Lane {
     ) -> Result<Arc<Submission>> {
         let unit = &self.unit;
         let mut objects = lock(&self.objects);
-        let Objects { binding, queue } = self.open(&mut objects).map_err(|e| e.about(unit))?;
+        let Objects { binding, queue, .. } = self.open(&mut objects).map_err(|e| e.about(unit))?;
         let grid = self.set_arguments(binding, values).and_then(|()| unit.grid(values, range));
         let (grid, kernel) = grid.and_then(|grid| Ok((grid, binding.kernel(unit)?))).map_err(|e| e.about(unit))?;
 
@@ -113,7 +125,12 @@ impl Lane {
         let operands = buffers.into_iter().map(|(storage, access, part)| Operand::new(storage, access, part));
         // OpenCL 1.2 refuses an empty range.
         let is_empty = grid.as_ref().is_some_and(|grid| grid.global.contains(&0));
-        self.submit(queue, operands.collect(), (!is_empty).then_some((kernel, grid.as_ref())), spare)
+        self.submit(
+            queue,
+            operands.collect(),
+            if is_empty { Middle::Nothing } else { Middle::Kernel(kernel, grid.as_ref()) },
+            spare,
+        )
     }
 
     fn set_arguments(self: &Arc<Self>, binding: &mut Binding, values: &[Value<'_>]) -> Result<()> {
@@ -133,17 +150,19 @@ impl Lane {
         Ok(())
     }
 
-    /// Enqueues a download alone.
+    /// Enqueues a download alone, which later launches need not wait for if that can be arranged.
     pub fn download(self: &Arc<Self>, storage: &Storage) -> Result<Arc<Submission>> {
         let mut objects = lock(&self.objects);
-        let objects =
+        let Objects { queue, side, .. } =
             storage.check_place(&self.unit).and_then(|()| self.open(&mut objects)).map_err(|e| e.about(&self.unit))?;
-        self.submit(
-            &objects.queue,
-            [Operand::new(storage, Access::WriteAndDownload, Part::Whole)].into_iter().collect(),
-            None,
-            &mut None,
-        )
+        let mut operand = Operand::new(storage, Access::WriteAndDownload, Part::Whole);
+        let state = &mut *operand.state;
+        state.snapshots = state.snapshots.take().or_else(|| Snapshots::new(state.memory.as_ref()?));
+        if state.snapshots.is_some() && side.is_none() {
+            *side = Some(self.unit.device.context()?.queue(self.is_timed)?);
+        }
+        let middle = side.as_ref().filter(|_| state.snapshots.is_some()).map_or(Middle::Nothing, Middle::Snapshot);
+        self.submit(queue, [operand].into_iter().collect(), middle, &mut None)
     }
 
     /// Starts a download if the device's copy is the newer. That may be done even during a swap.
@@ -152,7 +171,7 @@ impl Lane {
         let operand = Operand::new(storage, Access::WriteAndDownload, Part::Whole);
         match &*objects {
             Some(objects) if operand.state.device_is_newer => {
-                self.submit(&objects.queue, [operand].into_iter().collect(), None, &mut None).map(drop)
+                self.submit(&objects.queue, [operand].into_iter().collect(), Middle::Nothing, &mut None).map(drop)
             }
             _ => Ok(()),
         }
@@ -162,7 +181,7 @@ impl Lane {
         self: &Arc<Self>,
         queue: &Queue,
         mut operands: Few<Operand<'_>>,
-        start: Option<(&KernelObject, Option<&Grid>)>,
+        middle: Middle<'_>,
         spare: &mut Spare,
     ) -> Result<Arc<Submission>> {
         if self.stuck.load(Ordering::Relaxed) {
@@ -172,14 +191,16 @@ impl Lane {
                 self.unit
             );
         }
-        let mut after: Few<Event> = Few::new();
+        let (mut after, is_aside) = (Few::new(), matches!(middle, Middle::Snapshot(_)));
         for operand in &mut operands {
-            operand.state.before(self, operand.access, &mut after)?;
+            operand.state.before(self, operand.access, is_aside, &mut after)?;
             operand.uploads = operand.state.needs_upload(operand.part);
         }
         let mut submission = Submission::new(self)?;
+        submission.is_aside = is_aside;
         // What was enqueued before a refusal still runs, so it is recorded all the same.
-        let refusal = self.enqueue(queue, &operands, start, &after, &mut submission).err().map(|e| e.about(&self.unit));
+        let refusal =
+            self.enqueue(queue, &mut operands, middle, &after, &mut submission).err().map(|e| e.about(&self.unit));
         submission.refusal.clone_from(&refusal);
 
         let submission = match spare.as_mut().and_then(Arc::get_mut) {
@@ -203,8 +224,8 @@ impl Lane {
     fn enqueue(
         &self,
         queue: &Queue,
-        operands: &[Operand<'_>],
-        start: Option<(&KernelObject, Option<&Grid>)>,
+        operands: &mut [Operand<'_>],
+        middle: Middle<'_>,
         after: &[Event],
         submission: &mut Submission,
     ) -> Result<()> {
@@ -215,9 +236,31 @@ impl Lane {
         };
         let uploads = transfers(|operand| operand.uploads, true)?;
         let downloads = transfers(|operand| operand.access == Access::WriteAndDownload, false)?;
+        if let (Middle::Kernel(kernel, Some(grid)), [], [_, ..]) = (middle, after, &downloads[..])
+            && queue.needs_only_last_event()
+        {
+            submission.computes = true;
+            // SAFETY: as below. The downloads' events stand for all, and if there are none, we wait here.
+            let started = unsafe {
+                queue
+                    .start_unobserved(&uploads, kernel, grid)
+                    .and_then(|()| queue.download(&downloads, after, |event| submission.add(Phase::Download, event)))
+            };
+            return started.inspect_err(|_| queue.finish()).and_then(|()| queue.submit());
+        }
         // SAFETY: see above.
         unsafe { queue.upload(&uploads, after, |event| submission.add(Phase::Upload, event)) }?;
-        if let Some((kernel, grid)) = start {
+        if let Middle::Snapshot(side) = middle {
+            drop((uploads, downloads));
+            let State { memory: Some(memory), snapshots: Some(snapshots), .. } = &mut *operands[0].state else {
+                return Ok(());
+            };
+            // SAFETY: as for any download, below.
+            return unsafe {
+                snapshots.download(memory, [queue, side], after, |event| submission.add(Phase::Download, event))
+            };
+        }
+        if let Middle::Kernel(kernel, grid) = middle {
             // SAFETY: see above, and `launch` has set every argument.
             submission.add(Phase::Compute, unsafe { queue.launch(kernel, grid, after) }?);
         }

@@ -9,6 +9,7 @@ mod binding;
 mod buffer;
 mod coherence;
 mod devices;
+mod elementwise;
 mod guard;
 mod in_flight;
 mod kernel;
@@ -16,9 +17,13 @@ mod lane;
 mod launch;
 mod number;
 mod parameter;
+mod pipeline;
+#[cfg(feature = "cli")]
+mod plain;
 mod range;
 mod slot;
 mod source;
+mod source_build;
 mod storage;
 mod submission;
 mod unit;
@@ -26,10 +31,12 @@ mod unit;
 pub use self::arguments::{Argument, Arguments, ByValue, QueuedArgument, QueuedArguments};
 pub use self::buffer::Buffer;
 pub use self::devices::Devices;
+pub use self::elementwise::{Elementwise, Operand, Operands, Out};
 pub use self::guard::{ReadGuard, WriteGuard};
 pub use self::in_flight::InFlight;
 pub use self::kernel::Kernel;
 pub use self::launch::{Launch, Timings};
+pub use self::pipeline::Pipeline;
 pub(crate) use self::range::Extent;
 pub use self::range::NdRange;
 pub use self::slot::Slot;
@@ -37,5 +44,5 @@ pub use self::source::Source;
 
 const _: () = {
     const fn shareable<T: Send + Sync>() {}
-    shareable::<(Devices, Kernel, Slot, Buffer<u32>, InFlight<u32>, Launch<()>)>();
+    shareable::<(Devices, Kernel, Slot, Buffer<u32>, InFlight<u32>, Launch<()>, Elementwise, Pipeline<()>)>();
 };

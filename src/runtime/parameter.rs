@@ -12,7 +12,7 @@ use crate::support::text;
 use crate::xclbin::ArgKind;
 
 /// The bytes of a scalar argument.
-pub(super) type Encoded = SmallVec<[u8; 16]>;
+pub type Encoded = SmallVec<[u8; 16]>;
 
 /// An argument that a host passes.
 #[derive(Clone, Debug)]
@@ -38,6 +38,9 @@ pub struct Element {
 }
 
 impl Element {
+    /// Suits any parameter.
+    pub(super) const UNTYPED: Self = Self { name: "bytes", number: None };
+
     pub(super) fn of<T: 'static>() -> Self {
         Self { name: std::any::type_name::<T>(), number: Number::of::<T>() }
     }

@@ -59,6 +59,17 @@ impl Slot {
         *lock(&self.lane.timeout) = timeout;
     }
 
+    /// Says whether later launches give [`Timings`], or only zeros. At first they do, which on an
+    /// NVIDIA GPU costs some 20 µs a launch. It is best called before making buffers.
+    pub fn set_timed(&mut self, is_timed: bool) -> Result<()> {
+        if is_timed != self.lane.is_timed {
+            let lane = Lane::new(&self.lane.unit, is_timed).map_err(|e| e.about(&self.lane.unit))?;
+            *lock(&lane.timeout) = *lock(&self.lane.timeout);
+            self.lane = lane;
+        }
+        Ok(())
+    }
+
     /// Sets the work-items of later launches, in place of the fallback's range.
     pub fn set_range(&mut self, range: NdRange) {
         self.range = Some(range);
@@ -129,7 +140,7 @@ impl Slot {
     }
 
     /// Queues a copy of the buffer to its host memory, after the work queued so far, and returns
-    /// at once.
+    /// at once. On a GPU, later launches go on while it runs, which triples the buffer's room there.
     pub fn download<T: Pod>(&mut self, buffer: &mut InFlight<T>) -> Result<Launch<()>> {
         Ok(Launch { arguments: (), submission: self.lane.download(&buffer.0.storage)? })
     }

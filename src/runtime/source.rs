@@ -7,14 +7,14 @@ use crate::error::Result;
 use crate::support::files;
 
 /// Far above any handwritten or generated kernel.
-const MAX_BYTES: u64 = 64 << 20;
+pub(super) const MAX_BYTES: u64 = 64 << 20;
 
 /// The OpenCL C that stands in for a kernel when no card has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     pub(super) name: String,
     text: String,
-    directory: Option<PathBuf>,
+    pub(super) directory: Option<PathBuf>,
     pub(super) range: Option<NdRange>,
 }
 

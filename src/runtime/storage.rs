@@ -44,6 +44,31 @@ pub(super) struct Pass<'a> {
     guards: Option<&'a AtomicUsize>,
 }
 
+/// A pass that owns its buffer. Its holder must see to what the borrow would have ensured.
+pub(super) struct Hold {
+    pub bytes: NonNull<[u8]>,
+    storage: Arc<Storage>,
+    is_counted: bool,
+}
+
+// SAFETY: it is a pointer to plain bytes, and a share in their owner.
+unsafe impl Send for Hold {}
+// SAFETY: as above.
+unsafe impl Sync for Hold {}
+
+impl Pass<'_> {
+    /// `storage` must be the buffer that it came from.
+    pub fn keep(mut self, storage: &Arc<Storage>) -> Hold {
+        Hold { bytes: self.bytes, storage: storage.clone(), is_counted: self.guards.take().is_some() }
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        drop(Pass { bytes: self.bytes, guards: self.is_counted.then_some(&self.storage.guards) });
+    }
+}
+
 impl Drop for Pass<'_> {
     fn drop(&mut self) {
         self.guards.map(|guards| guards.fetch_sub(1, Ordering::Release));

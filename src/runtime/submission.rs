@@ -25,7 +25,10 @@ pub(super) struct Submission {
     /// Released once they have ended, since on a card they pin the image.
     events: RwLock<Events>,
     pub lane: Arc<Lane>,
-    computes: bool,
+    /// Whether it runs the kernel, and does not only copy.
+    pub computes: bool,
+    /// Whether it ends in the lane's second queue.
+    pub is_aside: bool,
     /// The launch's place among those of its compute unit.
     ticket: Option<u64>,
     /// Where the emulator's fault log ended when this was enqueued.
@@ -52,6 +55,7 @@ impl Submission {
             events: RwLock::default(),
             lane: lane.clone(),
             computes: false,
+            is_aside: false,
             ticket: None,
             fault_mark,
             refusal: None,
@@ -75,11 +79,6 @@ impl Submission {
     /// The queue is in order, so this one ends last.
     pub fn last_event(&self) -> Option<Event> {
         self.events().last().map(|(_, event)| event.clone())
-    }
-
-    /// Whether it runs the kernel, and does not only copy.
-    pub fn computes(&self) -> bool {
-        self.computes
     }
 
     /// Whether [`Self::outcome`] would return at once.
@@ -117,9 +116,13 @@ impl Submission {
         let allowed = if lane.stuck.load(Ordering::Relaxed) { Some(Duration::ZERO) } else { timeout };
         let deadline = allowed.and_then(|allowed| Instant::now().checked_add(allowed));
         // One sleep on the last event is cheaper than one on each.
-        events.last().map(|(_, event)| event.wait(deadline));
+        let is_card = unit.image.is_some();
+        let last = events
+            .last()
+            .map(|(_, event)| if is_card || deadline.is_some() { event.wait(deadline) } else { event.finish() });
         let mut result = self.refusal.clone().map_or(Ok(()), Err);
-        for (phase, event) in events {
+        // Only XRT goes on after a failed command, and asking costs NVIDIA 1.5 µs an event.
+        for (phase, event) in events.iter().filter(|_| is_card || last != Some(Ending::Complete)) {
             let action = match phase {
                 Phase::Upload => "copy a buffer to the device",
                 Phase::Compute => "run the kernel",

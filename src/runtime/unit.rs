@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::arguments::Value;
 use super::parameter::Parameter;
-use super::{NdRange, Source};
+use super::{NdRange, Source, source_build};
 use crate::device::{Device, Image, Usage, banks};
 use crate::error::{Error, Result, bail, error};
 use crate::opencl::{Grid, KernelObject, Program};
@@ -72,21 +72,8 @@ impl Unit {
     }
 
     pub fn from_source(device: &Device, kernel: &str, source: &Source, superseded: &Superseded) -> Result<Self> {
-        let context = device.context()?;
-        let about = format!("{} on {device}", source.name);
-        let program =
-            source.with_options(|options| context.build(&source.text(), options)).map_err(|e| e.about(&about))?;
-        let names = program.kernel_names()?;
-        if !names.iter().any(|name| name == kernel) {
-            bail!(
-                Input,
-                "{} has no kernel `{kernel}`; {}",
-                source.name,
-                text::alternatives(kernel, names.iter().map(String::as_str))
-            );
-        }
-        let object = program.kernel(kernel)?;
-        let declared = object.declared()?.into_iter().enumerate();
+        let (program, signature) = source_build::build(device, source, kernel)?;
+        let declared = signature.arguments.into_iter().enumerate();
         let parameters =
             declared.map(|(index, found)| Parameter::new(&found.name, index, &found.type_name, found.kind));
         Self {
@@ -96,7 +83,7 @@ impl Unit {
             parameters: parameters.collect(),
             takes_range: true,
             range: source.range.clone(),
-            required_work_group: object.required_work_group(device.found())?,
+            required_work_group: signature.work_group,
             usage: Arc::default(),
             superseded: superseded.clone(),
             program: Some(program),

@@ -55,7 +55,7 @@ pub(super) fn run(devices: &Devices, settings: &Settings) -> Result<Outcome> {
 }
 
 /// For each limit up to `last`, the wrapping product of every `i` with `1 <= i < limit`.
-fn products(last: u32) -> Vec<u32> {
+pub(crate) fn products(last: u32) -> Vec<u32> {
     let step = |product: &mut u32, limit: u32| {
         *product = product.wrapping_mul(limit.saturating_sub(1).max(1));
         Some(*product)

@@ -6,12 +6,15 @@ mod async_transfer;
 mod check;
 pub mod migration;
 mod vec_add;
+mod vec_add_tuned;
 mod vec_scale;
 mod vector_mult;
 
 use std::time::Duration;
 
+pub(crate) use self::async_transfer::products as factorials;
 pub use self::check::Mismatch;
+pub(crate) use self::check::{compare, fill_random};
 use crate::{Device, Devices, Error, ErrorKind, Kernel, NdRange, Result, Slot, Source, Target};
 
 /// One workload, with all that is needed to build it.
@@ -55,6 +58,12 @@ pub static ALL: [Workload; 5] = [
     workload!("async-transfer", async_transfer),
     workload!("migration", migration),
 ];
+
+/// `vec-add` by the tuned kernel, which is not one of the five.
+pub static TUNED_ADD: Workload = workload!("vec-add-tuned", vec_add_tuned);
+
+/// The name and text of the header that the tuned HLS kernels include.
+pub const HLS_HEADER: (&str, &str) = ("beats.h", include_str!("../../hw/beats.h"));
 
 impl Workload {
     /// Makes the workload's OpenCL C the fallback for its kernels.

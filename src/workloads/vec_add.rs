@@ -2,7 +2,7 @@
 
 use super::check::{compare, fill_random};
 use super::{Figure, Outcome, Settings, Verdict};
-use crate::{Devices, Result};
+use crate::{Devices, Kernel, Result};
 
 pub(super) const KERNELS: [&str; 2] = ["vec_add_normal_io", "vec_add_vector_io"];
 pub(super) const RANGE: (&str, usize, usize) = ("N", 16, 128);
@@ -11,10 +11,17 @@ pub(super) const RANGE: (&str, usize, usize) = ("N", 16, 128);
 const LABELS: [(&str, &str); 2] = [("scalar", "vec_add_normal_io: C"), ("vector", "vec_add_vector_io: C")];
 
 pub(super) fn run(devices: &Devices, settings: &Settings) -> Result<Outcome> {
-    let kernels = [devices.kernel(KERNELS[0])?, devices.kernel(KERNELS[1])?];
+    run_each(&[devices.kernel(KERNELS[0])?, devices.kernel(KERNELS[1])?], &LABELS, settings)
+}
+
+pub(super) fn run_each(
+    kernels: &[Kernel],
+    labels: &[(&'static str, &'static str)],
+    settings: &Settings,
+) -> Result<Outcome> {
     let mut verdicts: Vec<Verdict> = Vec::new();
     // A manifest may put the two kernels on different cards, or wire them to different banks.
-    for (kernel, (figure, array)) in kernels.iter().zip(LABELS) {
+    for (kernel, &(figure, array)) in kernels.iter().zip(labels) {
         for device in settings.devices(kernel)? {
             let size = settings.size(&device, 1 << 24);
             let mut slot = settings.slot(kernel, &device)?;

@@ -1,6 +1,9 @@
 //! The `xclhost` command. Each subcommand has a file, which parses, calls the library and prints.
 
+mod bench;
 mod build;
+mod built_in;
+mod choice;
 mod devices;
 mod doctor;
 mod emulate;
@@ -62,6 +65,8 @@ enum Command {
     Schema,
     /// Run the five workloads and check every result
     Validate(validate::Args),
+    /// Measure xclhost against a plain OpenCL host and against the link's limit
+    Bench(bench::Args),
     /// Run any command with emulated cards
     Emulate(emulate::Args),
     /// Check the installation, and say what mends it
@@ -118,6 +123,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Pin(args) => args.run(),
         Command::Schema => output::print(internal::MANIFEST_SCHEMA.trim_end()).map(|()| SUCCESS),
         Command::Validate(args) => args.run(),
+        Command::Bench(args) => args.run(),
         Command::Emulate(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Setup(args) => args.run(),

@@ -58,3 +58,9 @@ pub fn device_json(device: &Device) -> Value {
 pub fn short(uuid: Option<&str>) -> String {
     uuid.map_or_else(|| "nothing".to_owned(), |uuid| uuid.chars().take(8).collect())
 }
+
+/// Three significant digits, or more to keep the whole part.
+pub fn rounded(value: f64) -> String {
+    let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize } else { 0 };
+    format!("{value:.decimals$}")
+}

@@ -147,8 +147,6 @@ fn verdict_text(verdict: &Verdict) -> String {
     }
 }
 
-/// Three significant digits, or more to keep the whole part.
 fn figure_text(Figure { name, value, unit }: &Figure) -> String {
-    let decimals = if *value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize } else { 0 };
-    format!("{name} {value:.decimals$} {unit}")
+    format!("{name} {} {unit}", output::rounded(*value))
 }

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use xclhost::internal::workloads::Workload;
+use xclhost::internal::workloads::{HLS_HEADER, Workload};
 use xclhost::internal::{self, BuildRequest, DEFAULT_PLATFORM, Platform};
 use xclhost::{Device, DeviceKind, Devices, Error, ErrorKind, Result, Target, Xclbin};
 
 use crate::output;
 
 /// The OpenCL C as fallbacks, and the HLS C++ on any emulated cards if `use_cards`.
-pub fn devices(workloads: &[&Workload], use_cards: bool, needs_cards: bool) -> Result<Devices> {
+/// `image` is what the Makefile calls them.
+pub fn devices(workloads: &[&Workload], image: &str, use_cards: bool, needs_cards: bool) -> Result<Devices> {
     let mut devices = Devices::new();
     for workload in workloads {
         workload.add_fallbacks(&mut devices);
@@ -23,8 +24,8 @@ pub fn devices(workloads: &[&Workload], use_cards: bool, needs_cards: bool) -> R
     let target = first.emulation().unwrap_or(Target::Hw);
     if target != Target::SwEmu {
         let advice = format!(
-            "the built-in kernels need Vitis to be built for {target}; in xclhost's source run `make xclbin TARGET={target} PLATFORM=...`, \
-             and pass --manifest xclbin/workloads.yaml"
+            "the built-in kernels need Vitis to be built for {target}; in xclhost's source run `make xclbin IMAGES={image} TARGET={target} PLATFORM=...`, \
+             and pass --manifest xclbin/{image}.yaml"
         );
         if needs_cards || target == Target::HwEmu {
             return Err(Error::new(ErrorKind::Input, advice));
@@ -53,6 +54,7 @@ fn build(workloads: &[&Workload], card: &str) -> Result<Xclbin> {
         let path = directory.path().join(name);
         internal::write_atomically(&path, text.as_bytes()).map(|()| path)
     };
+    write(HLS_HEADER.0.to_owned(), HLS_HEADER.1)?;
     let request = BuildRequest {
         sources: workloads
             .iter()

@@ -1,0 +1,236 @@
+//! `Pipeline` and `Elementwise`.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Barrier, Mutex};
+use std::time::Duration;
+
+use xclhost::{Buffer, Devices, Elementwise, Error, ErrorKind, Kernel, NdRange, Out, Pipeline, Result, Slot, Source};
+
+use crate::library::operands;
+use crate::support::rig::on_rig;
+use crate::support::{Finish, Scratch, assert_refused, emulated, eventually, in_child, loaded};
+
+type Buffers = (Buffer<u32>, Buffer<u32>, Buffer<u32>);
+
+fn pipeline(kernel: &Kernel, depth: usize) -> Pipeline<Buffers> {
+    Pipeline::with_depth(kernel, depth, |slot| Ok(operands(slot, 4))).unwrap()
+}
+
+fn add_100(slot: &mut Slot, (a, b, sum): &mut Buffers, &job: &u32) -> Result<u32> {
+    a.write()?.fill(job);
+    slot.run((&*a, &*b, &mut *sum, 4))?;
+    Ok(sum.read()?[3])
+}
+
+#[test]
+fn jobs_spread_over_every_unit_and_results_keep_their_order() {
+    emulated(&["--cards", "2"], |scratch| {
+        let kernel = loaded(scratch.image("k.xclbin", "", "nk=add:2")).kernel("add").unwrap();
+        let (mut pipeline, places, all_in) = (pipeline(&kernel, 4), Mutex::new(BTreeSet::new()), Barrier::new(4));
+        for jobs in [200, 0] {
+            let work = |slot: &mut Slot, buffers: &mut Buffers, job: &u32| {
+                // No slot can pass until all have a job at once.
+                (*job < 4).then(|| all_in.wait());
+                places.lock().unwrap().insert(format!("{slot:?}"));
+                add_100(slot, buffers, job)
+            };
+            let mut results = Vec::new();
+            pipeline.run(0..jobs, work, |sum| Ok(results.extend([sum]))).unwrap();
+            assert!(results.into_iter().eq(100..100 + jobs));
+        }
+        assert_eq!(places.into_inner().unwrap().len(), 4);
+    });
+}
+
+#[test]
+fn a_slow_consumer_slows_the_producer() {
+    emulated(&[], |scratch| {
+        let mut pipeline = pipeline(&loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap(), 3);
+        let made = AtomicUsize::new(0);
+        let endless = (0..).inspect(|_| drop(made.fetch_add(1, SeqCst)));
+        let stopped = pipeline.run(endless, add_100, |sum| {
+            let ahead = sum as usize - 100 + 6;
+            eventually("the window fills", || made.load(SeqCst) >= ahead);
+            std::thread::sleep(Duration::from_millis(5));
+            assert_eq!(made.load(SeqCst), ahead);
+            if sum < 120 { Ok(()) } else { Err(Error::new(ErrorKind::Input, "enough")) }
+        });
+        assert_refused(stopped, ErrorKind::Input, &["enough"]);
+    });
+}
+
+#[test]
+fn an_error_comes_after_the_results_before_it_and_a_panic_is_passed_on() {
+    emulated(&[], |scratch| {
+        let mut pipeline = pipeline(&loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap(), 3);
+        let mut results = Vec::new();
+        let work = |slot: &mut Slot, buffers: &mut Buffers, job: &u32| {
+            if *job == 9 { slot.run((1,)).map(|_| 0) } else { add_100(slot, buffers, job) }
+        };
+        assert_refused(
+            pipeline.run(0.., work, |sum| Ok(results.extend([sum]))),
+            ErrorKind::Input,
+            &["takes 4 arguments"],
+        );
+        assert!(results.into_iter().eq(100..109));
+        let panics = std::panic::AssertUnwindSafe(|| pipeline.run(0.., |_, _, &job| Ok(assert_ne!(job, 5)), Ok));
+        assert!(std::panic::catch_unwind(panics).is_err());
+    });
+}
+
+#[test]
+fn when_a_card_fails_the_others_take_its_jobs() {
+    emulated(&["--cards", "2"], |scratch| {
+        let mut pipeline = pipeline(&loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap(), 4);
+        let (failures, mut results) = (AtomicUsize::new(0), Vec::new());
+        let work = |slot: &mut Slot, buffers: &mut Buffers, job: &u32| {
+            if slot.device().index() == 0 {
+                failures.fetch_add(1, SeqCst);
+                return Err(Error::new(ErrorKind::Device, "gone"));
+            }
+            eventually("card 0 fails", || failures.load(SeqCst) > 0);
+            add_100(slot, buffers, job)
+        };
+        pipeline.run(0..50, work, |sum| Ok(results.extend([sum]))).unwrap();
+        assert!(results.into_iter().eq(100..150) && failures.load(SeqCst) <= 2);
+        let last = pipeline.run(0..50, |_, _, _| Err::<(), _>(Error::new(ErrorKind::Device, "gone too")), Ok);
+        assert_refused(last, ErrorKind::Device, &["gone too"]);
+    });
+}
+
+/// `y[i] += a * (x[2i] + x[2i + 1])` and `copy[i] = x[2i]`. An `x` of 666 crashes the C++.
+const BODY: &str = "y[i] += a * (x[2 * i] + x[2 * i + 1]); copy[i] = x[2 * i];";
+
+fn on_cards(scratch: &Scratch) -> Devices {
+    let crash = "if (x[2 * i] == 666) __builtin_trap();";
+    scratch.write("k.cpp", format!("void k(int a, const short *x, long *y, float *copy, unsigned short n) {{ for (int i = 0; i < n; i++) {{ {crash} {BODY} }} }}"));
+    scratch.xclhost("build k.cpp --kernel k -o k.xclbin").finish().exits(0);
+    loaded(scratch.path("k.xclbin"))
+}
+
+fn from_source() -> Devices {
+    let text = format!(
+        "kernel void k(int a, global short *x, global long *y, global float *copy, ushort n) {{ size_t i = get_global_id(0); if (i < n) {{ {BODY} }} }}"
+    );
+    let mut devices = Devices::new();
+    devices.add_fallback("k", Source::new("k.cl", &text).range(NdRange::from_argument("n", 1).local([64])));
+    devices
+}
+
+fn elementwise(mut devices: Devices) -> (Kernel, Elementwise) {
+    assert_refused(devices.kernel("k").unwrap().elementwise(), ErrorKind::Input, &["not declared elementwise"]);
+    devices.declare_elementwise("k", "n");
+    let kernel = devices.kernel("k").unwrap();
+    (kernel.clone(), kernel.elementwise().unwrap())
+}
+
+fn check_in(k: &Elementwise, a: i32, x: &mut [i16], y: &mut [i64], copy: &mut [f32]) -> Result<()> {
+    x.iter_mut().zip(0..).for_each(|(x, i)| *x = ((i + a) % 601) as i16);
+    y.iter_mut().zip(0..).for_each(|(y, i)| *y = i);
+    copy.fill(f32::NAN);
+    let n = y.len();
+    k.run((a, &*x, &mut *y, Out(copy), n))?;
+    assert!((0..n).all(|i| y[i] == i as i64 + i64::from(a) * i64::from(x[2 * i] + x[2 * i + 1]) && copy[i] == x[2 * i].into()), "{a} {n}");
+    Ok(())
+}
+
+fn check(k: &Elementwise, a: i32, n: usize) -> Result<()> {
+    check_in(k, a, &mut vec![0; 2 * n], &mut vec![0; n], &mut vec![0.0; n])
+}
+
+fn check_every_path(devices: Devices) {
+    let (kernel, k) = elementwise(devices);
+    // The last needs several launches, as its count does not fit the argument.
+    [0, 1, 4097, 200_003].into_iter().try_for_each(|n| check(&k, 3, n)).unwrap();
+    let (k, slot, n) = (k.chunk(8000).depth(3), kernel.slot().unwrap(), 30_001);
+    [999, 1000, 1001, 7, 12_345].into_iter().try_for_each(|n| check(&k, -2, n)).unwrap();
+    let (mut x, mut y, mut copy) =
+        (slot.input("x", 2 * n).unwrap(), slot.output("y", n).unwrap(), slot.output("copy", n).unwrap());
+    check_in(&k, 5, &mut x.write().unwrap(), &mut y.write().unwrap(), &mut copy.write().unwrap()).unwrap();
+
+    let k = k.timeout(Duration::from_secs(200));
+    std::thread::scope(|scope| {
+        for thread in 0..8 {
+            let k = &k;
+            scope.spawn(move || {
+                (0..30).try_for_each(|event| check(k, thread % 2, 1 + (event * 97 + thread as usize) % 1100)).unwrap()
+            });
+        }
+    });
+    let (x, mut y, mut copy) = ([0i16; 6], [0i64; 3], [0f32; 3]);
+    assert_refused(
+        k.run((1, &x[..5], &mut y[..], Out(&mut copy), 3)),
+        ErrorKind::Input,
+        &["`x` has 5 elements, but `n` is 3"],
+    );
+    assert_refused(k.run((1, &x[..], Out(&mut copy), &mut y[..], 3usize)), ErrorKind::Input, &["`y` is `long", "f32"]);
+    assert_refused(
+        k.chunk(4).run((1, &x[..], &mut y[..], Out(&mut copy), 3usize)),
+        ErrorKind::Input,
+        &["larger than a chunk"],
+    );
+}
+
+#[test]
+fn slices_of_any_length_are_right_on_two_cards() {
+    emulated(&["--cards", "2"], |scratch| check_every_path(on_cards(scratch)));
+}
+
+#[test]
+fn slices_of_any_length_are_right_on_two_cpu_devices() {
+    needs!(POCL);
+    in_child(&[], &[("POCL_DEVICES", "pthread pthread")], |_| check_every_path(from_source())).map(|ran| ran.exits(0));
+}
+
+#[test]
+fn waiting_calls_share_launches_and_a_lone_one_does_not_wait() {
+    on_rig(1, |scratch, rig| {
+        let (_, k) = elementwise(on_cards(scratch));
+        check(&k, 1, 100).unwrap();
+        rig.calls();
+        let start = Barrier::new(16);
+        std::thread::scope(|scope| {
+            for _ in 0..16 {
+                scope.spawn(|| (start.wait(), (0..20).try_for_each(|_| check(&k, 1, 100)).unwrap()));
+            }
+        });
+        let launches = rig.calls().iter().filter(|call| *call == "launch").count();
+        assert!((20..160).contains(&launches), "{launches} launches for 320 calls");
+    });
+}
+
+#[test]
+fn a_call_that_crashes_the_kernel_fails_alone() {
+    needs!(XRT);
+    let ran = in_child(&[crate::support::XCLHOST, "emulate", "--"], &[], |scratch| {
+        let ((_, k), start) = (elementwise(on_cards(scratch)), Barrier::new(7));
+        std::thread::scope(|scope| {
+            for _ in 0..6 {
+                scope.spawn(|| (start.wait(), (0..10).try_for_each(|_| check(&k, 1, 50)).unwrap()));
+            }
+            start.wait();
+            for _ in 0..3 {
+                assert_refused(
+                    k.run((1, &[666i16, 0][..], &mut [0i64][..], Out(&mut [0f32]), 1usize)),
+                    ErrorKind::Fault,
+                    &["kernel k"],
+                );
+            }
+        });
+    });
+    ran.map(|ran| ran.exits(1));
+}
+
+#[test]
+fn a_swap_takes_the_buffers_of_an_elementwise_kernel_too() {
+    on_rig(1, |scratch, _| {
+        let (_, k) = elementwise(on_cards(scratch));
+        let k = k.chunk(8000);
+        [10, 5000].into_iter().try_for_each(|n| check(&k, 1, n)).unwrap();
+        let _other = loaded(scratch.image("other.xclbin", "", ""));
+        for n in [10, 5000] {
+            assert_refused(check(&k, 1, n), ErrorKind::Stale, &["reprogrammed"]);
+        }
+    });
+}

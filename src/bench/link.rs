@@ -1,0 +1,45 @@
+//! What the link and the device's memory allow: bare transfers between pinned buffers.
+
+use super::{Bench, seconds};
+use crate::error::Result;
+use crate::opencl::plain::{Command, Plain};
+
+/// Back to back, so that the cost of starting and waiting counts for little.
+pub(super) const REPEATS: usize = 8;
+
+pub(super) struct Link {
+    plain: Plain,
+    bytes: usize,
+}
+
+impl Link {
+    pub fn new(bench: &Bench<'_>, bytes: usize) -> Result<Self> {
+        let slot = bench.devices.kernel("VectorMul")?.slot_on(&bench.device)?;
+        Ok(Self { plain: slot.plain(&[("src", bytes), ("dst", bytes)], &[])?, bytes })
+    }
+
+    /// The bytes a second of each of `commands`, which run at the same time.
+    fn rate(&mut self, commands: &[fn() -> Command<'static>]) -> Result<f64> {
+        let repeated = commands.iter().flat_map(|command| (0..REPEATS).map(|_| command()).chain([Command::Alongside]));
+        let mut script: Vec<Command<'_>> = repeated.collect();
+        script.pop();
+        Ok((REPEATS * self.bytes) as f64 / seconds(|| self.plain.run(&mut script))?)
+    }
+
+    pub fn up(&mut self) -> Result<f64> {
+        self.rate(&[|| Command::Upload(&[0])])
+    }
+
+    pub fn down(&mut self) -> Result<f64> {
+        self.rate(&[|| Command::Download(1)])
+    }
+
+    pub fn both_ways(&mut self) -> Result<f64> {
+        self.rate(&[|| Command::Upload(&[0]), || Command::Download(1)])
+    }
+
+    /// A copy on the device, counting the bytes read and the bytes written.
+    pub fn memory(&mut self) -> Result<f64> {
+        Ok(2.0 * self.rate(&[|| Command::Copy { from: 0, to: 1 }])?)
+    }
+}

@@ -1,0 +1,74 @@
+//! `xclhost bench`.
+
+use clap::builder::PossibleValuesParser;
+use serde_json::json;
+use xclhost::Result;
+use xclhost::internal::bench::{self, Bench, CONTESTS, Row};
+
+use crate::choice::Choice;
+use crate::output::{self, rounded};
+use crate::{SUCCESS, Status};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The contests to run [default: all]
+    #[arg(value_name = "CONTEST", value_parser = PossibleValuesParser::new(CONTESTS.map(|contest| contest.0)))]
+    contests: Vec<String>,
+    #[command(flatten)]
+    choice: Choice,
+    /// How often each contestant runs, after once to warm up
+    #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let manifest = self.choice.manifest()?;
+        if let Some(status) = self.choice.run_emulated(manifest.as_ref())? {
+            return Ok(status);
+        }
+        let mut devices = self.choice.devices(manifest.as_ref(), &bench::workloads(), "bench")?;
+        let bench = Bench::new(&mut devices, self.rounds.into())?;
+        let mut rows = Vec::new();
+        for contest in CONTESTS
+            .into_iter()
+            .filter(|(name, _)| self.contests.is_empty() || self.contests.iter().any(|given| given == name))
+        {
+            output::note(&format!("measuring {}", contest.0));
+            rows.push(bench.run(contest)?);
+        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        if self.json {
+            let device = output::device_json(&bench.device);
+            output::print_json(&json!({ "device": device, "cores": cores, "rounds": self.rounds, "results": rows }))?;
+            return Ok(SUCCESS);
+        }
+        let table = output::table(
+            ["CONTEST", "UNIT", "XCLHOST", "PLAIN", "SPEED-UP", "LIMIT", "OF LIMIT"],
+            rows.iter().map(row),
+        );
+        let caveat =
+            if bench.device.emulation().is_some() { "\nEmulated figures say nothing of a card's speed." } else { "" };
+        output::print(&format!(
+            "{table}\n\nOn {:?} with {cores} cores. Medians of {} rounds, with their interquartile range.{caveat}",
+            bench.device, self.rounds
+        ))?;
+        Ok(SUCCESS)
+    }
+}
+
+fn row(row: &Row) -> [String; 7] {
+    let figure = |value, spread: f64| format!("{} ({:.0}%)", rounded(value), 100.0 * spread);
+    [
+        row.name.to_owned(),
+        row.unit.to_owned(),
+        figure(row.value, row.spread),
+        figure(row.plain, row.plain_spread),
+        format!("{}x", rounded(row.speedup)),
+        row.limit.map_or_else(|| "-".to_owned(), rounded),
+        row.share_of_limit.map_or_else(|| "-".to_owned(), |share| format!("{:.1}%", 100.0 * share)),
+    ]
+}

@@ -1,0 +1,84 @@
+//! How `validate` and `bench` choose their kernels and devices.
+
+use std::path::PathBuf;
+
+use xclhost::internal::workloads::Workload;
+use xclhost::internal::{self, DEFAULT_PLATFORM, Mode, Plan, Platform};
+use xclhost::{DeviceKind, Devices, Manifest, Result, Target};
+
+use crate::{Status, built_in, emulate, output};
+
+/// `migration` needs two.
+const EMULATED_CARDS: usize = 2;
+
+#[derive(clap::Args)]
+pub struct Choice {
+    /// Take the kernels from this manifest, and not the built-in ones
+    #[arg(long, value_name = "FILE")]
+    manifest: Option<PathBuf>,
+    /// Use only this kind of device; `card` with no card and no manifest emulates two [default: the first kind that has the kernel]
+    #[arg(long, value_enum, ignore_case = true)]
+    device: Option<Kind>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Kind {
+    Card,
+    Gpu,
+    Cpu,
+}
+
+impl Choice {
+    pub fn manifest(&self) -> Result<Option<Manifest>> {
+        self.manifest.as_ref().map(Manifest::open).transpose()
+    }
+
+    fn wants_cards(&self) -> bool {
+        self.device.is_none_or(|kind| kind == Kind::Card)
+    }
+
+    /// Runs this command again under the emulator, if it needs one and has none.
+    pub fn run_emulated(&self, manifest: Option<&Manifest>) -> Result<Option<Status>> {
+        let mode = Target::emulation()?;
+        if let Some(manifest) = manifest.filter(|_| self.wants_cards()) {
+            return emulate::run_again_for(manifest, EMULATED_CARDS);
+        }
+        if !self.wants_cards() {
+            internal::ignore_emulation()?;
+            return Ok(None);
+        }
+        let for_want_of_cards = mode.is_none() && self.device == Some(Kind::Card) && !internal::has_real_cards();
+        let Some(mode) = emulate::needed(mode.or(for_want_of_cards.then_some(Target::SwEmu))) else { return Ok(None) };
+        if for_want_of_cards {
+            output::note("this machine has no card, so two are emulated");
+        }
+        emulate::run_again(mode, vec![Platform::named(DEFAULT_PLATFORM)?; EMULATED_CARDS]).map(Some)
+    }
+
+    /// `image` is the Makefile's name for an image with the `chosen` kernels.
+    pub fn devices(&self, manifest: Option<&Manifest>, chosen: &[&Workload], image: &str) -> Result<Devices> {
+        let devices = match manifest {
+            Some(manifest) if self.wants_cards() => {
+                let plan = Plan::new(manifest, Mode::Apply)?;
+                if self.device == Some(Kind::Card) {
+                    plan.require_cards()?;
+                }
+                let (devices, steps) = plan.apply(None)?;
+                for step in steps {
+                    output::note(&format!("{} ({}) holds {}", step.card, step.card.name(), step.xclbin().name()));
+                }
+                devices
+            }
+            Some(manifest) => Plan::new(manifest, Mode::FallbacksOnly)?.apply(None)?.0,
+            None => built_in::devices(chosen, image, self.wants_cards(), self.device == Some(Kind::Card))?,
+        };
+        if let Some(kind) = self.device {
+            devices.use_only(match kind {
+                Kind::Card => DeviceKind::Card,
+                Kind::Gpu => DeviceKind::Gpu,
+                Kind::Cpu => DeviceKind::Cpu,
+            });
+        }
+        Ok(devices)
+    }
+}

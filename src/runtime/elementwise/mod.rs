@@ -1,0 +1,136 @@
+//! Kernels whose work can be cut up and joined at will.
+
+mod chunks;
+mod coalesce;
+mod crew;
+mod operands;
+mod signal;
+mod station;
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use self::chunks::Chunker;
+use self::coalesce::{Coalescer, EXTRA_STATIONS};
+use self::operands::Call;
+pub use self::operands::{Operand, Operands, Out};
+use super::parameter::Parameter;
+use super::{Kernel, pipeline};
+use crate::error::{Result, bail};
+use crate::support::lock;
+
+/// Large enough to hide the cost of a launch, and small enough that the first upload and the last
+/// download, which overlap with nothing, are short.
+const CHUNK: usize = 4 << 20;
+/// Chunks under way for each compute unit: two each being filled, uploaded, downloaded and emptied.
+const DEPTH: usize = 8;
+/// The buffers take at most this part of a bank.
+const BANK_SHARE: usize = 2;
+
+/// Runs an elementwise kernel on ordinary slices of any length, from any number of threads.
+///
+/// - A large call is cut into chunks, whose uploads, launches and downloads overlap on every compute
+///   unit and card. Several threads copy them through pinned buffers. On a GPU, the slices of a
+///   [`Buffer`](crate::Buffer) need no such copy.
+/// - Small calls that are waiting at the same time share one transfer and one launch, if their
+///   scalars are equal. Each gets its own result or error, and none waits for company.
+///
+/// ```no_run
+/// # fn f(devices: xclhost::Devices) -> xclhost::Result<()> {
+/// let scale = devices.kernel("VectorMul")?.elementwise()?;
+/// let src = vec![1f32; 100_000_000];
+/// let mut dst = vec![0f32; src.len()];
+/// scale.run((&src[..], 10f32, xclhost::Out(&mut dst), src.len()))?;
+/// # Ok(()) }
+/// ```
+pub struct Elementwise {
+    settings: Settings,
+    /// The size of each buffer.
+    chunk: usize,
+    /// For large calls, which take turns.
+    chunker: Mutex<Chunker>,
+    coalescer: Coalescer,
+}
+
+#[derive(Debug)]
+struct Settings {
+    kernel: Kernel,
+    /// The position of the parameter that counts the elements.
+    count: usize,
+    chunk: usize,
+    depth: Option<usize>,
+    timeout: Option<Duration>,
+}
+
+impl Elementwise {
+    pub(super) fn new(kernel: &Kernel, count: &str) -> Result<Self> {
+        let count = Parameter::find(&kernel.units()[0].parameters, count).map_err(|e| e.about(kernel.name()))?;
+        Ok(Self::with(Settings { kernel: kernel.clone(), count, chunk: CHUNK, depth: None, timeout: None }))
+    }
+
+    fn with(settings: Settings) -> Self {
+        let units = settings.kernel.units();
+        let buffers =
+            (settings.depth().saturating_add(units.len() + EXTRA_STATIONS)).saturating_mul(units[0].parameters.len());
+        let banks = units.iter().flat_map(|unit| {
+            unit.parameters.iter().filter_map(|found| unit.image.as_ref()?.banks.capacity(&found.reach))
+        });
+        let chunk = banks.map(|size| (size as usize / BANK_SHARE / buffers).max(4096)).fold(settings.chunk, usize::min);
+        Self { chunk, chunker: Mutex::default(), coalescer: Coalescer::new(&settings, chunk), settings }
+    }
+
+    /// Sets the most bytes of one array that a launch takes. The default is 4 MiB, or less if the
+    /// banks are small.
+    #[must_use]
+    pub fn chunk(self, bytes: usize) -> Self {
+        Self::with(Settings { chunk: bytes, ..self.settings })
+    }
+
+    /// Sets how many chunks of a large call may be under way at once. The default is 8 for each
+    /// compute unit.
+    #[must_use]
+    pub fn depth(self, chunks: usize) -> Self {
+        Self::with(Settings { depth: Some(chunks), ..self.settings })
+    }
+
+    /// Limits each wait for a launch. Every array is then copied, so that none can be left in use.
+    #[must_use]
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self::with(Settings { timeout: Some(limit), ..self.settings })
+    }
+
+    /// Runs the kernel on the [`Operands`], and returns when the results are in them.
+    ///
+    /// Each array's length must be the count, or a multiple of it. After an error, some of the
+    /// results may have been written.
+    pub fn run(&self, mut operands: impl Operands) -> Result<()> {
+        let settings = &self.settings;
+        let unit = &settings.kernel.units()[0];
+        let call = Call::new(unit, settings.count, &mut operands).map_err(|e| e.about(settings.kernel.name()))?;
+        if call.items == 0 {
+            return Ok(());
+        }
+        let capacity = call.capacity(self.chunk);
+        if capacity == 0 {
+            bail!(Input, "{}: one element is larger than a chunk; raise `Elementwise::chunk`", settings.kernel.name());
+        }
+        if call.items <= capacity {
+            self.coalescer.run(settings, &call)
+        } else {
+            pipeline::check_depth(settings.depth())?;
+            lock(&self.chunker).run(settings, &call, self.chunk)
+        }
+    }
+}
+
+impl Settings {
+    fn depth(&self) -> usize {
+        self.depth.unwrap_or(DEPTH * self.kernel.units().len())
+    }
+}
+
+impl std::fmt::Debug for Elementwise {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.settings.fmt(f)
+    }
+}

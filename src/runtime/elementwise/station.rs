@@ -1,0 +1,142 @@
+//! A slot with a chunk-sized buffer for each array.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Settings;
+use super::operands::{Array, Call, Raw};
+use crate::error::Result;
+use crate::runtime::arguments::{Access, Part, Value};
+use crate::runtime::lane::{Few, Spare};
+use crate::runtime::storage::Hold;
+use crate::runtime::submission::Submission;
+use crate::runtime::{Buffer, Slot};
+use crate::xclbin::ArgKind;
+
+pub(super) struct Station {
+    slot: Slot,
+    /// By position among the parameters.
+    buffers: Vec<Option<Buffer<u8>>>,
+    count: usize,
+    spare: Spare,
+}
+
+/// A station's pinned copies of some arrays, each with its position.
+pub(super) struct Staging(Few<(usize, Hold)>);
+
+/// Bytes to copy.
+pub(super) struct Copy {
+    pub from: *const u8,
+    pub to: *mut u8,
+    pub size: usize,
+}
+
+// SAFETY: it is only a description. Carrying it out is unsafe.
+unsafe impl Send for Copy {}
+
+impl Copy {
+    /// # Safety
+    /// Both sides must still be there, and nothing else may be using these bytes of them.
+    pub unsafe fn run(&self) {
+        // SAFETY: one side is a caller's and the other a station's, so they do not overlap.
+        unsafe { std::ptr::copy_nonoverlapping(self.from, self.to, self.size) }
+    }
+}
+
+impl Station {
+    pub fn new(settings: &Settings, chunk: usize) -> Result<Self> {
+        let mut slot = settings.kernel.slot_among(None, false)?;
+        slot.set_timeout(settings.timeout);
+        let buffer = |name| Buffer::untyped(&slot.lane, name, chunk, false);
+        let parameters = slot.lane.unit.parameters.iter();
+        let buffers = parameters
+            .map(|parameter| (parameter.kind == ArgKind::Buffer).then(|| buffer(&parameter.name)).transpose());
+        Ok(Self { buffers: buffers.collect::<Result<_>>()?, slot, count: settings.count, spare: None })
+    }
+
+    /// Where the arrays that the kernel reads go. It must be dropped before `start`.
+    pub fn inputs(&mut self, call: &Call) -> Result<Staging> {
+        // SAFETY: the station is borrowed exclusively, and its users drop the staging before any other use.
+        self.staging(
+            call,
+            |array| array.is_read,
+            |buffer| unsafe { buffer.storage.write() }.map(|pass| pass.keep(&buffer.storage)),
+        )
+    }
+
+    /// Where the results are. It must be dropped before the station is used again.
+    pub fn outputs(&self, call: &Call) -> Result<Staging> {
+        self.staging(
+            call,
+            |array| array.is_written,
+            |buffer| buffer.storage.read().map(|pass| pass.keep(&buffer.storage)),
+        )
+    }
+
+    fn staging(
+        &self,
+        call: &Call,
+        wanted: fn(&Array) -> bool,
+        hold: fn(&Buffer<u8>) -> Result<Hold>,
+    ) -> Result<Staging> {
+        let buffers = call
+            .arrays()
+            .filter(|(_, array)| wanted(array))
+            .filter_map(|(position, _)| Some((position, self.buffers[position].as_ref()?)));
+        buffers.map(|(position, buffer)| Ok((position, hold(buffer)?))).collect::<Result<_>>().map(Staging)
+    }
+
+    /// Launches the first `items` of the buffers, with the scalars of `call`.
+    pub fn start(&mut self, call: &Call, items: usize) -> Result<Arc<Submission>> {
+        self.launch(call, items, |array| Part::Front(items * array.stride))
+    }
+
+    /// Launches some of the call's items, with transfers that use its own memory.
+    ///
+    /// # Safety
+    /// The call must not return, and nothing else may use these items, until `settle` has returned.
+    pub unsafe fn start_in_place(&mut self, call: &Call, items: &Range<usize>) -> Result<Arc<Submission>> {
+        self.launch(call, items.len(), |array| Part::Outside(array.window(items)))
+    }
+
+    fn launch(&mut self, call: &Call, items: usize, part: impl Fn(&Array) -> Part) -> Result<Arc<Submission>> {
+        let operands = call.operands.iter().zip(&self.buffers).enumerate();
+        let values = operands.filter_map(|(position, (operand, buffer))| match operand {
+            _ if position == self.count => Some(Value::Scalar(call.count.with(items))),
+            Raw::Scalar(scalar) => Some(Value::Scalar(*scalar)),
+            Raw::Bytes(bytes, type_name) => Some(Value::Bytes(bytes, type_name)),
+            Raw::Array(array) => {
+                let access = if array.is_written { Access::WriteAndDownload } else { Access::Read };
+                Some(Value::Buffer(&buffer.as_ref()?.storage, access, part(array)))
+            }
+        });
+        self.slot.lane.launch(&values.collect::<Few<_>>(), None, &mut self.spare)
+    }
+
+    /// Waits for all its work.
+    pub fn settle(&self) {
+        self.buffers.iter().flatten().for_each(|buffer| drop(buffer.storage.state().settle()));
+    }
+}
+
+impl Staging {
+    /// What takes some of a call's items to the buffers, where they start at item number `at`.
+    pub fn copies_in<'a>(&'a self, call: &'a Call, items: &'a Range<usize>, at: usize) -> impl Iterator<Item = Copy> {
+        self.0.iter().filter_map(move |(position, hold)| {
+            let Raw::Array(array) = &call.operands[*position] else { return None };
+            let (window, offset) = (array.window(items), at * array.stride);
+            assert!(offset + window.size <= hold.bytes.len());
+            Some(Copy {
+                from: window.start,
+                to: hold.bytes.cast::<u8>().as_ptr().wrapping_add(offset),
+                size: window.size,
+            })
+        })
+    }
+
+    /// What brings them back. The staging must be of outputs.
+    pub fn copies_out<'a>(&'a self, call: &'a Call, items: &'a Range<usize>, at: usize) -> impl Iterator<Item = Copy> {
+        self.copies_in(call, items, at).map(|copy| Copy { from: copy.to, to: copy.from.cast_mut(), ..copy })
+    }
+}

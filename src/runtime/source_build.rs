@@ -1,0 +1,92 @@
+//! Builds OpenCL C for a device, or takes the build from the cache.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Source;
+use crate::cache::Key;
+use crate::device::Device;
+use crate::error::{Doing, Result, bail};
+use crate::opencl::{Declared, Program};
+use crate::support::{files, text};
+
+/// More headers than this are not worth hashing.
+const MAX_HEADERS: usize = 1000;
+
+/// What a driver tells only of a program that it has built from source.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Signature {
+    pub arguments: Vec<Declared>,
+    pub work_group: Option<[usize; 3]>,
+}
+
+pub(super) fn build(device: &Device, source: &Source, kernel: &str) -> Result<(Program, Signature)> {
+    let Some(key) = key(device, source, kernel) else { return compile(device, source, kernel) };
+    let mut fresh = None;
+    // An entry is the signature as a line of JSON, and then the driver's binary.
+    let entry = key.get_or_make(|| {
+        let (program, signature) = fresh.insert(compile(device, source, kernel)).as_ref().map_err(Clone::clone)?;
+        Ok([serde_json::to_vec(signature).doing("cache the build")?, program.binary()?].join(&b'\n'))
+    });
+    fresh.unwrap_or_else(|| {
+        let cached = entry.ok().and_then(|entry| {
+            let (line, binary) = entry.split_at(entry.iter().position(|&byte| byte == b'\n')? + 1);
+            Some((device.context().ok()?.rebuild(binary).ok()?, serde_json::from_slice(line).ok()?))
+        });
+        let cached = cached.inspect(|_| log::info!("{} on {device} comes from the cache", source.name));
+        cached.map_or_else(|| compile(device, source, kernel), Ok)
+    })
+}
+
+fn compile(device: &Device, source: &Source, kernel: &str) -> Result<(Program, Signature)> {
+    let context = device.context()?;
+    let program = source.with_options(|options| context.build(&source.text(), options));
+    let program = program.map_err(|e| e.about(format_args!("{} on {device}", source.name)))?;
+    let names = program.kernel_names()?;
+    if !names.iter().any(|name| name == kernel) {
+        bail!(
+            Input,
+            "{} has no kernel `{kernel}`; {}",
+            source.name,
+            text::alternatives(kernel, names.iter().map(String::as_str))
+        );
+    }
+    let object = program.kernel(kernel)?;
+    let signature =
+        Signature { arguments: object.declared()?, work_group: object.required_work_group(device.found())? };
+    Ok((program, signature))
+}
+
+/// Everything that the build depends on, or `None` if that cannot be known.
+fn key(device: &Device, source: &Source, kernel: &str) -> Option<Key> {
+    let found = device.found();
+    let extra_options = std::env::var("POCL_EXTRA_BUILD_FLAGS").unwrap_or_default();
+    let parts = ["OpenCL C 1", Program::OPTIONS, &extra_options, &found.driver, &found.version, &found.name, kernel];
+    let mut key = parts.into_iter().fold(Key::default(), Key::with);
+    let directories: Vec<PathBuf> = source.directory.iter().cloned().chain([".".into()]).collect();
+    let (mut unread, mut seen) = (vec![(source.text(), None::<PathBuf>)], BTreeSet::new());
+    while let Some((text, beside)) = unread.pop() {
+        for name in includes(&text)? {
+            for path in
+                beside.iter().chain(&directories).filter_map(|directory| directory.join(name).canonicalize().ok())
+            {
+                if seen.insert(path.clone()) {
+                    unread.push((
+                        files::read_text(&path, super::source::MAX_BYTES).ok()?,
+                        path.parent().map(Path::to_owned),
+                    ));
+                }
+            }
+        }
+        key = (seen.len() <= MAX_HEADERS).then(|| key.with(text))?;
+    }
+    Some(key)
+}
+
+/// The names after each `#include`, or `None` if a macro gives one.
+fn includes(text: &str) -> Option<Vec<&str>> {
+    let directives = text.lines().filter_map(|line| line.split_once('#')?.1.trim_start().strip_prefix("include"));
+    directives.map(|rest| rest.trim_start().strip_prefix(['"', '<'])?.split(['"', '>']).next()).collect()
+}
