@@ -46,7 +46,7 @@ test-xrt-2.25: headers
 	@scripts/setup.sh xrt-2.25
 	$(CARGO) build --locked --examples
 	$(CARGO) test --locked --test host --config 'target."cfg(unix)".runner = "scripts/on-xrt-2.25.sh"' \
-	    -- --skip _on_old_xrt --skip without_xrt::
+	    -- --skip _on_old_xrt --skip without_xrt:: --skip _with_numpy --skip slurm::
 
 lint:
 	@scripts/setup.sh lint

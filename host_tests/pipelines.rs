@@ -23,6 +23,13 @@ fn add_100(slot: &mut Slot, (a, b, sum): &mut Buffers, &job: &u32) -> Result<u32
     Ok(sum.read()?[3])
 }
 
+fn into(results: &mut Vec<u32>) -> impl FnMut(u32) -> Result<()> {
+    |result| {
+        results.push(result);
+        Ok(())
+    }
+}
+
 #[test]
 fn jobs_spread_over_every_unit_and_results_keep_their_order() {
     emulated(&["--cards", "2"], |scratch| {
@@ -36,7 +43,7 @@ fn jobs_spread_over_every_unit_and_results_keep_their_order() {
                 add_100(slot, buffers, job)
             };
             let mut results = Vec::new();
-            pipeline.run(0..jobs, work, |sum| Ok(results.extend([sum]))).unwrap();
+            pipeline.run(0..jobs, work, into(&mut results)).unwrap();
             assert!(results.into_iter().eq(100..100 + jobs));
         }
         assert_eq!(places.into_inner().unwrap().len(), 4);
@@ -48,7 +55,7 @@ fn a_slow_consumer_slows_the_producer() {
     emulated(&[], |scratch| {
         let mut pipeline = pipeline(&loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap(), 3);
         let made = AtomicUsize::new(0);
-        let endless = (0..).inspect(|_| drop(made.fetch_add(1, SeqCst)));
+        let endless = (0..).inspect(|_| _ = made.fetch_add(1, SeqCst));
         let stopped = pipeline.run(endless, add_100, |sum| {
             let ahead = sum as usize - 100 + 6;
             eventually("the window fills", || made.load(SeqCst) >= ahead);
@@ -68,13 +75,11 @@ fn an_error_comes_after_the_results_before_it_and_a_panic_is_passed_on() {
         let work = |slot: &mut Slot, buffers: &mut Buffers, job: &u32| {
             if *job == 9 { slot.run((1,)).map(|_| 0) } else { add_100(slot, buffers, job) }
         };
-        assert_refused(
-            pipeline.run(0.., work, |sum| Ok(results.extend([sum]))),
-            ErrorKind::Input,
-            &["takes 4 arguments"],
-        );
+        assert_refused(pipeline.run(0.., work, into(&mut results)), ErrorKind::Input, &["takes 4 arguments"]);
         assert!(results.into_iter().eq(100..109));
-        let panics = std::panic::AssertUnwindSafe(|| pipeline.run(0.., |_, _, &job| Ok(assert_ne!(job, 5)), Ok));
+        let panics = std::panic::AssertUnwindSafe(|| {
+            pipeline.run(0.., |_, _, &job| if job == 5 { panic!() } else { Ok(()) }, Ok)
+        });
         assert!(std::panic::catch_unwind(panics).is_err());
     });
 }
@@ -92,7 +97,7 @@ fn when_a_card_fails_the_others_take_its_jobs() {
             eventually("card 0 fails", || failures.load(SeqCst) > 0);
             add_100(slot, buffers, job)
         };
-        pipeline.run(0..50, work, |sum| Ok(results.extend([sum]))).unwrap();
+        pipeline.run(0..50, work, into(&mut results)).unwrap();
         assert!(results.into_iter().eq(100..150) && failures.load(SeqCst) <= 2);
         let last = pipeline.run(0..50, |_, _, _| Err::<(), _>(Error::new(ErrorKind::Device, "gone too")), Ok);
         assert_refused(last, ErrorKind::Device, &["gone too"]);
@@ -131,7 +136,12 @@ fn check_in(k: &Elementwise, a: i32, x: &mut [i16], y: &mut [i64], copy: &mut [f
     copy.fill(f32::NAN);
     let n = y.len();
     k.run((a, &*x, &mut *y, Out(copy), n))?;
-    assert!((0..n).all(|i| y[i] == i as i64 + i64::from(a) * i64::from(x[2 * i] + x[2 * i + 1]) && copy[i] == x[2 * i].into()), "{a} {n}");
+    assert!(
+        (0..n)
+            .all(|i| y[i] == i as i64 + i64::from(a) * i64::from(x[2 * i] + x[2 * i + 1])
+                && copy[i] == f32::from(x[2 * i])),
+        "{a} {n}"
+    );
     Ok(())
 }
 

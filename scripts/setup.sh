@@ -35,6 +35,7 @@ if [ "${1:-}" = lint ]; then
 elif [ "${1:-}" = test ]; then
     need "python3-yaml python3-jsonschema python3-numpy" "Python with PyYAML, jsonschema and NumPy" \
         /usr/bin/python3 -c 'import yaml, jsonschema, numpy'
+    need "slurmctld slurmd slurm-client munge" "Slurm and MUNGE" ls /usr/sbin/slurmctld /usr/sbin/slurmd /usr/sbin/munged
 elif [ "${1:-}" = xrt-2.25 ]; then
     need mmdebstrap "mmdebstrap" command -v mmdebstrap
 else

@@ -28,6 +28,8 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
+mod arrays;
+#[cfg(feature = "cli")]
 mod bench;
 mod blueprint;
 mod cache;
@@ -39,6 +41,8 @@ mod emulator;
 mod error;
 mod fault;
 mod installed;
+#[cfg(feature = "cli")]
+mod job;
 mod manifest;
 mod opencl;
 mod platform;
@@ -57,7 +61,7 @@ pub use self::manifest::{Follower, Manifest};
 pub use self::opencl::DeviceKind;
 pub use self::runtime::{
     Argument, Arguments, Buffer, ByValue, Devices, Elementwise, InFlight, Kernel, Launch, NdRange, Operand, Operands,
-    Out, Pipeline, QueuedArgument, QueuedArguments, ReadGuard, Slot, Source, Timings, WriteGuard,
+    Out, Pipeline, QueuedArgument, QueuedArguments, ReadGuard, Slot, Source, Timings, Trace, WriteGuard,
 };
 pub use self::target::Target;
 pub use self::xclbin::Xclbin;
@@ -69,8 +73,8 @@ pub use bytemuck::Pod;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::device::{
-        Change, DriverCard, Rollback, Step, driver_cards, force_reloads, has_real_cards, ignore_emulation, no_cards,
-        no_devices, store,
+        CARDS_VARIABLE, Change, DriverCard, Rollback, Step, driver_cards, force_reloads, has_real_cards,
+        ignore_emulation, no_cards, no_devices, store,
     };
     pub use crate::emulator::{
         Options as Emulation, Outcome, emconfig, has_known_heap_fault, is_supervised, run as emulate, serve_if_asked,
@@ -98,6 +102,11 @@ pub mod internal {
     /// The checks of `xclhost doctor`.
     pub mod doctor {
         pub use crate::doctor::*;
+    }
+
+    /// What `xclhost run` does.
+    pub mod job {
+        pub use crate::job::*;
     }
 
     /// The five workloads.

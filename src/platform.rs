@@ -99,7 +99,7 @@ impl Platform {
     }
 
     /// The card to emulate for an image. One that has no profile is a U250 under the image's name.
-    pub(crate) fn for_image(name: &str) -> Result<Self> {
+    pub fn for_image(name: &str) -> Result<Self> {
         Self::named(name).or_else(|_| {
             let mut platform = Self::named(DEFAULT)?;
             if (1..256).contains(&name.len()) {

@@ -21,6 +21,9 @@ pub const XCLBINUTIL: Need = Need("a working xclbinutil", || runs("xclbinutil", 
 pub const NO_OP: Need = Need("XRT's no-op driver, which 2.24 dropped", || has_library("libxrt_noop.so.2"));
 pub const PYTHON: Need =
     Need("Python with PyYAML, jsonschema and NumPy", || runs(SYSTEM_PYTHON, &["-c", "import yaml, jsonschema, numpy"]));
+pub const SLURM: Need = Need("Slurm and MUNGE", || {
+    ["slurmctld", "slurmd", "munged"].iter().all(|name| Path::new("/usr/sbin").join(name).exists())
+});
 pub const ROOT: Need = Need("root, to act as another user", || runs("setpriv", &["--reuid=65534", "true"]));
 pub const NAMESPACES: Need = Need("mount namespaces", || runs("unshare", &["-rm", "true"]));
 pub const CORPUS: Need = Need("the corpus of real files, in XCLHOST_CORPUS", || super::corpus().is_dir());

@@ -13,7 +13,7 @@ use crate::opencl::{self, DeviceKind};
 use crate::target::MODE_VARIABLE;
 
 /// The cards that this process may use, as a batch system gives them out.
-const CARDS_VARIABLE: &str = "XCLHOST_CARDS";
+pub const CARDS_VARIABLE: &str = "XCLHOST_CARDS";
 
 pub(super) fn discover() -> Result<Vec<Device>> {
     let emulation = Target::emulation()?;

@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, Weak};
 use self::bdf::Bdf;
 pub(crate) use self::change::Seat;
 pub use self::change::{Change, Changed, Step};
-pub use self::discover::{force_reloads, has_real_cards, ignore_emulation, no_cards, no_devices};
+pub use self::discover::{CARDS_VARIABLE, force_reloads, has_real_cards, ignore_emulation, no_cards, no_devices};
 pub(crate) use self::image::{Image, Lease, Obstacle, Tenant};
 use self::lock::CardLock;
 pub use self::rollback::Rollback;

@@ -77,7 +77,12 @@ impl<'a> Plan<'a> {
         };
         let wants: Vec<Want> = entries.iter().zip(&self.images).map(want).collect();
         let owners = assign(&wants, self.cards.len());
+        // A node's manifest may name cards that a batch system has given to other tasks.
+        let has_a_part = std::env::var_os(device::CARDS_VARIABLE).is_some() && owners.iter().any(Option::is_some);
         for (number, entry) in entries.iter().enumerate().filter(|(number, _)| !owners.contains(&Some(*number))) {
+            if has_a_part && !self.cards.iter().any(|card| entry.selector.matches(card)) {
+                continue;
+            }
             let rival = |&card: &usize| {
                 Some(format!("{} goes to the entry at {}", self.cards[card], entries[owners[card]?].place))
             };
@@ -182,6 +187,13 @@ impl<'a> Plan<'a> {
             fallback.elementwise.iter().for_each(|count| devices.declare_elementwise(kernel, count));
         }
         Ok((devices, changed.steps))
+    }
+
+    /// The hashes of every image and source that has this kernel, whichever cards get them.
+    pub fn hashes(&self, kernel: &str) -> Vec<String> {
+        let images = self.images.iter().filter(|image| image.xclbin.kernel(kernel).is_some());
+        let sources = self.manifest.fallbacks.keys().zip(&self.sources).filter(|(name, _)| *name == kernel);
+        images.map(|image| image.sha256().to_owned()).chain(sources.map(|(_, source)| source.hash())).collect()
     }
 
     /// An error if the manifest is left to its fallbacks, and so would use no card.

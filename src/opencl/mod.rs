@@ -27,6 +27,7 @@ pub(crate) use self::program::{Context, Declared, KernelObject, Program};
 pub(crate) use self::queue::{Grid, Queue, Transfer};
 pub(crate) use self::setup::{apply as change_environment, has_xrt_entry, prepare};
 pub(crate) use self::snapshot::Snapshots;
+pub(crate) use self::status::needs_new_process;
 
 /// One reference to an OpenCL object.
 struct Handle {

@@ -64,8 +64,8 @@ impl Plain {
     /// The pinned host copies.
     pub fn host<const N: usize, T: bytemuck::Pod>(&mut self) -> [&mut [T]; N] {
         let mut buffers = self.buffers.iter_mut();
-        // SAFETY: `run` leaves no transfer running.
         std::array::from_fn(|_| {
+            // SAFETY: `run` leaves no transfer running.
             buffers.next().map_or(&mut [][..], |memory| bytemuck::cast_slice_mut(unsafe { memory.host_mut() }))
         })
     }

@@ -6,6 +6,14 @@ use opencl3::error_codes::{self as codes, error_text};
 
 use crate::error::{Error, Result, error};
 
+const FAILED_TRANSFER: &str =
+    "the transfer failed; on a card, XRT now refuses all work until this program is started again";
+
+/// Whether this is the failure after which XRT refuses work on every card, and not one of its echoes.
+pub(crate) fn needs_new_process(error: &Error) -> bool {
+    error.to_string().contains(FAILED_TRANSFER)
+}
+
 pub(super) trait Status<T> {
     /// `action` completes the sentence "cannot ...".
     fn to(self, action: impl Display) -> Result<T>;
@@ -22,7 +30,7 @@ pub(super) fn refusal(action: impl Display, code: i32) -> Error {
         codes::CL_MEM_OBJECT_ALLOCATION_FAILURE => "the device has no room; free some buffers or make them smaller",
         codes::CL_OUT_OF_RESOURCES => "the device is out of memory, or an earlier command failed",
         // XRT's word for a failed transfer, after which it refuses all others.
-        -1 => "the transfer failed; on a card, XRT now refuses all work until this program is started again",
+        -1 => FAILED_TRANSFER,
         codes::CL_INVALID_WORK_GROUP_SIZE | codes::CL_INVALID_WORK_ITEM_SIZE => {
             "the work-group size does not suit this kernel and device; lower `local`"
         }

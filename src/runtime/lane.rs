@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
@@ -36,6 +36,8 @@ pub(super) struct Lane {
     pub stuck: AtomicBool,
     /// Whether its events carry timestamps.
     pub is_timed: bool,
+    /// Tells it from others in a trace.
+    pub number: u64,
     pub unit: Arc<Unit>,
     _lease: Option<Lease>,
 }
@@ -66,12 +68,15 @@ struct Operand<'a> {
 
 impl Lane {
     pub fn new(unit: &Arc<Unit>, is_timed: bool) -> Result<Arc<Self>> {
+        static COUNT: AtomicU64 = AtomicU64::new(1);
+        let is_timed = is_timed || super::trace::is_on();
         let lane = Arc::new_cyclic(|this: &Weak<Self>| Self {
             objects: Mutex::default(),
             pending: Mutex::default(),
             timeout: Mutex::default(),
             stuck: AtomicBool::new(false),
             is_timed,
+            number: COUNT.fetch_add(1, Ordering::Relaxed),
             unit: unit.clone(),
             _lease: unit.image.as_ref().map(|image| image.admit(this.clone())),
         });

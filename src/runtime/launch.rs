@@ -22,6 +22,20 @@ pub struct Timings {
     pub total: Duration,
 }
 
+impl std::ops::Add for Timings {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            upload: self.upload + other.upload,
+            compute: self.compute + other.compute,
+            download: self.download + other.download,
+            wait: self.wait + other.wait,
+            total: self.total + other.total,
+        }
+    }
+}
+
 /// Work that has been started, and the arguments `A` that it owns until it is done.
 ///
 /// Dropping it waits if that would free a buffer in use. Forgetting it leaks its buffers, so the

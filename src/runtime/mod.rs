@@ -15,6 +15,8 @@ mod in_flight;
 mod kernel;
 mod lane;
 mod launch;
+#[cfg(feature = "cli")]
+mod loose;
 mod number;
 mod parameter;
 mod pipeline;
@@ -26,6 +28,7 @@ mod source;
 mod source_build;
 mod storage;
 mod submission;
+mod trace;
 mod unit;
 
 pub use self::arguments::{Argument, Arguments, ByValue, QueuedArgument, QueuedArguments};
@@ -41,6 +44,13 @@ pub(crate) use self::range::Extent;
 pub use self::range::NdRange;
 pub use self::slot::Slot;
 pub use self::source::Source;
+pub use self::trace::Trace;
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    loose::Loose,
+    number::{Class, Number},
+    parameter::Parameter,
+};
 
 const _: () = {
     const fn shareable<T: Send + Sync>() {}

@@ -83,6 +83,12 @@ impl Number {
         self.size == other.size && (self.class == Class::Float) == (other.class == Class::Float)
     }
 
+    /// The count that these little-endian bytes are, if they are one.
+    pub fn count(self, bytes: &[u8]) -> Option<usize> {
+        let value = bytes.iter().take(8).rev().fold(0, |value, &byte| value << 8 | i128::from(byte));
+        self.holds(value).then(|| value.try_into().ok())?
+    }
+
     pub fn holds(self, value: i128) -> bool {
         let bits = self.size as u32 * 8;
         match self.class {

@@ -16,7 +16,7 @@ pub type Encoded = SmallVec<[u8; 16]>;
 
 /// An argument that a host passes.
 #[derive(Clone, Debug)]
-pub(super) struct Parameter {
+pub(crate) struct Parameter {
     pub name: String,
     /// The position in the kernel's own signature, which counts streams too.
     pub index: usize,

@@ -13,7 +13,7 @@ pub(super) const MAX_BYTES: u64 = 64 << 20;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     pub(super) name: String,
-    text: String,
+    pub(super) text: String,
     pub(super) directory: Option<PathBuf>,
     pub(super) range: Option<NdRange>,
 }

@@ -64,9 +64,21 @@ fn key(device: &Device, source: &Source, kernel: &str) -> Option<Key> {
     let found = device.found();
     let extra_options = std::env::var("POCL_EXTRA_BUILD_FLAGS").unwrap_or_default();
     let parts = ["OpenCL C 1", Program::OPTIONS, &extra_options, &found.driver, &found.version, &found.name, kernel];
-    let mut key = parts.into_iter().fold(Key::default(), Key::with);
+    Some(parts.into_iter().fold(contents(source)?, Key::with))
+}
+
+impl Source {
+    /// A hash of its text, its headers and its range.
+    pub(crate) fn hash(&self) -> String {
+        contents(self).unwrap_or_else(|| Key::default().with(&self.text)).with(format!("{:?}", self.range)).name()
+    }
+}
+
+/// The text and its headers, or `None` if a macro names one.
+fn contents(source: &Source) -> Option<Key> {
+    let mut key = Key::default();
     let directories: Vec<PathBuf> = source.directory.iter().cloned().chain([".".into()]).collect();
-    let (mut unread, mut seen) = (vec![(source.text(), None::<PathBuf>)], BTreeSet::new());
+    let (mut unread, mut seen) = (vec![(source.text.clone(), None::<PathBuf>)], BTreeSet::new());
     while let Some((text, beside)) = unread.pop() {
         for name in includes(&text)? {
             for path in

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Timings;
 use super::lane::{Few, Lane};
+use super::trace;
 use crate::error::{Doing, Error, Result, bail, error};
 use crate::fault::{self, Fault};
 use crate::opencl::{Ending, Event};
@@ -33,6 +34,8 @@ pub(super) struct Submission {
     ticket: Option<u64>,
     /// Where the emulator's fault log ended when this was enqueued.
     fault_mark: u64,
+    /// When it was enqueued, if it is to be traced.
+    traced: Option<Instant>,
     /// Set if the driver took only some of the commands.
     pub refusal: Option<Error>,
     outcome: OnceLock<Outcome>,
@@ -58,6 +61,7 @@ impl Submission {
             is_aside: false,
             ticket: None,
             fault_mark,
+            traced: (lane.is_timed && trace::is_on()).then(Instant::now),
             refusal: None,
             outcome: OnceLock::new(),
         })
@@ -120,7 +124,8 @@ impl Submission {
         let last = events
             .last()
             .map(|(_, event)| if is_card || deadline.is_some() { event.wait(deadline) } else { event.finish() });
-        let mut result = self.refusal.clone().map_or(Ok(()), Err);
+        // A refusal may be only the echo of a command that failed before it, so that one is told first.
+        let (mut result, refusal) = (Ok(()), self.refusal.clone().map_or(Ok(()), Err));
         // Only XRT goes on after a failed command, and asking costs NVIDIA 1.5 µs an event.
         for (phase, event) in events.iter().filter(|_| is_card || last != Some(Ending::Complete)) {
             let action = match phase {
@@ -135,13 +140,13 @@ impl Submission {
                     error!(Timeout, "{unit} did not finish within {limit:?}; {advice}{}", self.whereabouts())
                 };
                 let lost = || error!(Device, "{unit}: cannot {action}: the driver does not say how it ended");
-                return Outcome::Abandoned(result.err().or(timeout.map(late)).unwrap_or_else(lost));
+                return Outcome::Abandoned(result.and(refusal).err().or(timeout.map(late)).unwrap_or_else(lost));
             }
             result = result.and_then(|()| ending.into_result(action).map_err(|e| e.about(unit)));
         }
         let ran = self.ticket.and_then(|ticket| unit.usage.finish(ticket));
-        match result.and_then(|()| self.check_faults()) {
-            Ok(()) => Outcome::Done(if lane.is_timed { timings(events, ran) } else { Timings::default() }),
+        match result.and(refusal).and_then(|()| self.check_faults()) {
+            Ok(()) => Outcome::Done(if lane.is_timed { self.timings(events, ran) } else { Timings::default() }),
             Err(cause) => Outcome::Failed(cause),
         }
     }
@@ -173,26 +178,31 @@ impl Submission {
         }
         Ok(())
     }
-}
 
-/// `ran` is when the kernel really ran, if that is known better than its event knows it.
-fn timings(events: &Events, ran: Option<Range<u64>>) -> Timings {
-    let mut timings = Timings::default();
-    let mut end = 0;
-    for (phase, event) in events {
-        let span = ran.clone().filter(|_| *phase == Phase::Compute).unwrap_or_else(|| event.span());
-        *match phase {
-            Phase::Upload => &mut timings.upload,
-            Phase::Compute => &mut timings.compute,
-            Phase::Download => &mut timings.download,
-        } += Duration::from_nanos(span.end.saturating_sub(span.start));
-        end = span.end;
+    /// `ran` is when the kernel really ran, if that is known better than its event knows it.
+    fn timings(&self, events: &Events, ran: Option<Range<u64>>) -> Timings {
+        let span = |(phase, event): &(Phase, Event)| {
+            (*phase, ran.clone().filter(|_| *phase == Phase::Compute).unwrap_or_else(|| event.span()))
+        };
+        let (spans, queued): (Few<_>, _) =
+            (events.iter().map(span).collect(), events.first().map_or(0, |(_, first)| first.queued()));
+        if let Some(at) = self.traced.filter(|_| !spans.is_empty()) {
+            trace::record(&self.lane, self.is_aside, at, queued, &spans);
+        }
+        let sum = |wanted| {
+            Duration::from_nanos(
+                spans
+                    .iter()
+                    .filter(|(phase, _)| *phase == wanted)
+                    .map(|(_, span)| span.end.saturating_sub(span.start))
+                    .sum(),
+            )
+        };
+        let (upload, compute, download) = (sum(Phase::Upload), sum(Phase::Compute), sum(Phase::Download));
+        let busy = upload + compute + download;
+        let total = Duration::from_nanos(spans.last().map_or(0, |(_, last)| last.end.saturating_sub(queued))).max(busy);
+        Timings { upload, compute, download, wait: total - busy, total }
     }
-    let busy = timings.upload + timings.compute + timings.download;
-    timings.total =
-        Duration::from_nanos(events.first().map_or(0, |(_, first)| end.saturating_sub(first.queued()))).max(busy);
-    timings.wait = timings.total - busy;
-    timings
 }
 
 impl Drop for Submission {

@@ -156,7 +156,8 @@ impl Unit {
             let position = Parameter::find(&self.parameters, name).map_err(|e| e.about("`global`"))?;
             let count = match values[position] {
                 Value::Scalar(scalar) => scalar.integer().and_then(|count| count.try_into().ok()),
-                _ => None,
+                Value::Bytes(bytes, _) => self.parameters[position].number.and_then(|number| number.count(bytes)),
+                Value::Buffer(..) => None,
             };
             count.ok_or_else(|| {
                 error!(Input, "`global` comes from `{name}`, which must be an integer that is not negative")

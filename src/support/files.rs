@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Doing, Error, Result, bail, error};
 use crate::support::text;
 
 /// Starts the name of a file that is still being written.
@@ -54,27 +54,43 @@ fn decode(bytes: &[u8]) -> Result<String> {
 
 /// Writes `path` whole or not at all, making its directory if need be. It keeps its permissions.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    // Renaming over a link would replace the link, and over /dev/null, the device.
-    let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    if fs::metadata(&real).is_ok_and(|found| !found.is_file()) {
-        bail!(Input, "cannot write {}: it is not an ordinary file; give the path of a file", path.display());
-    }
-    let write = || -> std::io::Result<()> {
-        let directory = parent(&real);
-        fs::create_dir_all(directory)?;
-        let mut file = tempfile::Builder::new()
-            .prefix(DRAFT_PREFIX)
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(directory)?;
-        if let Ok(old) = fs::metadata(&real) {
-            file.as_file().set_permissions(old.permissions())?;
+    Draft::new(path)?.holding(bytes)?.publish()
+}
+
+/// A file that takes its name only when it is published.
+pub(crate) struct Draft<'a> {
+    path: &'a Path,
+    real: PathBuf,
+    file: tempfile::NamedTempFile,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(path: &'a Path) -> Result<Self> {
+        // Renaming over a link would replace the link, and over /dev/null, the device.
+        let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let old = fs::metadata(&real).ok();
+        if old.as_ref().is_some_and(|found| !found.is_file()) {
+            bail!(Input, "cannot write {}: it is not an ordinary file; give the path of a file", path.display());
         }
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(&real)?;
-        Ok(())
-    };
-    write().map_err(|cause| error!(Environment, "cannot write {}: {cause}", path.display()))
+        let create = || {
+            fs::create_dir_all(parent(&real))?;
+            let file = tempfile::Builder::new()
+                .prefix(DRAFT_PREFIX)
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(parent(&real))?;
+            old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions())).map(|()| file)
+        };
+        Ok(Self { file: create().doing(format_args!("write {}", path.display()))?, path, real })
+    }
+
+    pub fn holding(mut self, bytes: &[u8]) -> Result<Self> {
+        let written = self.file.write_all(bytes).and_then(|()| self.file.as_file().sync_all());
+        written.doing(format_args!("write {}", self.path.display())).map(|()| self)
+    }
+
+    pub fn publish(self) -> Result<()> {
+        self.file.persist(&self.real).map(drop).doing(format_args!("write {}", self.path.display()))
+    }
 }
 
 /// Whether both paths lead to one existing file.

@@ -22,10 +22,20 @@ pub struct Choice {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Kind {
+pub enum Kind {
     Card,
     Gpu,
     Cpu,
+}
+
+impl From<Kind> for DeviceKind {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Card => Self::Card,
+            Kind::Gpu => Self::Gpu,
+            Kind::Cpu => Self::Cpu,
+        }
+    }
 }
 
 impl Choice {
@@ -73,11 +83,7 @@ impl Choice {
             None => built_in::devices(chosen, image, self.wants_cards(), self.device == Some(Kind::Card))?,
         };
         if let Some(kind) = self.device {
-            devices.use_only(match kind {
-                Kind::Card => DeviceKind::Card,
-                Kind::Gpu => DeviceKind::Gpu,
-                Kind::Cpu => DeviceKind::Cpu,
-            });
+            devices.use_only(kind.into());
         }
         Ok(devices)
     }

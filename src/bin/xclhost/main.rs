@@ -14,6 +14,7 @@ mod output;
 mod pin;
 mod program;
 mod rollback;
+mod run;
 mod setup;
 mod stand_ins;
 mod steps;
@@ -63,6 +64,8 @@ enum Command {
     Pin(pin::Args),
     /// Print the manifest's JSON Schema, for editors
     Schema,
+    /// Run a kernel on arrays in files, with no host code
+    Run(run::Args),
     /// Run the five workloads and check every result
     Validate(validate::Args),
     /// Measure xclhost against a plain OpenCL host and against the link's limit
@@ -122,6 +125,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Init(args) => args.run(),
         Command::Pin(args) => args.run(),
         Command::Schema => output::print(internal::MANIFEST_SCHEMA.trim_end()).map(|()| SUCCESS),
+        Command::Run(args) => args.run(),
         Command::Validate(args) => args.run(),
         Command::Bench(args) => args.run(),
         Command::Emulate(args) => args.run(),

@@ -2,12 +2,13 @@
 
 mod report;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::value_parser;
 use xclhost::internal::workloads::{self, Settings, Workload};
-use xclhost::{ErrorKind, Result};
+use xclhost::{ErrorKind, Result, Trace};
 
 use self::report::Row;
 use crate::choice::Choice;
@@ -38,6 +39,9 @@ pub struct Args {
     /// Fail a workload that waits longer than this for the device
     #[arg(long, value_name = "SECONDS", value_parser = emulate::seconds, default_value = "600")]
     timeout: Duration,
+    /// Write a timeline that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -56,7 +60,7 @@ impl Args {
 
         let Self { size, threads, launches, divisor, index, .. } = self;
         let settings = Settings { size, threads, launches, divisor, index, timeout: Some(self.timeout) };
-        let mut rows = Vec::new();
+        let (mut rows, trace) = (Vec::new(), self.trace.as_ref().map(|path| (Trace::start(), path)));
         for workload in chosen {
             log::info!("running {}", workload.name);
             let row = Row::new(workload, &devices, &settings, self.workloads.is_empty() && manifest.is_some());
@@ -71,6 +75,7 @@ impl Args {
         } else {
             output::print(&report::to_text(&rows))?
         }
+        trace.map_or(Ok(()), |(trace, path)| trace.save(path))?;
         report::status(&rows)
     }
 }

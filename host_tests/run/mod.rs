@@ -1,0 +1,27 @@
+//! `xclhost run`.
+
+mod arrays;
+mod batch;
+mod mistakes;
+mod slurm;
+mod trace;
+mod tutorial;
+
+use crate::support::needs::SYSTEM_PYTHON;
+use crate::support::{Finish, Scratch};
+
+/// Runs Python that has NumPy as `np`.
+#[track_caller]
+fn numpy(scratch: &Scratch, code: &str) {
+    scratch.command(SYSTEM_PYTHON).args(["-c", &format!("import numpy as np\n{code}")]).finish().exits(0);
+}
+
+/// Builds `k.xclbin` from C++ whose kernels have these names.
+fn build(scratch: &Scratch, kernels: &str, text: &str) {
+    scratch.write("k.cpp", text);
+    scratch.xclhost(&format!("build k.cpp -o k.xclbin -k {}", kernels.replace(' ', " -k "))).finish().exits(0);
+}
+
+fn words(values: impl IntoIterator<Item = u32>) -> Vec<u8> {
+    values.into_iter().flat_map(u32::to_le_bytes).collect()
+}

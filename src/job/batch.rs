@@ -1,0 +1,179 @@
+//! Streams the events of a call through a pipeline, and can be taken up again after a kill.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::call::{Argument, Call};
+use super::ledger::{self, Facts, Ledger, Progress, Share};
+use super::worker::Worker;
+use super::{Report, Request, share, stop};
+use crate::arrays::Format;
+use crate::error::{Doing, Result, bail};
+use crate::support::lock;
+use crate::{Device, Kernel, Pipeline, opencl};
+
+/// About how much of the largest array a slot takes at a time.
+const JOB_BYTES: usize = 1 << 20;
+/// A job has no more launches than this, so that Ctrl-C is soon obeyed.
+const JOB_LAUNCHES: usize = 16;
+/// How much work a kill can lose.
+const CHECKPOINT: Duration = Duration::from_millis(250);
+
+struct Runner<'a> {
+    call: &'a Call,
+    request: &'a Request,
+    pipeline: Pipeline<Worker>,
+    /// The events in one launch, and in one job.
+    together: usize,
+    job: usize,
+    /// The cards whose failure has made XRT refuse all work in this process.
+    culprits: Mutex<Vec<Device>>,
+    report: &'a mut Report,
+}
+
+pub(super) fn run(
+    kernel: &Kernel,
+    hashes: &[String],
+    call: &Call,
+    request: &Request,
+    report: &mut Report,
+) -> Result<()> {
+    if let Some((path, _)) =
+        call.arrays().filter_map(|array| array.file()).find(|(_, format)| matches!(format, Format::Text(_)))
+    {
+        bail!(Input, "{}: a batch writes .npy or raw binary, not text; give the output another ending", path.display());
+    }
+    let total = call.events.unwrap_or(0);
+    let ledger = Ledger::new(call, facts(hashes, call, request));
+    let divide = |begun| share::choose(request.share, begun, |name| std::env::var(name).ok());
+    let (division, own) = match &ledger {
+        Some(ledger) => ledger.open(request.restart, divide).map(|(batch, own)| (batch.division, own))?,
+        None => divide(None)?,
+    };
+    let mut runner = Runner::new(kernel, call, request, report)?;
+    let mut found = Progress::default();
+    for number in own {
+        let events = ledger::events(total, number, division.shares);
+        let outcome = match ledger.as_ref().map(|ledger| ledger.share(number, events.len())).transpose()? {
+            Some(None) => continue,
+            share => runner.run(events, share.flatten()),
+        };
+        let culprits = std::mem::take(&mut *lock(&runner.culprits));
+        let spared: Vec<Device> = kernel.devices().into_iter().filter(|card| !culprits.contains(card)).collect();
+        if outcome.is_err() && !culprits.is_empty() && !spared.is_empty() {
+            report.start_again_on = Some(spared);
+            return Ok(());
+        }
+        let progress = outcome?;
+        found.add(progress.done, progress.mismatches);
+        if let Some(signal) = stop::asked() {
+            report.stopped_by = Some(signal);
+            break;
+        }
+    }
+    let all = ledger.filter(|_| report.stopped_by.is_none()).map(|ledger| ledger.finish()).transpose()?;
+    report.is_complete = all.as_ref().map_or(report.stopped_by.is_none(), Option::is_some);
+    report.add_mismatches(all.flatten().unwrap_or(found.mismatches));
+    Ok(())
+}
+
+fn facts(hashes: &[String], call: &Call, request: &Request) -> Facts {
+    let mut facts = vec![("the kernel".to_owned(), format!("{} {}", request.kernel, hashes.join(" ")))];
+    facts.push((
+        "the tolerance".to_owned(),
+        format!("{:e} {:e}", request.tolerance.absolute, request.tolerance.relative),
+    ));
+    for (position, argument) in call.arguments.iter().enumerate() {
+        match argument {
+            Argument::Scalar(bytes) => {
+                facts.push((format!("the value of argument {}", position + 1), hex::encode(bytes)))
+            }
+            Argument::Array(array) => {
+                let output = array.file().map(|(path, _)| crate::support::files::name(path)).unwrap_or_default();
+                facts.push((format!("`{}`", array.name), format!("{} {} {output}", array.layout, array.is_constant)));
+                for (role, file) in [("input", &array.input), ("golden file", &array.expected)] {
+                    facts.extend(
+                        file.as_ref()
+                            .map(|file| (format!("the {role} of `{}`", array.name), ledger::stamp(&file.path))),
+                    );
+                }
+            }
+        }
+    }
+    facts
+}
+
+impl<'a> Runner<'a> {
+    fn new(kernel: &Kernel, call: &'a Call, request: &'a Request, report: &'a mut Report) -> Result<Self> {
+        let largest =
+            call.arrays().filter(|array| !array.is_constant).map(|array| call.share(array).size()).max().unwrap_or(0);
+        let fitting = (JOB_BYTES / largest.max(1)).clamp(1, call.events.unwrap_or(1).max(1));
+        // Events of an elementwise kernel can share a launch, if they fill their arrays and the count can hold them.
+        let is_full = |count: usize| {
+            count > 0 && call.arrays().all(|array| !array.is_constant && call.share(array).count() == count)
+        };
+        let most = call.count.filter(|&(_, count)| is_full(count)).map_or(1, |(position, count)| {
+            match &call.arguments[position] {
+                Argument::Scalar(bytes) => (1usize << (8 * bytes.len().min(4) - 1)).saturating_sub(1) / count,
+                Argument::Array(_) => 1,
+            }
+        });
+        let together = fitting.min(most).max(1);
+        let pipeline = Pipeline::new(kernel, |slot| {
+            slot.set_timed(true)?;
+            slot.set_timeout(request.timeout);
+            Worker::new(slot, call, together)
+        })?;
+        stop::listen()?;
+        let job = fitting.min(together * JOB_LAUNCHES);
+        Ok(Self { call, request, pipeline, together, job, culprits: Mutex::default(), report })
+    }
+
+    /// Runs what is left of `events`, and gives how far that is now.
+    fn run(&mut self, events: Range<usize>, mut share: Option<Share>) -> Result<Progress> {
+        let Self { call, request, together, job, .. } = *self;
+        let mut progress = share.as_ref().map(|share| share.progress.clone()).unwrap_or_default();
+        if progress.done > 0 {
+            log::warn!("taking the batch up again at event {}", events.start + progress.done);
+        }
+        let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} events, {eta} left")
+            .doing("draw the progress bar")?;
+        let bar = ProgressBar::new(events.len() as u64).with_style(style).with_position(progress.done as u64);
+        bar.reset_eta();
+
+        let (culprits, report) = (&self.culprits, &mut *self.report);
+        let starts = (events.start + progress.done..events.end).step_by(job).take_while(|_| stop::asked().is_none());
+        let (mut saved, save) = (Instant::now(), |share: &mut Option<Share>, progress: &Progress| {
+            share.iter_mut().try_for_each(|share| {
+                share.progress.clone_from(progress);
+                share.save()
+            })
+        });
+        let outcome = self.pipeline.run(
+            starts.map(|start| start..events.end.min(start + job)),
+            |slot, worker, events| {
+                let results = worker.run(slot, call, events.clone(), together, request.tolerance);
+                if results.as_ref().is_err_and(opencl::needs_new_process) {
+                    lock(culprits).push(slot.device().clone());
+                }
+                Ok((events.len(), results?))
+            },
+            |(count, results)| {
+                share.iter_mut().try_for_each(|share| share.append(&results.bytes))?;
+                progress.add(count, results.mismatches);
+                (report.events, report.timings) = (report.events + count, report.timings + results.timings);
+                bar.inc(count as u64);
+                if saved.elapsed() >= CHECKPOINT {
+                    save(&mut share, &progress)?;
+                    saved = Instant::now();
+                }
+                Ok(())
+            },
+        );
+        bar.finish_and_clear();
+        outcome.and(save(&mut share, &progress)).map(|()| progress)
+    }
+}

@@ -1,0 +1,262 @@
+//! Matches what was typed with the kernel's signature.
+
+use std::path::Path;
+
+use super::{Request, c_type};
+use crate::arrays::{ArrayFile, Dtype, Format, Layout, Number, Spec};
+use crate::error::{Result, bail, error};
+use crate::runtime::{Kernel, Parameter};
+use crate::support::files;
+use crate::xclbin::ArgKind;
+
+/// A value for each parameter.
+pub(super) struct Call {
+    pub arguments: Vec<Argument>,
+    /// The number of events, in a batch.
+    pub events: Option<usize>,
+    /// For an elementwise kernel, the position and value of its count.
+    pub count: Option<(usize, usize)>,
+}
+
+pub(super) enum Argument {
+    Scalar(Vec<u8>),
+    Array(Box<Array>),
+}
+
+pub(super) struct Array {
+    pub name: String,
+    /// In a batch this has the events as its first axis, unless it is constant.
+    pub layout: Layout,
+    pub input: Option<ArrayFile>,
+    pub output: Option<Spec>,
+    pub expected: Option<ArrayFile>,
+    /// Whether every event of a batch gets the whole of it.
+    pub is_constant: bool,
+}
+
+impl Array {
+    pub fn is_result(&self) -> bool {
+        self.output.is_some() || self.expected.is_some()
+    }
+
+    /// The file to write, if any, and its format.
+    pub fn file(&self) -> Option<(&Path, Format)> {
+        self.output.as_ref().map(|spec| (spec.path.as_path(), spec.format().unwrap_or(Format::Raw)))
+    }
+}
+
+/// What was said of one parameter.
+#[derive(Clone, Copy, Default)]
+struct Given<'a> {
+    value: Option<&'a str>,
+    constant: Option<&'a str>,
+    output: Option<&'a str>,
+    expected: Option<&'a str>,
+}
+
+impl Call {
+    pub fn new(kernel: &Kernel, request: &Request) -> Result<Self> {
+        let parameters = kernel.parameters();
+        let given = sort_out(parameters, request)
+            .map_err(|cause| error!(Input, "{cause}\nThe kernel is {}", kernel.signature()))?;
+        let open = |parameter: &Parameter, text: &str, usual: Option<&Dtype>| {
+            let (spec, known) = (Spec::parse(text)?, c_type::plain(parameter).map(Dtype::Plain));
+            if Number::parse(text).is_some() && !spec.path.exists() {
+                bail!(
+                    Input,
+                    "`{}` is `{}` and takes a file, but was given the number {text}",
+                    parameter.name,
+                    parameter.type_name
+                );
+            }
+            let file = ArrayFile::open(&spec, known.as_ref().or(usual))?;
+            c_type::check(parameter, &file.layout.dtype, &spec).map(|()| file)
+        };
+        let input = |(parameter, given): (&Parameter, &Given<'_>)| {
+            given
+                .value
+                .or(given.constant)
+                .filter(|_| parameter.kind == ArgKind::Buffer)
+                .map(|text| open(parameter, text, None))
+                .transpose()
+        };
+        let inputs = parameters.iter().zip(&given).map(input).collect::<Result<Vec<_>>>()?;
+        let first = inputs
+            .iter()
+            .zip(&given)
+            .find_map(|(input, given)| given.value.and(input.as_ref()))
+            .map(|file| file.layout.clone());
+        let events = request
+            .batch
+            .then(|| {
+                first
+                    .as_ref()
+                    .map(Layout::rows)
+                    .ok_or_else(|| error!(Input, "--batch needs an input file, whose first axis is the events"))
+            })
+            .transpose()?;
+
+        let mut arguments = Vec::new();
+        for ((parameter, given), input) in parameters.iter().zip(&given).zip(inputs) {
+            let name = &parameter.name;
+            if parameter.kind != ArgKind::Buffer {
+                let bytes = c_type::scalar(parameter, given.value.unwrap_or_default());
+                arguments.push(Argument::Scalar(
+                    bytes.map_err(|e| e.about(format_args!("`{name}` is `{}`", parameter.type_name)))?,
+                ));
+                continue;
+            }
+            let output = given.output.map(Spec::parse).transpose()?;
+            let own = input.as_ref().map(|file| &file.layout);
+            let usual = output
+                .as_ref()
+                .and_then(|spec| spec.dtype.as_ref())
+                .or(own.or(first.as_ref()).map(|layout| &layout.dtype));
+            let expected = given.expected.map(|text| open(parameter, text, usual)).transpose()?;
+            let golden = expected.as_ref().map(|file| &file.layout);
+            let layout = result_layout(parameter, output.as_ref(), golden.or(own), first.as_ref(), events)?;
+            let is_constant = given.constant.is_some();
+            for file in input.iter().chain(&expected) {
+                let (path, found) = (file.path.display(), &file.layout);
+                if let Some(events) = events.filter(|&events| !is_constant && found.rows() != events) {
+                    bail!(
+                        Input,
+                        "{path} has {} events, and the first input has {events}; give an array that all events share with --const",
+                        found.rows()
+                    );
+                }
+                if (&found.dtype, found.count()) != (&layout.dtype, layout.count()) {
+                    bail!(Input, "{path} is {found}, but `{name}` is to be {layout}; make them agree");
+                }
+            }
+            arguments.push(Argument::Array(
+                Array { name: name.clone(), layout, input, output, expected, is_constant }.into(),
+            ));
+        }
+        let mut call = Self { arguments, events, count: None };
+        call.count = kernel
+            .count_position()?
+            .and_then(|position| Some((position, Number::parse(given[position].value?)?.as_whole()?.try_into().ok()?)));
+        call.check_count(parameters)?;
+        call.check_files(request).map(|()| call)
+    }
+
+    pub fn arrays(&self) -> impl Iterator<Item = &Array> {
+        self.arguments
+            .iter()
+            .filter_map(|argument| if let Argument::Array(array) = argument { Some(&**array) } else { None })
+    }
+
+    /// What one launch gets of an array.
+    pub fn share(&self, array: &Array) -> Layout {
+        if self.events.is_some() && !array.is_constant { array.layout.row() } else { array.layout.clone() }
+    }
+
+    /// The one case in which we know that a kernel would run off its arrays.
+    fn check_count(&self, parameters: &[Parameter]) -> Result<()> {
+        let Some((position, count)) = self.count else { return Ok(()) };
+        match self.arrays().find(|array| !array.is_constant && self.share(array).count() < count) {
+            Some(short) => bail!(
+                Input,
+                "`{}` is {count}, but `{}` has only {} elements",
+                parameters[position].name,
+                short.name,
+                self.share(short).count()
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn check_files(&self, request: &Request) -> Result<()> {
+        let read =
+            self.arrays().flat_map(|array| array.input.iter().chain(&array.expected)).map(|file| file.path.as_path());
+        let scalars = request.values.iter().map(|(_, text)| Path::new(text));
+        let read: Vec<&Path> = read.chain(scalars).chain([request.source.path()]).collect();
+        let written: Vec<&Path> =
+            self.arrays().filter_map(|array| Some(array.file()?.0)).chain(request.trace.as_deref()).collect();
+        for (position, path) in written.iter().enumerate() {
+            let is_own_input = |array: &Array| {
+                array.file().is_some_and(|file| file.0 == *path)
+                    && array.input.as_ref().is_some_and(|input| files::is_same_file(&input.path, path))
+            };
+            if read.iter().any(|other| files::is_same_file(other, path))
+                && !(request.in_place && self.arrays().any(is_own_input))
+            {
+                bail!(
+                    Input,
+                    "{} is an input too; give the output another name, or pass --in-place to replace the same argument's input",
+                    path.display()
+                );
+            }
+            let is_same = |other: &&Path| {
+                files::is_same_file(other, path) || std::path::absolute(other).ok() == std::path::absolute(path).ok()
+            };
+            if written[..position].iter().any(is_same) {
+                bail!(Input, "{} is named for two outputs; give each its own file", path.display());
+            }
+            // Better now than after an hour's work.
+            files::Draft::new(path)?;
+        }
+        Ok(())
+    }
+}
+
+fn sort_out<'a>(parameters: &[Parameter], request: &'a Request) -> Result<Vec<Given<'a>>> {
+    type Field<'a> = for<'b> fn(&'b mut Given<'a>) -> &'b mut Option<&'a str>;
+    let mut all = vec![Given::default(); parameters.len()];
+    let lists: [(_, _, Field<'a>); 4] = [
+        ("", &request.values, |given| &mut given.value),
+        ("--const", &request.constants, |given| &mut given.constant),
+        ("--out", &request.outputs, |given| &mut given.output),
+        ("--expect", &request.expected, |given| &mut given.expected),
+    ];
+    for (option, list, field) in lists {
+        for (name, text) in list {
+            let position = Parameter::find(parameters, name)?;
+            if !option.is_empty() && parameters[position].kind != ArgKind::Buffer {
+                bail!(Input, "`{name}` is not an array, so it cannot follow {option}");
+            }
+            let given = &mut all[position];
+            if field(given).replace(text).is_some()
+                || (given.constant.is_some() && given.value.or(given.output).or(given.expected).is_some())
+            {
+                bail!(Input, "`{name}` is given twice; keep one");
+            }
+        }
+    }
+    match parameters
+        .iter()
+        .zip(&all)
+        .find(|(_, given)| given.value.or(given.constant).or(given.output).or(given.expected).is_none())
+    {
+        Some((Parameter { name, kind: ArgKind::Buffer, .. }, _)) => {
+            bail!(Input, "`{name}` is missing; give {name}=FILE for an input, or --out {name}=FILE")
+        }
+        Some((Parameter { name, .. }, _)) => bail!(Input, "`{name}` is missing; give {name}=VALUE"),
+        None => Ok(all),
+    }
+}
+
+/// From the output's own words, else from the argument's other file, else from the first input.
+fn result_layout(
+    parameter: &Parameter,
+    output: Option<&Spec>,
+    own: Option<&Layout>,
+    first: Option<&Layout>,
+    events: Option<usize>,
+) -> Result<Layout> {
+    let known = c_type::plain(parameter).map(Dtype::Plain);
+    let dtype = output
+        .and_then(|spec| spec.dtype.clone())
+        .or(own.map(|layout| layout.dtype.clone()))
+        .or(known)
+        .or(first.map(|layout| layout.dtype.clone()));
+    let for_each = output
+        .and_then(|spec| spec.shape.as_ref())
+        .map(|shape| events.into_iter().chain(shape.iter().copied()).collect());
+    let Some((dtype, shape)) = dtype.zip(for_each.or(own.or(first).map(|layout| layout.shape.clone()))) else {
+        bail!(Input, "nothing says how large `{0}` is; write it as in --out {0}=FILE:f32:4096", parameter.name);
+    };
+    output.map(|spec| c_type::check(parameter, &dtype, spec)).transpose()?;
+    Layout::new(dtype, shape)
+}

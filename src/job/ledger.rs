@@ -1,0 +1,316 @@
+//! A batch's progress on disk, beside its outputs, and putting its shares together.
+//!
+//! ```text
+//! OUT.partial/batch.json   for the first output only: what is being run, and the format's version
+//! OUT.partial/N.json       for the first output only: how far share N has got
+//! OUT.partial/N.data       the results of share N; those of share 0 follow the file's header
+//! OUT.complete             for a batch in several shares, once all are in OUT
+//! ```
+//!
+//! Tasks on different machines never write to one file, which a network file system would garble.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Seek, Write};
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::call::{Array, Call};
+use super::share::Division;
+use crate::arrays::Mismatches;
+use crate::error::{Doing, Result, bail, error};
+use crate::support::files;
+
+const VERSION: u64 = 1;
+const MAX_BYTES: u64 = 16 << 20;
+
+/// Everything that the results depend on, as what it is called and what it was.
+pub(super) type Facts = Vec<(String, String)>;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Batch {
+    version: u64,
+    facts: Facts,
+    pub division: Division,
+    /// Set once the shares are joined, and only the renaming is left. It has what checking found.
+    pub joined: Option<Vec<Mismatches>>,
+    /// Once they are renamed too, the outputs' sizes and times.
+    outputs: Vec<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Progress {
+    /// How many of the share's events are safely in its files.
+    pub done: usize,
+    /// For each result of the call.
+    pub mismatches: Vec<Mismatches>,
+}
+
+pub(super) struct Ledger<'a> {
+    call: &'a Call,
+    /// The first output.
+    first: &'a Path,
+    facts: Facts,
+}
+
+/// One share's files, which are this process's alone while it lives.
+pub(super) struct Share {
+    pub progress: Progress,
+    record: PathBuf,
+    /// For each result of the call.
+    files: Vec<Option<(PathBuf, File)>>,
+}
+
+/// Enough to tell that a file has changed, without reading what may be terabytes.
+pub(super) fn stamp(path: &Path) -> String {
+    let describe =
+        |found: fs::Metadata| format!("{} bytes at {}.{:09}", found.len(), found.ctime(), found.ctime_nsec());
+    fs::metadata(path).map(describe).unwrap_or_default()
+}
+
+fn beside(output: &Path, ending: &str) -> PathBuf {
+    let mut name = fs::canonicalize(output).unwrap_or_else(|_| output.to_owned()).into_os_string();
+    name.push(ending);
+    name.into()
+}
+
+fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let damaged = |cause| error!(Input, "{} is damaged ({cause}); pass --restart to begin again", path.display());
+    let Some(text) = path.exists().then(|| files::read_text(path, MAX_BYTES)).transpose()? else { return Ok(None) };
+    let untyped: serde_json::Value = serde_json::from_str(&text).map_err(damaged)?;
+    if untyped["version"].as_u64() > Some(VERSION) {
+        bail!(Input, "a newer xclhost wrote {}; upgrade, or pass --restart to begin again", path.display());
+    }
+    serde_json::from_value(untyped).map_err(damaged)
+}
+
+fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+    files::write_atomically(path, &serde_json::to_vec_pretty(value).doing("write the batch's progress")?)
+}
+
+/// The events of share `number` of `shares`.
+pub(super) fn events(total: usize, number: usize, shares: usize) -> Range<usize> {
+    let edge = |number: usize| (total as u128 * number as u128 / shares as u128) as usize;
+    edge(number)..edge(number + 1)
+}
+
+impl<'a> Ledger<'a> {
+    /// `None` if the call writes no file.
+    pub fn new(call: &'a Call, facts: Facts) -> Option<Self> {
+        Some(Self { call, first: call.arrays().find_map(Array::file)?.0, facts })
+    }
+
+    fn own(&self, name: &str) -> PathBuf {
+        beside(self.first, ".partial").join(name)
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = (&'a Array, &'a Path)> {
+        self.call.arrays().filter_map(|array| Some((array, array.file()?.0)))
+    }
+
+    /// Keeps other tasks from beginning or ending the batch meanwhile.
+    fn lock(&self) -> Result<File> {
+        loop {
+            let path = self.own("lock");
+            let opened = fs::create_dir_all(files::parent(&path))
+                .and_then(|()| File::options().append(true).create(true).open(&path));
+            let file = match opened {
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound && files::parent(self.first).is_dir() => continue,
+                other => other.doing(format_args!("write {}", path.display()))?,
+            };
+            // Some cluster file systems have no locks. Another task may have ended the batch meanwhile.
+            if file.lock().is_err() || file.metadata().is_ok_and(|found| found.nlink() > 0) {
+                return Ok(file);
+            }
+        }
+    }
+
+    /// Begins the batch, or takes it up again. `divide` is given the division that it was begun with.
+    pub fn open<T>(
+        &self,
+        restart: bool,
+        divide: impl FnOnce(Option<Division>) -> Result<(Division, T)>,
+    ) -> Result<(Batch, T)> {
+        if restart {
+            self.clear();
+            let _ = fs::remove_file(beside(self.first, ".complete"));
+        }
+        let _turn = self.lock()?;
+        let complete = self.complete();
+        let begun = if complete.is_some() { complete } else { load::<Batch>(&self.own("batch.json"))? };
+        let changed = begun.as_ref().and_then(|begun| {
+            self.facts
+                .iter()
+                .chain(&begun.facts)
+                .find(|fact| !(self.facts.contains(fact) && begun.facts.contains(fact)))
+        });
+        if let Some((what, _)) = changed {
+            bail!(
+                Input,
+                "{what} has changed since the batch in {} was begun, so it cannot go on; pass --restart to begin again",
+                files::parent(&self.own("lock")).display()
+            );
+        }
+        let (division, own) = divide(begun.as_ref().map(|begun| begun.division))?;
+        if let Some(begun) = begun {
+            return Ok((begun, own));
+        }
+        let _ = fs::remove_file(beside(self.first, ".complete"));
+        // A kill while the last batch was being cleared away may have left some of its progress.
+        self.remove(&[".json", ".data"]);
+        let batch = Batch { version: VERSION, facts: self.facts.clone(), division, joined: None, outputs: Vec::new() };
+        save(&self.own("batch.json"), &batch).map(|()| (batch, own))
+    }
+
+    /// The record of this same batch, if its outputs are still as it left them.
+    fn complete(&self) -> Option<Batch> {
+        let batch: Batch = load(&beside(self.first, ".complete")).ok()??;
+        (batch.facts == self.facts && self.outputs().map(|(_, path)| stamp(path)).eq(batch.outputs.iter().cloned()))
+            .then_some(batch)
+    }
+
+    /// The file of an output's share, and its length when `done` events are in it.
+    fn data(&self, array: &Array, number: usize, done: usize) -> Option<(PathBuf, Vec<u8>, u64)> {
+        let (path, format) = array.file()?;
+        let header = if number == 0 { array.layout.header(format) } else { Vec::new() };
+        let length = (header.len() + done * self.call.share(array).size()) as u64;
+        Some((beside(path, ".partial").join(format!("{number}.data")), header, length))
+    }
+
+    /// Opens a share where it was left. It is `None` if it is finished.
+    pub fn share(&self, number: usize, events: usize) -> Result<Option<Share>> {
+        let _turn = self.lock()?;
+        let record = self.own(&format!("{number}.json"));
+        let progress = load::<Progress>(&record)?;
+        let is_running = load::<Batch>(&self.own("batch.json"))?.is_some_and(|batch| batch.joined.is_none());
+        if !is_running || progress.as_ref().is_some_and(|progress| progress.done >= events) {
+            return Ok(None);
+        }
+        let mut share = Share { progress: progress.unwrap_or_default(), record, files: Vec::new() };
+        for array in self.call.arrays().filter(|array| array.is_result()) {
+            let Some((path, header, length)) = self.data(array, number, share.progress.done) else {
+                share.files.push(None);
+                continue;
+            };
+            let opened = fs::create_dir_all(files::parent(&path))
+                .and_then(|()| File::options().write(true).create(true).truncate(false).open(&path));
+            let mut file = opened.doing(format_args!("write {}", path.display()))?;
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                bail!(Busy, "another process is writing {}; wait for it, or end it", path.display());
+            }
+            if share.progress.done > 0 && file.metadata().is_ok_and(|found| found.len() < length) {
+                bail!(Input, "{} has lost results; pass --restart to begin again", path.display());
+            }
+            let placed = file
+                .write_all(&header)
+                .and_then(|()| file.set_len(length))
+                .and_then(|()| file.seek(io::SeekFrom::End(0)));
+            placed.doing(format_args!("write {}", path.display()))?;
+            share.files.push(Some((path, file)));
+        }
+        Ok(Some(share))
+    }
+
+    /// If every share is finished, makes the outputs of them, and gives all that checking found.
+    pub fn finish(&self) -> Result<Option<Vec<Mismatches>>> {
+        let _turn = self.lock()?;
+        let Some(mut batch) =
+            self.complete().map_or_else(|| load::<Batch>(&self.own("batch.json")), |batch| Ok(Some(batch)))?
+        else {
+            bail!(Input, "the progress of this batch was removed while it ran; run it again");
+        };
+        if batch.joined.is_none() {
+            let Some(found) = self.join(batch.division.shares)? else { return Ok(None) };
+            batch.joined = Some(found);
+            save(&self.own("batch.json"), &batch)?;
+        }
+        for (whole, path) in self
+            .outputs()
+            .filter_map(|(array, path)| Some((self.data(array, 0, 0)?.0, path)))
+            .filter(|(whole, _)| whole.exists())
+        {
+            fs::rename(whole, beside(path, "")).doing(format_args!("write {}", path.display()))?;
+        }
+        // A task that starts late must learn that there is nothing left to do.
+        if batch.division.shares > 1 {
+            batch.outputs = self.outputs().map(|(_, path)| stamp(path)).collect();
+            save(&beside(self.first, ".complete"), &batch)?;
+        }
+        self.clear();
+        Ok(batch.joined)
+    }
+
+    /// Appends the other shares to share 0. A kill part of the way does no harm.
+    fn join(&self, shares: usize) -> Result<Option<Vec<Mismatches>>> {
+        let size = |number| events(self.call.events.unwrap_or(0), number, shares).len();
+        let mut total = Progress::default();
+        for number in 0..shares {
+            let Some(progress) = load::<Progress>(&self.own(&format!("{number}.json")))?
+                .filter(|progress| progress.done >= size(number))
+            else {
+                return Ok(None);
+            };
+            total.add(progress.done, progress.mismatches);
+        }
+        for (array, path) in self.outputs() {
+            let mut parts = (0..shares).filter_map(|number| self.data(array, number, size(number)));
+            let mut join = || {
+                let Some((first, _, length)) = parts.next() else { return Ok(()) };
+                let mut whole = File::options().append(true).open(first)?;
+                let lost = || io::Error::other("a share has lost results; pass --restart to begin again");
+                (whole.metadata()?.len() >= length).then(|| whole.set_len(length)).ok_or_else(lost)??;
+                for (part, _, length) in parts.by_ref() {
+                    (io::copy(&mut File::open(part)?, &mut whole)? == length).then_some(()).ok_or_else(lost)?;
+                }
+                whole.sync_all()
+            };
+            join().doing(format_args!("put {} together", path.display()))?;
+        }
+        Ok(Some(total.mismatches))
+    }
+
+    fn clear(&self) {
+        let _ = fs::remove_file(self.own("batch.json"));
+        self.remove(&[".json", ".data", "lock"]);
+        self.outputs().for_each(|(_, path)| drop(fs::remove_dir(beside(path, ".partial"))));
+    }
+
+    /// Removes our own files with these endings, and nothing else that may be there.
+    fn remove(&self, endings: &[&str]) {
+        let is_numbered = |name: &str, ending: &&str| {
+            name.strip_suffix(ending).is_some_and(|stem| stem.bytes().all(|c| c.is_ascii_digit()))
+        };
+        let is_ours = |name: &str| {
+            name.starts_with(files::DRAFT_PREFIX) || endings.iter().any(|ending| is_numbered(name, ending))
+        };
+        let all = self.outputs().flat_map(|(_, path)| files::entries(&beside(path, ".partial")));
+        all.filter(|path| is_ours(files::name(path))).for_each(|path| drop(fs::remove_file(path)));
+    }
+}
+
+impl Progress {
+    pub fn add(&mut self, events: usize, later: Vec<Mismatches>) {
+        self.done += events;
+        self.mismatches.resize_with(later.len().max(self.mismatches.len()), Mismatches::default);
+        self.mismatches.iter_mut().zip(later).for_each(|(so_far, later)| so_far.add(later));
+    }
+}
+
+impl Share {
+    pub fn append(&mut self, results: &[Vec<u8>]) -> Result<()> {
+        let mut open = self.files.iter_mut().zip(results).filter_map(|(file, bytes)| Some((file.as_mut()?, bytes)));
+        open.try_for_each(|((path, file), bytes)| file.write_all(bytes).doing(format_args!("write {}", path.display())))
+    }
+
+    /// The results reach the disk before the record that counts them.
+    pub fn save(&self) -> Result<()> {
+        self.files
+            .iter()
+            .flatten()
+            .try_for_each(|(path, file)| file.sync_data().doing(format_args!("write {}", path.display())))?;
+        save(&self.record, &self.progress)
+    }
+}

@@ -1,0 +1,103 @@
+//! Runs a call, or some of its events, in one slot.
+
+use std::ops::Range;
+
+use super::call::{Argument, Call};
+use crate::arrays::{Mismatches, Tolerance};
+use crate::error::Result;
+use crate::runtime::{Loose, Slot, Timings};
+
+/// A slot's arguments.
+pub(super) struct Worker(Vec<Loose>);
+
+/// What some events gave. The lists have an entry for each of the call's results.
+#[derive(Default)]
+pub(super) struct Results {
+    pub bytes: Vec<Vec<u8>>,
+    pub mismatches: Vec<Mismatches>,
+    pub timings: Timings,
+}
+
+impl Worker {
+    /// One launch takes up to `together` events.
+    pub fn new(slot: &Slot, call: &Call, together: usize) -> Result<Self> {
+        let loose = |argument: &Argument| match argument {
+            Argument::Scalar(bytes) => Ok(Loose::Scalar(bytes.clone())),
+            Argument::Array(array) => {
+                let mut buffer = slot.untyped(&array.name, together * call.share(array).size(), array.is_result())?;
+                if let Some(input) = array.input.as_ref().filter(|_| array.is_constant) {
+                    input.read(0..input.layout.rows(), &mut buffer.write()?)?;
+                }
+                Ok(Loose::Buffer(buffer))
+            }
+        };
+        call.arguments.iter().map(loose).collect::<Result<_>>().map(Self)
+    }
+
+    /// Without a batch, the whole call is event 0.
+    pub fn run(
+        &mut self,
+        slot: &mut Slot,
+        call: &Call,
+        events: Range<usize>,
+        together: usize,
+        tolerance: Tolerance,
+    ) -> Result<Results> {
+        let rows = |file: &crate::arrays::ArrayFile, events: &Range<usize>| {
+            if call.events.is_some() { events.clone() } else { 0..file.layout.rows() }
+        };
+        let wanted = || call.arrays().filter(|array| array.is_result());
+        let mut results = Results { bytes: wanted().map(|_| Vec::new()).collect(), ..Results::default() };
+        for start in events.clone().step_by(together) {
+            let launch = start..events.end.min(start + together);
+            for (position, (argument, loose)) in call.arguments.iter().zip(&mut self.0).enumerate() {
+                match (argument, loose) {
+                    (Argument::Array(array), Loose::Buffer(buffer)) if !array.is_constant => {
+                        let bytes = &mut buffer.write()?[..launch.len() * call.share(array).size()];
+                        // What a kernel leaves unwritten must not depend on which event came before.
+                        match &array.input {
+                            Some(input) => input.read(rows(input, &launch), bytes)?,
+                            None => bytes.fill(0),
+                        }
+                    }
+                    (_, Loose::Scalar(bytes)) if together > 1 => {
+                        let count = call
+                            .count
+                            .filter(|count| count.0 == position)
+                            .map(|(_, each)| (each * launch.len()).to_le_bytes());
+                        bytes.iter_mut().zip(count.into_iter().flatten()).for_each(|(byte, new)| *byte = new);
+                    }
+                    _ => {}
+                }
+            }
+            let about = |cause: crate::Error| match (call.events, launch.len()) {
+                (None, _) => cause,
+                (_, 1) => cause.about(format_args!("event {start}")),
+                _ => cause.about(format_args!("events {start} to {}", launch.end - 1)),
+            };
+            results.timings = results.timings + slot.run_loose(&mut self.0).map_err(about)?;
+            let buffers = call.arguments.iter().zip(&self.0).filter_map(|pair| match pair {
+                (Argument::Array(array), Loose::Buffer(buffer)) if array.is_result() => Some((array, buffer)),
+                _ => None,
+            });
+            for ((array, buffer), bytes) in buffers.zip(&mut results.bytes) {
+                bytes.extend_from_slice(&buffer.read()?[..launch.len() * call.share(array).size()]);
+            }
+        }
+        for (array, actual) in wanted().zip(&results.bytes) {
+            let compare = |file: &crate::arrays::ArrayFile| {
+                let mut expected = vec![0; actual.len()];
+                file.read(rows(file, &events), &mut expected)?;
+                Ok(Mismatches::find(
+                    actual,
+                    &expected,
+                    &array.layout,
+                    events.start * call.share(array).count(),
+                    tolerance,
+                ))
+            };
+            results.mismatches.push(array.expected.as_ref().map_or_else(|| Ok(Mismatches::default()), compare)?);
+        }
+        Ok(results)
+    }
+}

@@ -1,0 +1,137 @@
+//! A timeline of launches, in the JSON trace format that Perfetto opens.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Write;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Instant;
+
+use serde_json::json;
+
+use super::lane::Lane;
+use super::submission::Phase;
+use crate::error::Result;
+use crate::support::{files, lock};
+
+/// More than Perfetto shows with ease. Later ones are left out.
+const MAX_SPANS: usize = 1_000_000;
+
+/// So that a launch need take no lock to learn that nobody is tracing.
+static IS_ON: AtomicBool = AtomicBool::new(false);
+static TRACES: Mutex<Vec<Weak<Mutex<Timeline>>>> = Mutex::new(Vec::new());
+
+/// Records every transfer and launch of this process while it lives, with a lane for each queue and
+/// for each compute unit. Start it before making slots: all that are made meanwhile are timed.
+///
+/// ```no_run
+/// # fn work() -> xclhost::Result<()> { Ok(()) }
+/// # fn main() -> xclhost::Result<()> {
+/// let trace = xclhost::Trace::start();
+/// work()?;
+/// trace.save("trace.json")
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Trace(Arc<Mutex<Timeline>>);
+
+#[derive(Debug)]
+struct Timeline {
+    started: Instant,
+    /// Each lane's device and name, and its number.
+    lanes: BTreeMap<(String, String), usize>,
+    /// For each device, its clock's reading when the trace started.
+    clocks: HashMap<String, i128>,
+    spans: Vec<Span>,
+}
+
+#[derive(Debug)]
+struct Span {
+    lane: usize,
+    phase: Phase,
+    /// In nanoseconds since the trace started.
+    time: Range<i128>,
+}
+
+pub(super) fn is_on() -> bool {
+    IS_ON.load(Ordering::Relaxed)
+}
+
+/// Notes a submission's commands. Its first was enqueued `at`, which was `queued` on the device's clock.
+pub(super) fn record(lane: &Lane, is_aside: bool, at: Instant, queued: u64, commands: &[(Phase, Range<u64>)]) {
+    let (unit, device) = (&lane.unit, format!("{:?}", lane.unit.device));
+    for timeline in lock(&TRACES).iter().filter_map(Weak::upgrade) {
+        let Timeline { started, lanes, clocks, spans } = &mut *lock(&timeline);
+        let since = at.saturating_duration_since(*started).as_nanos().cast_signed();
+        let zero = *clocks.entry(device.clone()).or_insert(i128::from(queued) - since);
+        for (position, (phase, time)) in commands.iter().enumerate() {
+            let side = if is_aside && position + 1 == commands.len() { ", second queue" } else { "" };
+            let queue = format!("queue {} ({}){side}", lane.number, unit.short_name());
+            let own =
+                unit.name.as_ref().filter(|_| *phase == Phase::Compute).map(|name| format!("compute unit {name}"));
+            for name in [queue].into_iter().chain(own).take(MAX_SPANS - spans.len()) {
+                let count = lanes.len();
+                let lane = *lanes.entry((device.clone(), name)).or_insert(count);
+                spans.push(Span {
+                    lane,
+                    phase: *phase,
+                    time: i128::from(time.start) - zero..i128::from(time.end) - zero,
+                });
+            }
+        }
+    }
+}
+
+impl Trace {
+    /// Starts recording.
+    pub fn start() -> Self {
+        let timeline =
+            Timeline { started: Instant::now(), lanes: BTreeMap::new(), clocks: HashMap::new(), spans: Vec::new() };
+        let (trace, mut traces) = (Self(Arc::new(timeline.into())), lock(&TRACES));
+        traces.push(Arc::downgrade(&trace.0));
+        IS_ON.store(true, Ordering::Relaxed);
+        trace
+    }
+
+    /// Writes the work that has been waited for so far, up to a million spans.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let Timeline { lanes, spans, .. } = &*lock(&self.0);
+        let (mut text, mut devices) = (String::from("{\"traceEvents\":["), vec![0; lanes.len()]);
+        let mut add = |event: serde_json::Value| _ = write!(text, "\n{event},");
+        let (mut pid, mut last) = (0, None);
+        // Lanes are numbered above the devices, as a thread whose id is its process's is special.
+        let tid = |lane: usize| lanes.len() + 1 + lane;
+        for ((device, name), &lane) in lanes {
+            if last.replace(device) != Some(device) {
+                pid += 1;
+                add(json!({ "ph": "M", "name": "process_name", "pid": pid, "args": { "name": device } }));
+            }
+            devices[lane] = pid;
+            add(json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid(lane), "args": { "name": name } }));
+        }
+        for Span { lane, phase, time } in spans {
+            let name = match phase {
+                Phase::Upload => "upload",
+                Phase::Compute => "run",
+                Phase::Download => "download",
+            };
+            let (start, length) = (time.start.max(0) as f64 / 1e3, (time.end - time.start.max(0)).max(0) as f64 / 1e3);
+            add(
+                json!({ "ph": "X", "name": name, "pid": devices[*lane], "tid": tid(*lane), "ts": start, "dur": length }),
+            );
+        }
+        if spans.len() == MAX_SPANS {
+            log::warn!("the trace has only the first {MAX_SPANS} spans");
+        }
+        files::write_atomically(path.as_ref(), format!("{}\n]}}\n", text.trim_end_matches(',')).as_bytes())
+    }
+}
+
+impl Drop for Trace {
+    fn drop(&mut self) {
+        let mut traces = lock(&TRACES);
+        traces.retain(|other| other.as_ptr() != Arc::as_ptr(&self.0));
+        IS_ON.store(!traces.is_empty(), Ordering::Relaxed);
+    }
+}
