@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use crossbeam_queue::SegQueue;
 
+use super::copy::Copy;
 use super::signal::Signal;
-use super::station::Copy;
 
 /// Small enough to share one chunk among the threads.
 const PIECE: usize = 256 << 10;
@@ -60,11 +60,10 @@ impl Crew {
     /// As for [`Copy::run`], until the job is done or dropped. It must not be forgotten.
     pub unsafe fn start(&self, copies: impl Iterator<Item = Copy>) -> Job<'_> {
         let left = Arc::new(AtomicUsize::new(0));
-        for Copy { from, to, size } in copies {
-            left.fetch_add(size.div_ceil(PIECE), Ordering::Relaxed);
-            for at in (0..size).step_by(PIECE) {
-                let piece = Copy { from: from.wrapping_add(at), to: to.wrapping_add(at), size: PIECE.min(size - at) };
-                self.shared.pieces.push((piece, left.clone()));
+        for copy in copies {
+            left.fetch_add(copy.size.div_ceil(PIECE), Ordering::Relaxed);
+            for at in (0..copy.size).step_by(PIECE) {
+                self.shared.pieces.push((copy.part(at, PIECE), left.clone()));
             }
         }
         self.shared.signal.notify();
@@ -84,7 +83,7 @@ impl Shared {
     fn copy_one(&self) -> bool {
         let Some((copy, left)) = self.pieces.pop() else { return false };
         // SAFETY: its job is not done, so whoever started it still keeps both sides.
-        unsafe { copy.run() };
+        unsafe { copy.run_past_the_caches() };
         left.fetch_sub(1, Ordering::Release);
         true
     }

@@ -2,6 +2,7 @@
 
 mod chunks;
 mod coalesce;
+mod copy;
 mod crew;
 mod operands;
 mod signal;

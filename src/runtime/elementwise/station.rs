@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Settings;
+use super::copy::Copy;
 use super::operands::{Array, Call, Raw};
 use crate::error::Result;
 use crate::runtime::arguments::{Access, Part, Value};
@@ -24,25 +25,6 @@ pub(super) struct Station {
 
 /// A station's pinned copies of some arrays, each with its position.
 pub(super) struct Staging(Few<(usize, Hold)>);
-
-/// Bytes to copy.
-pub(super) struct Copy {
-    pub from: *const u8,
-    pub to: *mut u8,
-    pub size: usize,
-}
-
-// SAFETY: it is only a description. Carrying it out is unsafe.
-unsafe impl Send for Copy {}
-
-impl Copy {
-    /// # Safety
-    /// Both sides must still be there, and nothing else may be using these bytes of them.
-    pub unsafe fn run(&self) {
-        // SAFETY: one side is a caller's and the other a station's, so they do not overlap.
-        unsafe { std::ptr::copy_nonoverlapping(self.from, self.to, self.size) }
-    }
-}
 
 impl Station {
     pub fn new(settings: &Settings, chunk: usize) -> Result<Self> {
