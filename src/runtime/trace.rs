@@ -39,8 +39,8 @@ pub struct Trace(Arc<Mutex<Timeline>>);
 #[derive(Debug)]
 struct Timeline {
     started: Instant,
-    /// Each lane's device and name, and its number.
-    lanes: BTreeMap<(String, String), usize>,
+    /// Each lane's device, place and name, and its number.
+    lanes: BTreeMap<(String, usize, String), usize>,
     /// For each device, its clock's reading when the trace started.
     clocks: HashMap<String, i128>,
     spans: Vec<Span>,
@@ -70,9 +70,10 @@ pub(super) fn record(lane: &Lane, is_aside: bool, at: Instant, queued: u64, comm
             let queue = format!("queue {} ({}){side}", lane.number, unit.short_name());
             let own =
                 unit.name.as_ref().filter(|_| *phase == Phase::Compute).map(|name| format!("compute unit {name}"));
-            for name in [queue].into_iter().chain(own).take(MAX_SPANS - spans.len()) {
+            let places = [(lane.number as usize, queue)].into_iter().chain(own.map(|name| (0, name)));
+            for (place, name) in places.take(MAX_SPANS - spans.len()) {
                 let count = lanes.len();
-                let lane = *lanes.entry((device.clone(), name)).or_insert(count);
+                let lane = *lanes.entry((device.clone(), place, name)).or_insert(count);
                 spans.push(Span {
                     lane,
                     phase: *phase,
@@ -97,18 +98,17 @@ impl Trace {
     /// Writes the work that has been waited for so far, up to a million spans.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let Timeline { lanes, spans, .. } = &*lock(&self.0);
-        let (mut text, mut devices) = (String::from("{\"traceEvents\":["), vec![0; lanes.len()]);
+        let (mut text, mut ids) = (String::from("{\"traceEvents\":["), vec![(0, 0); lanes.len()]);
         let mut add = |event: serde_json::Value| _ = write!(text, "\n{event},");
         let (mut pid, mut last) = (0, None);
-        // Lanes are numbered above the devices, as a thread whose id is its process's is special.
-        let tid = |lane: usize| lanes.len() + 1 + lane;
-        for ((device, name), &lane) in lanes {
+        // Perfetto sorts lanes by number. They lie above the devices', as a thread with its process's is special.
+        for (((device, _, name), &lane), tid) in lanes.iter().zip(lanes.len() + 1..) {
             if last.replace(device) != Some(device) {
                 pid += 1;
                 add(json!({ "ph": "M", "name": "process_name", "pid": pid, "args": { "name": device } }));
             }
-            devices[lane] = pid;
-            add(json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid(lane), "args": { "name": name } }));
+            ids[lane] = (pid, tid);
+            add(json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": { "name": name } }));
         }
         for Span { lane, phase, time } in spans {
             let name = match phase {
@@ -118,7 +118,7 @@ impl Trace {
             };
             let (start, length) = (time.start.max(0) as f64 / 1e3, (time.end - time.start.max(0)).max(0) as f64 / 1e3);
             add(
-                json!({ "ph": "X", "name": name, "pid": devices[*lane], "tid": tid(*lane), "ts": start, "dur": length }),
+                json!({ "ph": "X", "name": name, "pid": ids[*lane].0, "tid": ids[*lane].1, "ts": start, "dur": length }),
             );
         }
         if spans.len() == MAX_SPANS {
