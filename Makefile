@@ -1,10 +1,10 @@
-# make run      build the kernels, program two emulated cards and run the five workloads
-# make test     run every test
-# make test-xrt-2.25   run the integration tests again on XRT 2.25, as root
-# make lint     run the formatters' checks and the linters
-# make xclbin   build the images for TARGET and PLATFORM, into xclbin/<target>/
-# make install  install the xclhost command with cargo
-# make clean    remove the program and the emulation images; hardware builds take hours, and stay
+# make run            build the kernels, program two emulated cards and run the five workloads
+# make test           run every test
+# make test-xrt-2.25  run the integration tests again on XRT 2.25, as root
+# make lint           run the formatters' checks and the linters
+# make xclbin         build the images for TARGET and PLATFORM, into xclbin/<target>/
+# make install        install the xclhost command with cargo
+# make clean          remove the program and the emulation images; hardware builds take hours, and stay
 
 TARGET ?= $(or $(XCL_EMULATION_MODE),sw_emu)
 PLATFORM ?= u250

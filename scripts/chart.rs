@@ -40,9 +40,9 @@ fn main() -> serde_json::Result<()> {
     let Report { device, results } = serde_json::from_reader(std::io::stdin())?;
     let height = TOP + ROW * results.len();
     println!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" width="780" height="{height}" font-family="sans-serif" font-size="13">"#
+        r#"<svg xmlns="http://www.w3.org/2000/svg" width="810" height="{height}" font-family="sans-serif" font-size="13">"#
     );
-    bar(0.0, 0, 780.0, height, "white");
+    bar(0.0, 0, 810.0, height, "white");
     text(LEFT, 20, "start", &format!("Speed on {}. Each row has its own scale.", device.name));
     for (x, colour, label) in
         [(0.0, OURS, "xclhost"), (90.0, PLAIN, "plain OpenCL"), (215.0, "black", "the link's or memory's limit")]
