@@ -204,9 +204,8 @@ impl Lane {
         let mut submission = Submission::new(self)?;
         submission.is_aside = is_aside;
         // What was enqueued before a refusal still runs, so it is recorded all the same.
-        let refusal =
+        submission.refusal =
             self.enqueue(queue, &mut operands, middle, &after, &mut submission).err().map(|e| e.about(&self.unit));
-        submission.refusal.clone_from(&refusal);
 
         let submission = match spare.as_mut().and_then(Arc::get_mut) {
             Some(old) => {
@@ -221,7 +220,10 @@ impl Lane {
         for Operand { state, access, uploads, .. } in &mut operands {
             state.record(&submission, *access, *uploads);
         }
-        refusal.map_or(Ok(submission), Err)
+        if submission.refusal.is_some() {
+            submission.wait()?;
+        }
+        Ok(submission)
     }
 
     /// The caller must record `submission` in each operand before it unlocks them. A buffer waits

@@ -125,7 +125,17 @@ impl Submission {
             .last()
             .map(|(_, event)| if is_card || deadline.is_some() { event.wait(deadline) } else { event.finish() });
         // A refusal may be only the echo of a command that failed before it, so that one is told first.
-        let (mut result, refusal) = (Ok(()), self.refusal.clone().map_or(Ok(()), Err));
+        let with_refusal = |result: Result<()>| match (result, &self.refusal) {
+            (Err(cause), Some(echo)) => Err(Error::new(
+                cause.kind(),
+                format!(
+                    "{cause}
+{echo}"
+                ),
+            )),
+            (result, refusal) => refusal.clone().map_or(result, Err),
+        };
+        let mut result = Ok(());
         // Only XRT goes on after a failed command, and asking costs NVIDIA 1.5 µs an event.
         for (phase, event) in events.iter().filter(|_| is_card || last != Some(Ending::Complete)) {
             let action = match phase {
@@ -140,12 +150,12 @@ impl Submission {
                     error!(Timeout, "{unit} did not finish within {limit:?}; {advice}{}", self.whereabouts())
                 };
                 let lost = || error!(Device, "{unit}: cannot {action}: the driver does not say how it ended");
-                return Outcome::Abandoned(result.and(refusal).err().or(timeout.map(late)).unwrap_or_else(lost));
+                return Outcome::Abandoned(with_refusal(result).err().or(timeout.map(late)).unwrap_or_else(lost));
             }
             result = result.and_then(|()| ending.into_result(action).map_err(|e| e.about(unit)));
         }
         let ran = self.ticket.and_then(|ticket| unit.usage.finish(ticket));
-        match result.and(refusal).and_then(|()| self.check_faults()) {
+        match with_refusal(result).and_then(|()| self.check_faults()) {
             Ok(()) => Outcome::Done(if lane.is_timed { self.timings(events, ran) } else { Timings::default() }),
             Err(cause) => Outcome::Failed(cause),
         }
