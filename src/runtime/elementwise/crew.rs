@@ -12,7 +12,7 @@ use super::copy::Copy;
 use super::signal::Signal;
 
 /// Small enough to share one chunk among the threads.
-const PIECE: usize = 256 << 10;
+const PIECE: usize = 64 << 10;
 /// More add little, as memory itself is then the limit.
 const MOST_THREADS: usize = 15;
 /// Longer than the gap between two chunks.
