@@ -1,4 +1,5 @@
-# make run            build the kernels, program two emulated cards and run the five workloads
+# make run            build the kernels, program two emulated cards and run the five workloads;
+#                     with TARGET=hw_emu, vector-mult is the RTL in hw/rtl, under Verilator
 # make test           run every test
 # make test-xrt-2.25  run the integration tests again on XRT 2.25, as root
 # make lint           run the formatters' checks and the linters
@@ -31,6 +32,9 @@ PARTS_workloads := $(WORKLOADS)
 PARTS_bench := $(filter-out migration,$(WORKLOADS)) vec_add_tuned
 PARTS_tuned := vector_mult_tuned vec_add_tuned vec_scale_tuned
 parts = $(or $(PARTS_$1),$1)
+# These workloads are hw/rtl/W instead. RTL=vector_mult does that for sw_emu too.
+RTL ?= $(if $(filter hw_emu,$(TARGET)),vector_mult)
+sources = $(if $(filter $1,$(RTL)),$(wildcard hw/rtl/$1/*.sv hw/rtl/$1/*.xml),hw/$1.cpp)
 
 .PHONY: run test test-xrt-2.25 lint xclbin install clean setup headers xclhost FORCE
 
@@ -71,14 +75,14 @@ headers: setup
 xclhost: setup
 	$(CARGO) build --locked --release
 
-# This file changes only when PLATFORM does, and then the images are built again.
+# This file changes only when PLATFORM or RTL does, and then the images are built again.
 $(OUT)/platform: FORCE
 	@mkdir -p $(@D)
-	@echo '$(PLATFORM)' | cmp -s - $@ || echo '$(PLATFORM)' > $@
+	@echo '$(PLATFORM) $(RTL)' | cmp -s - $@ || echo '$(PLATFORM) $(RTL)' > $@
 
 .SECONDEXPANSION:
-$(OUT)/%.xclbin: $$(foreach w,$$(call parts,$$*),hw/$$w.cpp xclbin/$$w.cfg) hw/beats.h $(OUT)/platform | xclhost
-	"$(XCLHOST)" build $(filter %.cpp,$^) \
+$(OUT)/%.xclbin: $$(foreach w,$$(call parts,$$*),$$(call sources,$$w) xclbin/$$w.cfg) hw/beats.h $(OUT)/platform | xclhost
+	"$(XCLHOST)" build $(filter %.cpp %.sv %.xml,$^) \
 	    $(foreach w,$(call parts,$*),$(addprefix --kernel ,$(or $(KERNELS_$w),$w))) \
 	    $(addprefix --config ,$(filter %.cfg,$^)) \
 	    --target $(TARGET) --platform '$(PLATFORM)' -o $@

@@ -14,3 +14,8 @@ find benches examples host_tests hw src \( -name '*.cpp' -o -name '*.hpp' -o -na
     -exec clang-format --dry-run --Werror {} +
 cppcheck --quiet --error-exitcode=1 --inline-suppr --enable=warning,portability,performance \
     --std=c++17 --language=c++ benches examples host_tests hw -I hw/include src/toolchain/native src/emulator/host_hook.c
+
+verilator --lint-only -Wall -y hw/rtl/vector_mult hw/rtl/vector_mult/vector_mult_pkg.sv hw/rtl/vector_mult/krnl_VectorMult.sv
+for macro in hw/rtl/xpm/xpm_*.sv; do
+    verilator --lint-only -Wall -y hw/rtl/xpm "$macro"
+done

@@ -6,7 +6,8 @@
 set -eu
 
 packages='libxrt2/trixie-backports libxrt-alveo2/trixie-backports libxrt-utils/trixie-backports
-    libxrt-dev/trixie-backports uuid-dev ocl-icd-opencl-dev pocl-opencl-icd g++ clang make mount ca-certificates'
+    libxrt-dev/trixie-backports uuid-dev ocl-icd-opencl-dev pocl-opencl-icd g++ clang make mount ca-certificates
+    verilator zlib1g-dev unzip'
 root=${XDG_CACHE_HOME:-$HOME/.cache}/xclhost-dev/trixie-$(echo "$packages" | cksum | cut -d ' ' -f 1)
 
 if [ "$(id -u)" -ne 0 ]; then

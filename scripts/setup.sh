@@ -31,11 +31,13 @@ has_library() {
 if [ "${1:-}" = lint ]; then
     need shellcheck "ShellCheck" command -v shellcheck
     need clang-format "clang-format" command -v clang-format
+    need verilator "Verilator 5" command -v verilator
     need cppcheck "Cppcheck" command -v cppcheck
 elif [ "${1:-}" = test ]; then
     need "python3-yaml python3-jsonschema python3-numpy" "Python with PyYAML, jsonschema and NumPy" \
         /usr/bin/python3 -c 'import yaml, jsonschema, numpy'
     need "slurmctld slurmd slurm-client munge" "Slurm and MUNGE" ls /usr/sbin/slurmctld /usr/sbin/slurmd /usr/sbin/munged
+    need gtkwave "GTKWave's fst2vcd, which reads waveforms" command -v fst2vcd
 elif [ "${1:-}" = xrt-2.25 ]; then
     need mmdebstrap "mmdebstrap" command -v mmdebstrap
 else
@@ -45,6 +47,9 @@ else
     need "$xrt" "XRT 2.13 or later, with its emulation libraries" has_library libxrt_swemu.so.2
     need libxrt-dev "XRT's headers" any_file "${XILINX_XRT:-/opt/xilinx/xrt}/include/xrt.h" /usr/include/xrt/xrt.h /usr/include/xrt/xrt_kernel.h
     need clang "clang, for kernels in OpenCL C" command -v clang
+    need verilator "Verilator 5, for kernels in RTL" command -v verilator
+    need zlib1g-dev "zlib's headers, for Verilator's waveforms" any_file /usr/include/zlib.h
+    need unzip "unzip, which XRT runs in hw_emu" command -v unzip
     need python3-pip "pip, which fetches AMD's ap_int.h" python3 -m pip --version
     need uuid-dev "libuuid's headers, which XRT's include" any_file /usr/include/uuid/uuid.h
     need ocl-icd-libopencl1 "the OpenCL ICD loader (ocl-icd)" has_library libOpenCL.so.1

@@ -1,6 +1,8 @@
 //! What the toolchain tells the emulated card that an xclbin has no place for. It travels as JSON
 //! in the image's XML, and its version is the image's format.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::xclbin::{Arg, ArgKind, Kernel};
@@ -15,6 +17,103 @@ pub(crate) const WORK_ITEM_BYTES: u64 = 16 * 8;
 pub(crate) struct Blueprint {
     pub kernels: Vec<Description>,
     pub links: Vec<Link>,
+    /// Only for `hw_emu`, since in `sw_emu` a buffer's address says nothing of its bank.
+    #[serde(default)]
+    pub banks: Vec<WiredBank>,
+    #[serde(default)]
+    pub clocks: Vec<Clock>,
+}
+
+/// The files of a `hw_emu` bitstream, which is a zip. XRT unpacks it and runs [`LAUNCHER`] there.
+pub(crate) const SIMULATION_DIRECTORY: &str = "behav_waveform/xsim";
+pub(crate) const LAUNCHER: &str = "simulate.sh";
+/// A copy of the image's XML, which in `hw_emu` XRT does not pass on.
+pub(crate) const XML_COPY: &str = "xclhost.xml";
+/// What the launcher starts, in the emulation's directory.
+pub(crate) const HARDWARE_CARD: &str = "xclhost-card";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct WiredBank {
+    pub tag: String,
+    pub addresses: Range<u64>,
+    /// Each is a compute unit and one of its ports.
+    pub ports: Vec<(String, String)>,
+}
+
+/// The frequency of one clock input of an RTL compute unit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Clock {
+    pub unit: String,
+    pub pin: String,
+    pub hertz: u64,
+}
+
+/// The top module of a kernel that is simulated.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Rtl {
+    /// In the order in which the model gives their addresses.
+    pub pins: Vec<Pin>,
+    pub ports: Vec<Port>,
+    /// The ports are on the first.
+    pub clocks: Vec<String>,
+    /// Each with whether it is active when high.
+    pub resets: Vec<(String, bool)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Pin {
+    pub name: String,
+    pub bits: u32,
+    pub is_input: bool,
+}
+
+/// An AXI interface. Its pins are named `<name>_<signal>`, in any letter case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Port {
+    pub name: String,
+    pub kind: PortKind,
+    /// The width of its data.
+    pub bits: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum PortKind {
+    /// AXI4-Lite, with this many bytes of registers.
+    Control(u64),
+    Memory,
+    StreamIn,
+    StreamOut,
+}
+
+/// What reports call a kernel that is simulated, or one that is not.
+pub(crate) fn fidelity(is_rtl: bool) -> &'static str {
+    if is_rtl { "cycle-accurate" } else { "functional" }
+}
+
+/// Why a port cannot reach an address, if it cannot.
+pub(crate) fn wrong_bank(banks: &[WiredBank], unit: &str, port: &str, address: u64) -> Option<String> {
+    let is_wired = |bank: &&WiredBank| bank.ports.iter().any(|wired| wired.0 == unit && wired.1 == port);
+    let found = &banks.iter().find(|bank| bank.addresses.contains(&address)).filter(|bank| !is_wired(bank))?.tag;
+    let wired: Vec<&str> = banks.iter().filter(is_wired).map(|bank| bank.tag.as_str()).collect();
+    // A port that no argument is on has no wiring to break.
+    (!wired.is_empty()).then(|| {
+        format!(
+            "which is in {found}, and the port {port} is wired to {}; make the buffer there, or link with `sp={unit}.{port}:{found}`",
+            wired.join(", ")
+        )
+    })
+}
+
+impl Rtl {
+    /// The position of a port's signal among the pins.
+    pub fn pin(&self, port: &str, signal: &str) -> Option<usize> {
+        let name = format!("{port}_{signal}");
+        self.pins.iter().position(|pin| pin.name.eq_ignore_ascii_case(&name))
+    }
+
+    pub fn port(&self, name: &str) -> Option<&Port> {
+        self.ports.iter().find(|port| port.name.eq_ignore_ascii_case(name))
+    }
 }
 
 /// A compiled kernel.
@@ -32,6 +131,9 @@ pub(crate) struct Description {
     /// For OpenCL C, where the [`WORK_ITEM_REGISTERS`] start.
     pub work_items: Option<u64>,
     pub work_group: Option<[usize; 3]>,
+    /// Set if the code is a simulation of RTL, and not a function to call.
+    #[serde(default)]
+    pub rtl: Option<Rtl>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -154,7 +256,12 @@ impl Description {
         };
         Kernel {
             name: self.name.clone(),
-            language: if self.work_items.is_some() { "clc" } else { "c" }.to_owned(),
+            language: match (&self.rtl, self.work_items) {
+                (Some(_), _) => "ip",
+                (None, Some(_)) => "clc",
+                (None, None) => "c",
+            }
+            .to_owned(),
             args: self.parameters.iter().enumerate().map(arg).collect(),
             work_group: self.work_group,
             ..Kernel::default()

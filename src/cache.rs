@@ -48,12 +48,38 @@ fn get_or_make(entry: Option<PathBuf>, make: impl FnOnce() -> Result<Vec<u8>>) -
     if let Some(found) = read(&entry) {
         return Ok(found);
     }
+    // Builds that run side by side often need the same slow thing, which one then makes for all.
+    let _turn = Turn::take(&entry);
+    if let Some(found) = read(&entry) {
+        return Ok(found);
+    }
     let made = make()?;
     match write(&entry, &made) {
         Ok(()) => prune(files::parent(&entry), MAX_BYTES),
         Err(cause) => log::debug!("cannot write {}: {cause}", entry.display()),
     }
     Ok(made)
+}
+
+/// The right to make an entry, until it is dropped.
+struct Turn {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Turn {
+    fn take(entry: &Path) -> io::Result<Self> {
+        let path = entry.with_extension("lock");
+        fs::create_dir_all(files::parent(entry))?;
+        let file = File::create(&path)?;
+        file.lock().map(|()| Self { path, _lock: file })
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
 }
 
 fn read(entry: &Path) -> Option<Vec<u8>> {

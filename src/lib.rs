@@ -77,7 +77,8 @@ pub mod internal {
         ignore_emulation, no_cards, no_devices, store,
     };
     pub use crate::emulator::{
-        Options as Emulation, Outcome, emconfig, has_known_heap_fault, is_supervised, run as emulate, serve_if_asked,
+        Options as Emulation, Outcome, PortFigures, Simulation, UnitFigures, discard_c_output, emconfig,
+        has_known_heap_fault, is_supervised, run as emulate, serve_if_asked,
     };
     pub use crate::installed::hls::headers as hls_headers;
     pub use crate::installed::vitis::TOOLS as VITIS_TOOLS;
@@ -89,8 +90,8 @@ pub mod internal {
     pub use crate::support::files::{is_same_file, write_atomically};
     pub use crate::support::text::{bytes, count, list, printable, printable_lines};
     pub use crate::toolchain::{
-        Request as BuildRequest, build, build_for_emulation, compiler_version, install_headers as install_hls_headers,
-        run_as_vpp,
+        Request as BuildRequest, build, build_for_emulation, build_with_vitis, compiler_version, fidelity,
+        install_headers as install_hls_headers, run_as_vpp, verilator_version,
     };
     pub use crate::xclbin::bank_names::bank_names;
 

@@ -118,7 +118,7 @@ fn the_stand_ins_name_what_is_wrong() {
         ("v++ -c -t sw_emu k.cpp", "`-k NAME`"),
         ("v++ -c -t sw_emu -k k k.cpp -o k.cpp", "one of the inputs"),
         ("v++ -l -t sw_emu cut.xo", "cut.xo: this is not a whole compiled kernel"),
-        ("v++ -l -t sw_emu vitis.xo", "Vitis or Vivado made this .xo"),
+        ("v++ -l -t sw_emu vitis.xo", "it has no kernel.xml"),
         ("v++ -l -t sw_emu k.xo k.xo", "given twice"),
         ("v++ -l -t sw_emu k.xo --nk kk:2", "--nk: `kk` is not one of the kernels"),
         ("v++ -p k.xo", "zip archive"),

@@ -4,6 +4,7 @@ use super::Device;
 use super::sysfs::Node;
 use crate::Target;
 use crate::error::{Result, bail};
+use crate::installed::vitis;
 use crate::platform::board;
 use crate::support::text;
 use crate::target::MODE_VARIABLE;
@@ -13,6 +14,9 @@ use crate::xclbin::Xclbin;
 pub(crate) fn check_target(xclbin: &Xclbin, emulation: Option<Target>) -> Result<()> {
     let (name, built) = (xclbin.name(), xclbin.target());
     match emulation {
+        Some(Target::HwEmu) if built == Target::HwEmu && !xclbin.is_ours() && vitis::root().is_none() => {
+            return Err(vitis::no_simulator(name));
+        }
         _ if built == emulation.unwrap_or(Target::Hw) => {}
         None => bail!(
             Input,

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::run_dir::{self, RunDir};
+use crate::Target;
+use crate::blueprint::XML_COPY;
 use crate::error::{Error, Result, error};
 use crate::installed::vitis;
 use crate::support::files;
@@ -19,6 +21,7 @@ pub(super) struct Awaited(HashMap<PathBuf, Instant>);
 
 impl Awaited {
     pub fn check(&mut self, directory: &RunDir) -> Result<()> {
+        check_images(directory)?;
         let sockets = unanswered(directory);
         self.0.retain(|socket, _| sockets.contains(socket));
         for socket in sockets {
@@ -32,12 +35,32 @@ impl Awaited {
 
 /// For a command that has failed: XRT ends a host whose device process exits while it waits.
 pub(super) fn explain_failure(directory: &RunDir) -> Result<()> {
+    check_images(directory)?;
     if unanswered(directory).is_empty() { Ok(()) } else { Err(failure("ended before it connected to XRT")) }
+}
+
+/// Without Vitis, nothing will come of a `hw_emu` image that is not ours.
+fn check_images(directory: &RunDir) -> Result<()> {
+    let below = |directories: Vec<PathBuf>, start: &str| {
+        let entries = directories.iter().flat_map(|directory| files::entries(directory));
+        entries.filter(|path| files::name(path).starts_with(start)).collect::<Vec<_>>()
+    };
+    let simulations =
+        ["", "hw_em", "device", "binary_", "behav_"].into_iter().fold(vec![directory.path().join(".run")], below);
+    if simulations.iter().any(|found| !found.with_file_name(XML_COPY).exists() && found.exists())
+        && vitis::root().is_none()
+    {
+        return Err(vitis::no_simulator("the xclbin"));
+    }
+    Ok(())
 }
 
 /// The sockets of this run that nothing has connected to and none of our cards is about to.
 fn unanswered(directory: &RunDir) -> Vec<PathBuf> {
     let mut sockets = directory.sockets();
+    // Vitis's simulator can take minutes to start.
+    let is_slow = directory.mode == Target::HwEmu && vitis::root().is_some();
+    sockets.retain(|socket| !is_slow && !files::name(socket).starts_with(run_dir::SECOND_SOCKET));
     sockets.retain(|socket| !run_dir::cards_directory(directory.path()).join(files::name(socket)).exists());
     if sockets.is_empty() {
         return sockets;

@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use super::run_dir::RunDir;
 use super::{Options, card, emconfig, host_hook, vitis_tree, xrt_tree};
 use crate::Target;
+use crate::blueprint::HARDWARE_CARD;
 use crate::error::{Doing, Result, bail};
 use crate::fault::RUN_VARIABLE;
 use crate::installed::xrt::{self, Xrt};
@@ -42,21 +44,23 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         );
     }
     let real_vitis = vitis::root();
-    if options.mode == Target::HwEmu && real_vitis.is_none() {
+    let can_unzip = || Command::new("unzip").stdin(Stdio::null()).output().is_ok();
+    if options.mode == Target::HwEmu && !can_unzip() {
         bail!(
             Environment,
-            "hw_emu needs the simulator in Vitis, and XILINX_VITIS is not set; source Vitis's settings64.sh, or use sw_emu, which needs no Vitis"
+            "in hw_emu XRT runs `unzip`, which is not on PATH; install it (`sudo apt-get install unzip` on Debian)"
         );
     }
-
     card::patience()?;
 
     let is_software = options.mode == Target::SwEmu;
-    let stand_ins = is_software && (options.stand_ins || vitis::compiler().is_none());
+    let stand_ins = options.stand_ins || vitis::compiler().is_none();
     let fill = || -> io::Result<(PathBuf, Option<PathBuf>)> {
         fs::write(run.join(emconfig::FILE), config.to_string())?;
         write_vendors(&run.join("vendors"), &xrt)?;
-        let tree = is_software.then(|| vitis_tree::root(real_vitis.as_deref(), stand_ins, run));
+        std::os::unix::fs::symlink(std::env::current_exe()?, run.join(HARDWARE_CARD))?;
+        let tree = (is_software || real_vitis.is_none() || options.stand_ins)
+            .then(|| vitis_tree::root(real_vitis.as_deref(), stand_ins, run));
         Ok((xrt_tree::root(&xrt, shim, run)?, tree.transpose()?))
     };
     let (xrt_root, tree) = fill().doing(format_args!("write the emulator's files in {}", run.display()))?;
@@ -79,9 +83,9 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
     if is_software {
         // Later releases then share buffers as 2.13 does, which is the only way that imports work.
         variables.push((SEPARATE_FILES_VARIABLE, Some("1".into())));
-        let is_default = options.prefer_emconfig && files::path_from_env(emconfig::VARIABLE).is_none();
-        variables.extend(hook(&xrt, run, is_default));
     }
+    let is_default = options.prefer_emconfig && files::path_from_env(emconfig::VARIABLE).is_none();
+    variables.extend(hook(&xrt, run, is_default));
     if let Some(tree) = tree.filter(|_| stand_ins) {
         variables.push(in_front("PATH", tree.join("bin")));
         let unset = ["XILINX_HLS", "XILINX_VIVADO"].into_iter().filter(|name| files::path_from_env(name).is_none());

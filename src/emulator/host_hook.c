@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -35,16 +36,21 @@ __attribute__((constructor)) static void prefer_own_emconfig(void) {
 // and the places of those long gone, which by then hold something else. So of its calls to munmap
 // only those that free one buffer are carried out.
 static uintptr_t emulation_start, emulation_end;
+static int is_hw_emu;
 static int (*next_munmap)(void *, size_t);
+static int (*next_select)(int, fd_set *, fd_set *, fd_set *, struct timeval *);
 
 __attribute__((constructor)) static void find_munmap(void) {
     next_munmap = dlsym(RTLD_NEXT, "munmap");
 }
 
 static int find_emulation(struct dl_phdr_info *library, size_t size, void *unused) {
-    for (int i = 0; strstr(library->dlpi_name, "libxrt_swemu") && i < library->dlpi_phnum; i++) {
+    const int is_hw = strstr(library->dlpi_name, "libxrt_hwemu") != NULL;
+    const int is_sw = strstr(library->dlpi_name, "libxrt_swemu") != NULL;
+    for (int i = 0; (is_hw || is_sw) && i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            is_hw_emu = is_hw;
             emulation_start = library->dlpi_addr + segment->p_vaddr;
             emulation_end = emulation_start + segment->p_memsz;
         }
@@ -52,10 +58,13 @@ static int find_emulation(struct dl_phdr_info *library, size_t size, void *unuse
     return 0;
 }
 
+static int is_emulation(const void *caller) {
+    return (uintptr_t)caller >= emulation_start && (uintptr_t)caller < emulation_end;
+}
+
 int munmap(void *start, size_t size) {
     void *caller = __builtin_return_address(0);
-    const uintptr_t address = (uintptr_t)caller;
-    if (address >= emulation_start && address < emulation_end) {
+    if (is_emulation(caller) && !is_hw_emu) {
         Dl_info found = {0};
         dladdr(caller, &found);
         if (!found.dli_sname || !strcasestr(found.dli_sname, "unmap")) {
@@ -65,20 +74,61 @@ int munmap(void *start, size_t size) {
     return next_munmap ? next_munmap(start, size) : syscall(SYS_munmap, start, size);
 }
 
-// From 2.14 a thread of the emulation reads a log, sleeping 10 s or more between looks, and each
-// load waits for it to wake.
-int nanosleep(const struct timespec *length, struct timespec *left) {
-    static const struct timespec brief = {0, 20000000};
-    const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
-    if (length && length->tv_sec >= 10) {
+// Whether the card in this hw_emu host is xclhost's, and has reached a stage.
+static int card_has(const char *stage) {
+    const char *run = getenv("XCLHOST_EMULATION");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/sizes/%d.%s", run ? run : "", getpid(), stage);
+    return access(path, F_OK) == 0;
+}
+
+// In sw_emu, from 2.14, each load waits for a thread that sleeps 10 s between looks at a log.
+// hw_emu has that too, and sleeps 10 s for the simulator to start and 1 s for each launch. Those
+// are cut short once the card has reached `stage`, which Vitis's simulator never does.
+static int rest(const void *caller, const char *stage, struct timespec length,
+                struct timespec *left) {
+    static const struct timespec step = {0, 10000000};
+    if (length.tv_sec > 0) {
         dl_iterate_phdr(find_emulation, NULL);
-        length = caller >= emulation_start && caller < emulation_end ? &brief : length;
     }
-    const int failure = clock_nanosleep(CLOCK_REALTIME, 0, length, left);
+    if (is_emulation(caller) && length.tv_sec >= (is_hw_emu ? 1 : 10)) {
+        for (long steps = 100 * length.tv_sec; steps > 0 && is_hw_emu && !card_has(stage);
+             steps--) {
+            clock_nanosleep(CLOCK_MONOTONIC, 0, &step, NULL);
+        }
+        length = (struct timespec){0, length.tv_sec > 1 ? 20000000 : 200000};
+    }
+    const int failure = clock_nanosleep(CLOCK_REALTIME, 0, &length, left);
     if (failure) {
         errno = failure;
     }
     return failure ? -1 : 0;
+}
+
+int nanosleep(const struct timespec *length, struct timespec *left) {
+    const struct timespec invalid = {0, -1};
+    return rest(__builtin_return_address(0), "started", length ? *length : invalid, left);
+}
+
+unsigned sleep(unsigned seconds) {
+    struct timespec left = {0, 0};
+    const struct timespec length = {seconds, 0};
+    // That thread writes to a log which the load is still opening.
+    Dl_info found = {0};
+    dladdr(__builtin_return_address(0), &found);
+    const int logs = found.dli_sname && strstr(found.dli_sname, "messagesThread");
+    const char *stage = logs ? "loaded" : "started";
+    return rest(__builtin_return_address(0), stage, length, &left) ? left.tv_sec : 0;
+}
+
+// From 2.14 hw_emu waits 10 ms for its socket to be readable before each write to it.
+int select(int count, fd_set *reads, fd_set *writes, fd_set *errors, struct timeval *limit) {
+    if (is_hw_emu && is_emulation(__builtin_return_address(0)) && limit && limit->tv_sec == 0 &&
+        card_has("started")) {
+        limit->tv_usec = 100;
+    }
+    next_select = next_select ? next_select : dlsym(RTLD_NEXT, "select");
+    return next_select(count, reads, writes, errors, limit);
 }
 
 // XRT rounds a buffer's size up to a page before it tells the card, which would hide a short
@@ -120,7 +170,15 @@ static void *original(const char *symbol) {
 
 // In sw_emu XRT copies between buffers through the host's mappings, and so cannot copy a
 // device-only one. It is made as an ordinary buffer, which here is the card's own memory too.
-#define DEVICE_ONLY (1ul << 28)
+// In hw_emu XRT tells the card nothing of a host-only buffer, so that is made as a peer-to-peer
+// one, which the host and the card both map.
+static unsigned long served_flags(unsigned long flags) {
+    const unsigned long device_only = 1ul << 28, host_only = 1ul << 29, peer_to_peer = 1ul << 30;
+    if (!is_hw_emu) {
+        return flags & ~device_only;
+    }
+    return flags & host_only && card_has("started") ? (flags & ~host_only) | peer_to_peer : flags;
+}
 
 // Every argument of these functions is an integer or a pointer, and there are at most six. The
 // flags, if there are any, follow the size.
@@ -130,7 +188,7 @@ typedef unsigned long word;
         static word (*real)(word, word, word, word, word, word);                                   \
         word a[] = {a0, a1, a2, a3, a4, a5};                                                       \
         __attribute__((cleanup(withdraw))) const int file = announce(a[size]);                     \
-        a[size + 1] &= has_flags ? ~DEVICE_ONLY : ~0ul;                                            \
+        a[size + 1] = has_flags ? served_flags(a[size + 1]) : a[size + 1];                         \
         real = real ? real : original(#symbol);                                                    \
         return real(a[0], a[1], a[2], a[3], a[4], a[5]);                                           \
     }

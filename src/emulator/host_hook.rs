@@ -32,6 +32,13 @@ pub(super) fn announced_size(run: &Path, host: u32) -> Option<u64> {
     Some(u64::from_ne_bytes(bytes.try_into().ok()?)).filter(|&size| size > 0)
 }
 
+/// Lets the hook cut short XRT's sleeps in this host: the one that waits for a simulator to start,
+/// and once the load is over, the rest. Vitis's simulator may need them.
+pub(super) fn allow_haste(run: &Path, host: u32, is_loaded: bool) {
+    // Without the hook there is no such directory.
+    let _ = fs::write(run.join(SIZES).join(format!("{host}.{}", if is_loaded { "loaded" } else { "started" })), "");
+}
+
 fn compile(core: &Path, library: &Path) -> Result<Vec<u8>> {
     let bytes = fs::read(core).doing(format_args!("read {}", core.display()))?;
     let file = object::File::parse(&*bytes).doing(format_args!("read {}", core.display()))?;

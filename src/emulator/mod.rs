@@ -1,9 +1,10 @@
 //! An emulated Alveo card behind the real XRT.
 //!
-//! Three kinds of process take part, all of them this executable:
+//! Four kinds of process take part, all of them this executable:
 //! - the *supervisor* ([`run`]) sets up an environment, runs the user's command in it and cleans up;
 //! - XRT starts a *device process* for each card, and sends it memory and register traffic;
-//! - the device process starts a *worker* for each compute unit, which runs the kernel's code.
+//! - the device process starts a *worker* for each compute unit, which runs the kernel's code,
+//!   and a *simulator* for those that are RTL.
 
 mod card;
 mod connections;
@@ -15,6 +16,8 @@ mod host_hook;
 mod lasting;
 mod repair;
 mod run_dir;
+mod simulation;
+mod simulator;
 mod supervisor;
 mod sys;
 mod terminal;
@@ -30,14 +33,20 @@ use std::time::Duration;
 pub(crate) use self::emconfig::check_named as check_emconfig;
 pub use self::emconfig::generate as emconfig;
 use self::run_dir::RunDir;
+use self::simulation::Ledger;
+pub use self::simulation::{PortFigures, Settings as Simulation, UnitFigures};
 pub use self::supervisor::Outcome;
 use self::supervisor::Supervisor;
+pub use self::sys::discard_c_output;
 pub use self::xrt_tree::has_known_heap_fault;
 use crate::Target;
 use crate::error::Result;
 use crate::installed::vitis;
 use crate::platform::Platform;
 use crate::support::files;
+
+/// XRT writes this in a `hw_emu` host's directory. It says something only of Vitis's simulator.
+const XRT_LOG: &str = "emulation_debug.log";
 
 /// What to emulate.
 #[derive(Clone, Debug)]
@@ -54,6 +63,8 @@ pub struct Options {
     pub log_faults: bool,
     /// Whether our `v++` and its fellows go on the path even if the user has Vitis's.
     pub stand_ins: bool,
+    /// How RTL is simulated.
+    pub simulation: Simulation,
 }
 
 /// Whether this process already runs under [`run`].
@@ -64,18 +75,34 @@ pub fn is_supervised() -> bool {
 /// Runs a command with emulated cards, and removes every file and process that the run made.
 ///
 /// This takes over the process's signals and children, so it must be all that the process does.
-pub fn run(options: &Options, program: &Path, arguments: &[OsString]) -> Result<Outcome> {
+/// However the command ends, `report` first gets the figures of any image for `hw_emu` or with RTL.
+pub fn run(
+    options: &Options,
+    program: &Path,
+    arguments: &[OsString],
+    report: impl FnOnce(&[UnitFigures]) -> Result<()>,
+) -> Result<Outcome> {
     let supervisor = Supervisor::new()?;
-    let directory = RunDir::create()?;
+    let directory = RunDir::create(options.mode)?;
     let variables = environment::prepare(options, &directory)?;
-    supervisor.run(options, &directory, &variables, program, arguments)
+    let ledger = Ledger::of(directory.path());
+    let _drafts = ledger.begin(&options.simulation)?;
+    let had_log = Path::new(XRT_LOG).exists();
+    let outcome = supervisor.run(options, &directory, &variables, program, arguments);
+    if options.mode == Target::HwEmu && !had_log && vitis::root().is_none() {
+        let _ = std::fs::remove_file(XRT_LOG);
+    }
+    let reported = ledger.finish(options.simulation.waveform.as_deref()).and_then(|units| report(&units));
+    outcome.and_then(|outcome| reported.map(|()| outcome))
 }
 
-/// If this executable was started as a device process or a worker, does that job.
+/// If this executable was started as a device process, a worker or a simulator, does that job.
 pub fn serve_if_asked() -> Option<ExitCode> {
     let started_as = std::env::args_os().next()?;
     match files::name(Path::new(&started_as)) {
-        name if name == files::name(Path::new(vitis::MODELS[0])) => Some(card::main()),
+        name if name == files::name(Path::new(vitis::MODELS[0])) => Some(card::main(Target::SwEmu)),
+        crate::blueprint::HARDWARE_CARD => Some(card::main(Target::HwEmu)),
+        simulator::NAME => Some(simulator::main()),
         worker::NAME => Some(worker::main()),
         _ => None,
     }

@@ -10,10 +10,13 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 use tempfile::TempDir;
 
+use crate::Target;
 use crate::error::{Doing, Result, bail};
 use crate::support::files;
 
 const PREFIX: &str = "xclhost-run-";
+/// In `hw_emu` XRT has a second socket for each card, whose name starts with this.
+pub(super) const SECOND_SOCKET: &str = "D2X_unix_sock_";
 const CLAIM: &str = "claim";
 /// The mode, sticky and private, by which we know a socket directory that we made.
 const OUR_MODE: u32 = 0o1700;
@@ -49,13 +52,14 @@ impl Drop for Claim {
 pub(super) struct RunDir {
     /// What `USER` must be: XRT's sockets are in `/tmp/$USER`.
     pub user: String,
+    pub mode: Target,
     socket_claim: Option<Claim>,
     directory: TempDir,
     _claim: Claim,
 }
 
 impl RunDir {
-    pub fn create() -> Result<Self> {
+    pub fn create(mode: Target) -> Result<Self> {
         let parents = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
         let mut refusals = Vec::new();
         for parent in parents.iter().filter(|parent| is_plain(&parent.to_string_lossy()) && parent.is_absolute()) {
@@ -64,7 +68,7 @@ impl RunDir {
                     let (user, socket_claim) = socket_directory(files::name(directory.path()))
                         .doing("make a directory under /tmp for XRT's sockets")?;
                     fs::create_dir(cards_directory(directory.path())).doing("make the run directory")?;
-                    return Ok(Self { user, socket_claim, directory, _claim: claim });
+                    return Ok(Self { user, mode, socket_claim, directory, _claim: claim });
                 }
                 Err(cause) => refusals.push(format!("{}: {cause}", parent.display())),
             }
@@ -85,12 +89,13 @@ impl RunDir {
         files::entries(&cards_directory(self.path()))
     }
 
-    /// The files of the `sw_emu` sockets that this run's hosts have made. Other runs share their
+    /// The files of the sockets that this run's hosts have made. Other runs share their
     /// directory, but XRT names each after its host, which has a directory here.
     pub fn sockets(&self) -> Vec<PathBuf> {
         let is_ours = |name: &str| {
-            let host = name.strip_prefix("device").and_then(|rest| rest.rsplit_once('_'));
-            host.is_some_and(|(_, host)| self.path().join(".run").join(host).join("sw_emu").is_dir())
+            let host =
+                name.trim_start_matches(SECOND_SOCKET).strip_prefix("device").and_then(|rest| rest.rsplit_once('_'));
+            host.is_some_and(|(_, host)| self.path().join(".run").join(host).is_dir())
         };
         files::entries(&sockets_of(&self.user)).into_iter().filter(|path| is_ours(files::name(path))).collect()
     }

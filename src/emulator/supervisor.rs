@@ -17,7 +17,7 @@ use nix::unistd::Pid;
 use super::connections::{self, Awaited};
 use super::run_dir::{Claim, RunDir};
 use super::terminal::Terminal;
-use super::{Options, sys};
+use super::{Options, simulator, sys};
 use crate::error::{Doing, Result, bail, error};
 use crate::fault::{self, Fault, FaultLog};
 use crate::installed::Variables;
@@ -107,6 +107,7 @@ impl Supervisor {
         let status = self.watch(child, &terminal, options.timeout, directory, &mut faults);
         // XRT ends the host when a card dies, so look once more, before killing any ourselves.
         let cards = check_cards(directory);
+        simulator::end_all(directory.path());
         end_descendants(child, if status.is_ok() { GRACE } else { Duration::ZERO });
         drop(terminal);
         faults.collect()?;

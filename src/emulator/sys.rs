@@ -66,3 +66,16 @@ pub(super) fn anonymous_file() -> std::io::Result<File> {
 pub(super) fn path_of(file: &File) -> String {
     format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
 }
+
+/// In `hw_emu` XRT's scheduler describes itself with `printf`, among a command's results. This
+/// sends that nowhere, and leaves the descriptor alone. Call it before there is a second thread.
+pub fn discard_c_output() {
+    unsafe extern "C" {
+        static mut stdout: *mut libc::FILE;
+    }
+    // SAFETY: glibc lets a program set this variable, and no other thread is using it.
+    unsafe {
+        let nowhere = libc::fopen(c"/dev/null".as_ptr(), c"we".as_ptr());
+        stdout = if nowhere.is_null() { stdout } else { nowhere };
+    }
+}

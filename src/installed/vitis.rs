@@ -36,6 +36,15 @@ pub(crate) fn software_emulator() -> Option<PathBuf> {
     MODELS.into_iter().map(|model| root.join(model)).find(|model| model.is_file())
 }
 
+/// For a `hw_emu` image that Vitis built, on a machine that has none.
+pub(crate) fn no_simulator(image: &str) -> crate::Error {
+    crate::error::error!(
+        Environment,
+        "Vitis built {image} for hw_emu, so it holds a design compiled for Vivado's simulator, and {VARIABLE} names no Vitis; \
+         source Vitis's settings64.sh, or link the kernels' .xo files with `xclhost build --target hw_emu`"
+    )
+}
+
 /// Its compiler, `v++`.
 pub(crate) fn compiler() -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();

@@ -1,6 +1,6 @@
 //! XRT's own log, which is the only place where it says why a call failed.
 
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::AsRawFd;
@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use libloading::Library;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
+use crate::Target;
 use crate::installed::xrt::Xrt;
 use crate::support::{files, lock};
 
@@ -21,29 +22,36 @@ static LOG: Mutex<Option<File>> = Mutex::new(None);
 /// Has XRT log to us, unless the user's `xrt.ini` has other plans. Call it before XRT starts.
 pub(super) fn capture(xrt: &Xrt) {
     let mut log = lock(&LOG);
-    if log.is_none() && !user_sets_the_log() {
+    if log.is_none() && !user_sets(&["runtime_log", "verbosity"]) {
         *log = redirect(xrt);
+    }
+    // `hw_emu` would chat on standard output, which is the program's.
+    if Target::emulation().is_ok_and(|mode| mode == Some(Target::HwEmu)) && !user_sets(&["print_infos_in_console"]) {
+        set(xrt, c"Emulation.print_infos_in_console", c"false");
     }
 }
 
-fn user_sets_the_log() -> bool {
+fn user_sets(keys: &[&str]) -> bool {
     let beside_program = std::env::current_exe().ok().map(|program| program.with_file_name("xrt.ini"));
     let places = files::path_from_env("XRT_INI_PATH").into_iter().chain(beside_program).chain(["xrt.ini".into()]);
     let mut texts = places.filter_map(|path| files::read_text(&path, 1 << 20).ok());
-    texts.next().is_some_and(|text| text.contains("runtime_log") || text.contains("verbosity"))
+    texts.next().is_some_and(|text| keys.iter().any(|key| text.contains(key)))
 }
 
 fn redirect(xrt: &Xrt) -> Option<File> {
-    type Set = unsafe extern "C" fn(*const c_char, *const c_char) -> c_int;
     let file = File::from(memfd_create("xclhost-xrt-log", MFdFlags::MFD_CLOEXEC).ok()?);
     let path = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()?;
+    set(xrt, c"Runtime.runtime_log", &path).map(|()| file)
+}
+
+fn set(xrt: &Xrt, key: &CStr, value: &CStr) -> Option<()> {
+    type Set = unsafe extern "C" fn(*const c_char, *const c_char) -> c_int;
     // SAFETY: the OpenCL loader is about to load this same library. It is never unloaded.
     let library =
         std::mem::ManuallyDrop::new(unsafe { Library::new(xrt.libraries.join("libxrt_coreutil.so.2")) }.ok()?);
     // SAFETY: the type is that of `xrt_ini.h`, and XRT copies both strings.
-    let status =
-        unsafe { library.get::<Set>(b"xrtIniStringSet").ok()?(c"Runtime.runtime_log".as_ptr(), path.as_ptr()) };
-    (status == 0).then_some(file)
+    let status = unsafe { library.get::<Set>(b"xrtIniStringSet").ok()?(key.as_ptr(), value.as_ptr()) };
+    (status == 0).then_some(())
 }
 
 /// The errors that XRT has logged since the last call, each on a new line, to end a message with.

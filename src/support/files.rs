@@ -36,7 +36,8 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
     decode(&bytes).map_err(|e| e.about(path.display()))
 }
 
-fn decode(bytes: &[u8]) -> Result<String> {
+/// As [`read_text`], for what has been read already.
+pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
     };

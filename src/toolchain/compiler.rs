@@ -48,7 +48,7 @@ const OPENCL_FLAGS: [&str; 5] = [
 const SANITIZE_FLAGS: [&str; 4] =
     ["-O1", "-fsanitize=address,bounds", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer"];
 /// A template error can run to megabytes.
-const LOG_LINES: usize = 120;
+pub(super) const LOG_LINES: usize = 120;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Language {
@@ -172,10 +172,27 @@ impl Compiler {
                 let code = keys[number].get_or_make(|| parts[number].compile(&object))?;
                 self.write(&object, &code).map(|()| object)
             });
-            let objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
-            self.run(self.command().args(objects).args(&flags).args(["-o", "kernels.so"]), "link the kernels")?;
-            fs::read(self.work.join("kernels.so")).doing("read the linked kernels")
+            self.link_objects(&objects.into_iter().collect::<Result<Vec<_>>>()?, &flags)
         })
+    }
+
+    /// Compiles a file that is already in place, with no debug information. `key` must cover the
+    /// file and all that it includes.
+    pub fn object(&self, source: &Path, flags: &[OsString], key: Key, object: &str) -> Result<()> {
+        let key = flags.iter().map(|flag| flag.as_bytes()).fold(self.key().with(key.name()), Key::with);
+        let code = key.get_or_make(|| {
+            let mut command = self.command();
+            command.args(&self.flags).args(flags).arg(joined("-ffile-prefix-map=", &self.work, "=."));
+            self.run(command.arg("-c").arg(source).args(["-o", object]), &format!("compile {}", files::name(source)))?;
+            fs::read(self.work.join(object)).doing("read what the compiler made")
+        })?;
+        self.write(object, &code)
+    }
+
+    /// Links a shared object from what is in the work directory.
+    pub fn link_objects(&self, objects: &[String], flags: &[impl AsRef<std::ffi::OsStr>]) -> Result<Vec<u8>> {
+        self.run(self.command().args(objects).args(flags).args(["-o", "kernels.so"]), "link the kernels")?;
+        fs::read(self.work.join("kernels.so")).doing("read the linked kernels")
     }
 
     pub fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
@@ -261,12 +278,19 @@ impl Prepared<'_> {
     }
 }
 
+/// A directory to build in, which goes when the first of the pair is dropped.
+pub(super) fn work_directory() -> Result<(tempfile::TempDir, PathBuf)> {
+    let scratch =
+        tempfile::Builder::new().prefix("xclhost-build-").tempdir().doing("make a build directory in TMPDIR")?;
+    fs::canonicalize(scratch.path()).doing("find the build directory").map(|work| (scratch, work))
+}
+
 /// The first line of what the C++ compiler says of its version.
 pub fn version() -> Result<String> {
     Ok(text::printable(Compiler::new(Language::Cpp, Path::new("/"))?.version.lines().next().unwrap_or_default()))
 }
 
-fn joined(before: &str, path: &Path, after: &str) -> OsString {
+pub(super) fn joined(before: &str, path: &Path, after: &str) -> OsString {
     [before.as_ref(), path.as_os_str(), after.as_ref()].into_iter().collect()
 }
 
@@ -280,6 +304,12 @@ fn explain(action: &str, log: &str) -> crate::Error {
     let hint = match hls::headers() {
         Err(absent) if misses(&["ap_int.h", "ap_fixed.h"]) => {
             return error!(Environment, "cannot {action}:\n{log}\n{absent}");
+        }
+        _ if misses(&["zlib.h"]) => {
+            return error!(
+                Environment,
+                "cannot {action}: waveforms need zlib's headers; install them (`sudo apt-get install zlib1g-dev` on Debian)"
+            );
         }
         _ if misses(&["ap_", "hls_"]) => {
             "\nxclhost does not have this one of AMD's HLS headers. Set XCLHOST_HLS_INCLUDE to Vitis HLS's include directory, \

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::compiler::{Compiler, Language, OUR_HEADERS, Prepared};
+use super::compiler::{Compiler, Language, OUR_HEADERS, Prepared, work_directory};
 use super::describe::Interfaces;
 use super::outline::{self, Function};
 use super::{describe, in_parallel, opencl_c, signature};
@@ -52,9 +52,7 @@ pub(super) fn compile(request: &Sources) -> Result<Vec<Library>> {
             sources.push(real);
         }
     }
-    let scratch =
-        tempfile::Builder::new().prefix("xclhost-build-").tempdir().doing("make a build directory in TMPDIR")?;
-    let work = fs::canonicalize(scratch.path()).doing("find the build directory")?;
+    let (_scratch, work) = work_directory()?;
     hls::write_ours(&work.join(OUR_HEADERS)).doing("write in the build directory")?;
     let is_opencl = |source: usize| Language::of(&sources[source]) == Language::OpenCl;
     let ours = Compiler::new(Language::Cpp, &work)?;

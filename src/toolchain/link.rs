@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::library::Library;
 use super::link_config::{LinkConfig, Wire};
-use super::{object_file, streams};
+use super::{clocks, object_file, streams};
 use crate::Target;
-use crate::blueprint::{Blueprint, Description};
-use crate::error::{Result, bail};
+use crate::blueprint::{Blueprint, Description, HARDWARE_CARD, LAUNCHER, SIMULATION_DIRECTORY, WiredBank, XML_COPY};
+use crate::error::{Doing, Result, bail};
+use crate::fault::RUN_VARIABLE;
 use crate::platform::Platform;
 use crate::support::text;
 use crate::xclbin::loadable::MAX_COMPUTE_UNITS;
@@ -16,12 +17,19 @@ use crate::xclbin::{Arg, ArgKind, Bank, ComputeUnit, Kernel};
 
 const UNIT_SPACING: u64 = 0x1_0000;
 
-/// Makes a `sw_emu` xclbin. Its bitstream is the one library as it is, or else a zip of them all:
-/// kernels that were compiled apart may each have a helper of the same name.
-pub(super) fn image(libraries: &[Library], platform: &Platform, config: &LinkConfig) -> Result<Vec<u8>> {
-    let names: Vec<String> = (0..libraries.len()).map(|number| format!("{number}.so")).collect();
+/// Makes an xclbin for our emulated card. Kernels that were compiled apart keep a library each,
+/// since they may each have a helper of the same name.
+pub(super) fn image(
+    libraries: &[Library],
+    target: Target,
+    platform: &Platform,
+    config: &LinkConfig,
+) -> Result<Vec<u8>> {
+    let is_bare = libraries.len() == 1 && target == Target::SwEmu;
     let mut described: Vec<Description> = Vec::new();
-    for (library, name) in libraries.iter().zip(&names) {
+    let mut files = Vec::new();
+    for (number, library) in libraries.iter().enumerate() {
+        let name = format!("{number}.so");
         for kernel in &library.kernels {
             if described.iter().any(|earlier| earlier.name == kernel.name) {
                 bail!(
@@ -30,23 +38,59 @@ pub(super) fn image(libraries: &[Library], platform: &Platform, config: &LinkCon
                     kernel.name
                 );
             }
-            described.push(Description { library: (libraries.len() > 1).then(|| name.clone()), ..kernel.clone() });
+            described.push(Description { library: (!is_bare).then(|| name.clone()), ..kernel.clone() });
         }
+        files.push((name, &library.code[..]));
     }
-    let bitstream = match libraries {
-        [only] => only.code.clone(),
-        _ => {
-            object_file::zipped(names.iter().zip(libraries).map(|(name, library)| (name.as_str(), &library.code[..])))?
-        }
-    };
 
     let mut kernels: Vec<Kernel> = described.iter().map(with_one_unit).collect();
     let mut banks = platform.banks();
     connect(&mut kernels, &mut banks, config)?;
+    let wired = if target == Target::HwEmu { wired_banks(&kernels, &banks) } else { Vec::new() };
     let links = streams::connect(&kernels, &described, &config.streams)?;
     streams::add_to_topology(&links, &mut kernels, &mut banks);
-    Image { target: Target::SwEmu, platform: &platform.name, banks: &banks, kernels: &kernels, bitstream: &bitstream }
-        .to_bytes_with(&Blueprint { kernels: described, links })
+    let clocks = clocks::assign(&kernels, &described, &config.clocks)?;
+    let blueprint = Blueprint { kernels: described, links, banks: wired, clocks };
+
+    let image = Image { target, platform: &platform.name, banks: &banks, kernels: &kernels, bitstream: &[] };
+    let bitstream = match target {
+        _ if is_bare => libraries[0].code.clone(),
+        Target::HwEmu => simulation(files, &image.xml(Some(&blueprint)).doing("write the xclbin's XML")?)?,
+        _ => object_file::zipped(files.iter().map(|(name, code)| (name.as_str(), *code)))?,
+    };
+    Image { bitstream: &bitstream, ..image }.to_bytes_with(&blueprint)
+}
+
+/// The zip that XRT unpacks and runs in `hw_emu`. The XML comes first, so that a directory which
+/// has anything else without it is known not to be ours.
+fn simulation(libraries: Vec<(String, &[u8])>, xml: &[u8]) -> Result<Vec<u8>> {
+    let launcher = format!(
+        "#!/bin/sh\n\
+         [ -z \"${RUN_VARIABLE}\" ] || exec \"${RUN_VARIABLE}/{HARDWARE_CARD}\"\n\
+         echo 'xclhost built this xclbin: run its host under `xclhost emulate --mode hw_emu --`' >&2\n\
+         kill $PPID\n"
+    );
+    let files = libraries.into_iter().chain([(LAUNCHER.to_owned(), launcher.as_bytes())]);
+    let files: Vec<_> = files.map(|(name, bytes)| (format!("{SIMULATION_DIRECTORY}/{name}"), bytes)).collect();
+    object_file::zipped([(XML_COPY, xml)].into_iter().chain(files.iter().map(|(name, bytes)| (name.as_str(), *bytes))))
+}
+
+fn wired_banks(kernels: &[Kernel], banks: &[Bank]) -> Vec<WiredBank> {
+    let addresses = |bank: &Bank| bank.base_address..bank.base_address + bank.size;
+    let mut wired: Vec<WiredBank> = banks
+        .iter()
+        .map(|bank| WiredBank { tag: bank.tag.clone(), addresses: addresses(bank), ports: Vec::new() })
+        .collect();
+    for kernel in kernels {
+        for unit in &kernel.compute_units {
+            for (&arg, reached) in &unit.wiring {
+                reached
+                    .iter()
+                    .for_each(|&bank| wired[bank].ports.push((unit.name.clone(), kernel.args[arg].port.clone())));
+            }
+        }
+    }
+    wired
 }
 
 fn with_one_unit(described: &Description) -> Kernel {

@@ -17,6 +17,8 @@ pub(super) struct LinkConfig {
     pub instances: Vec<Instances>,
     pub wires: Vec<Wire>,
     pub streams: Vec<Stream>,
+    /// Only RTL needs these, so they are read when there is some.
+    pub clocks: Vec<Setting>,
 }
 
 /// `nk=kernel:count[:name.name...]`.
@@ -54,7 +56,7 @@ pub(super) struct Port {
 }
 
 impl Port {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         text.split_once('.').map(|(unit, name)| Self { unit: unit.trim().to_owned(), name: name.trim().to_owned() })
     }
 
@@ -87,6 +89,9 @@ impl LinkConfig {
             ("connectivity", "slr" | "connect" | "region" | "noc.connect" | "noc.read_bw" | "noc.write_bw") => {}
             ("connectivity", key) => {
                 bail!(Input, "[connectivity] has no key `{key}`; {}", text::alternatives(key, KEYS))
+            }
+            ("" | "clock", "freqhz") | ("clock", "defaultfreqhz") | ("", "kernel_frequency") => {
+                self.clocks.push(Setting { place: place.clone(), key: key.clone(), value: value.clone() })
             }
             (_, key) if KEYS.contains(&key) => bail!(Input, "`{key}` belongs under a line that reads [connectivity]"),
             _ => {}

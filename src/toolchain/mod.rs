@@ -1,5 +1,7 @@
-//! From HLS C++ or OpenCL C to an xclbin: with the system's compiler for `sw_emu`, and with Vitis otherwise.
+//! From HLS C++, OpenCL C and RTL to an xclbin: with the system's compiler and Verilator for
+//! emulation, and with Vitis for a card.
 
+mod clocks;
 mod compiler;
 mod describe;
 mod library;
@@ -8,6 +10,7 @@ mod link_config;
 mod object_file;
 mod opencl_c;
 mod outline;
+mod rtl;
 mod settings;
 mod setup;
 mod signature;
@@ -25,19 +28,21 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub use self::compiler::version as compiler_version;
 use self::library::Sources;
 use self::link_config::LinkConfig;
+pub use self::rtl::verilator_version;
 pub use self::setup::install_headers;
 pub use self::vpp_stand_in::run as run_as_vpp;
 use crate::Target;
 use crate::error::{Result, bail};
 use crate::platform::Platform;
 use crate::support::{files, text};
+use crate::xclbin::{Kernel, Xclbin};
 
 /// What to build.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// The C++ and OpenCL C files.
+    /// The files: C++, OpenCL C, RTL with its `kernel.xml`, and `.xo`.
     pub sources: Vec<PathBuf>,
-    /// The functions that become kernels.
+    /// The functions that become kernels. RTL kernels need not be named.
     pub kernels: Vec<String>,
     /// What to build for.
     pub target: Target,
@@ -49,7 +54,7 @@ pub struct Request {
     pub include_directories: Vec<PathBuf>,
     /// Macros, each `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
-    /// Whether to check every access to memory, in `sw_emu`.
+    /// Whether to check every access to memory by C++ and OpenCL C, in emulation.
     pub sanitize: bool,
 }
 
@@ -68,27 +73,68 @@ impl Request {
 
 /// Builds an xclbin and writes it to `output`, whole or not at all.
 pub fn build(request: &Request, output: &Path) -> Result<()> {
+    if request.target == Target::Hw {
+        return build_with_vitis(request, output);
+    }
     check_output(request.sources.iter().chain(&request.configs), output)?;
-    let bytes = match request.target {
-        Target::SwEmu => build_for_emulation(request)?,
-        target if request.sanitize => {
-            bail!(Input, "--sanitize is for sw_emu, and the target is {target}; leave out one")
-        }
-        _ => {
-            check(&request.to_compile())?;
-            request.configs.iter().try_for_each(|config| files::open_input(config).map(drop))?;
-            vpp::build(request, output)?
-        }
-    };
-    files::write_atomically(output, &bytes)
+    files::write_atomically(output, &build_for_emulation(request)?)
 }
 
-/// Builds a `sw_emu` xclbin in memory.
+/// As [`build`], but by the user's Vitis, whatever the target.
+pub fn build_with_vitis(request: &Request, output: &Path) -> Result<()> {
+    check_output(request.sources.iter().chain(&request.configs), output)?;
+    if request.sanitize {
+        bail!(
+            Input,
+            "--sanitize is for sw_emu and hw_emu without Vitis, and Vitis is to build for {}; leave out one",
+            request.target
+        );
+    }
+    let inputs = rtl::Inputs::sort(&request.sources)?;
+    if let Some(loose) = inputs.hdl.iter().chain(&inputs.descriptions).next() {
+        bail!(
+            Input,
+            "{}: Vitis takes RTL only as a .xo; make one with Vivado's `package_xo`, and give that",
+            loose.display()
+        );
+    }
+    let compiled = Request { sources: inputs.others, ..request.clone() };
+    check(&compiled.to_compile())?;
+    request.configs.iter().try_for_each(|config| files::open_input(config).map(drop))?;
+    files::write_atomically(output, &vpp::build(&compiled, &inputs.packages, output)?)
+}
+
+/// Builds a `sw_emu` or `hw_emu` xclbin in memory.
 pub fn build_for_emulation(request: &Request) -> Result<Vec<u8>> {
     let platform = Platform::named(&request.platform)?;
     let settings = request.configs.iter().map(|path| settings::read(path)).collect::<Result<Vec<_>>>()?;
     let config = LinkConfig::new(&settings.concat())?;
-    link::image(&library::compile(&request.to_compile())?, &platform, &config)
+    let inputs = rtl::Inputs::sort(&request.sources)?;
+    let mut rest = Sources { paths: inputs.others.clone(), ..request.to_compile() };
+    if rest.kernels.is_empty() {
+        check(&rest)?;
+    }
+    let mut libraries = rtl::compile(&inputs, request)?;
+    for package in &inputs.packages {
+        libraries.extend(object_file::read(package)?);
+    }
+    let built = || libraries.iter().flat_map(|library| &library.kernels).map(|kernel| kernel.name.as_str());
+    rest.kernels.retain(|name| !built().any(|known| known == name));
+    match (rest.paths.first(), rest.kernels.first()) {
+        (None, Some(name)) => {
+            bail!(Input, "the files describe no kernel `{name}`; {}", text::alternatives(name, built()))
+        }
+        (None, None) => {}
+        (Some(_), _) => libraries.extend(library::compile(&rest)?),
+    }
+    link::image(&libraries, request.target, &platform, &config)
+}
+
+/// How an emulated card runs a kernel of this image, unless it is all software by its nature.
+pub fn fidelity(image: &Xclbin, kernel: &Kernel) -> Option<&'static str> {
+    let is_rtl = |kernel: &Kernel| kernel.language == "ip";
+    let is_mixed = image.is_ours() && (image.target() == Target::HwEmu || image.kernels().iter().any(is_rtl));
+    is_mixed.then(|| crate::blueprint::fidelity(is_rtl(kernel)))
 }
 
 fn check_output<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, output: &Path) -> Result<()> {
@@ -129,12 +175,15 @@ fn check(request: &Sources) -> Result<()> {
             .to_ascii_lowercase()
             .as_str()
         {
-            "v" | "sv" | "vhd" | "vhdl" => "RTL",
+            "v" | "sv" => "RTL, which `xclhost build` takes with its kernel.xml",
             "xo" | "xclbin" | "o" | "so" => "already compiled",
             "cfg" | "ini" => "a link config, which goes after --config",
             _ => continue,
         };
         bail!(Input, "{}: sources must be HLS C++ or OpenCL C, and this is {what}", source.display());
+    }
+    if let (Some(source), []) = (request.paths.first(), &request.kernels[..]) {
+        bail!(Input, "{}: name each function that is to be a kernel, with --kernel NAME", source.display());
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
 //! The `.xo` that our `v++ --compile` leaves for `v++ --link`: a zip with a kernel's shared object
-//! and its description.
+//! and its description. One from Vitis or Vivado holds RTL instead.
 
 use std::io::{Cursor, Read, Write};
 use std::path::Path;
@@ -9,6 +9,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::library::Library;
+use super::rtl;
 use crate::blueprint::Description;
 use crate::error::{Doing, Result, bail, error};
 use crate::support::{files, text};
@@ -44,21 +45,21 @@ pub(super) fn zipped<'a>(entries: impl IntoIterator<Item = (&'a str, &'a [u8])>)
     write().doing("pack the kernels")
 }
 
-pub(super) fn read(path: &Path) -> Result<Library> {
-    unpack(files::open_input(path)?).map_err(|e| e.about(path.display()))
+/// The kernels of a `.xo`, whoever made it.
+pub(super) fn read(path: &Path) -> Result<Vec<Library>> {
+    let archive = ZipArchive::new(files::open_input(path)?).map_err(|cause| damaged(&cause));
+    let read = archive.and_then(|archive| match archive.index_for_name(INDEX) {
+        Some(_) => unpack(archive).map(|library| vec![library]),
+        None => rtl::compile_package(archive),
+    });
+    read.map_err(|e| e.about(path.display()))
 }
 
-fn unpack(file: std::fs::File) -> Result<Library> {
-    let damaged = |cause: &dyn std::fmt::Display| {
-        error!(Input, "this is not a whole compiled kernel ({cause}); make it again with `v++ --compile`")
-    };
-    let mut archive = ZipArchive::new(file).map_err(|cause| damaged(&cause))?;
-    if archive.index_for_name(INDEX).is_none() {
-        bail!(
-            Input,
-            "Vitis or Vivado made this .xo, and xclhost links only its own; delete it and compile the kernel's C++ again under `xclhost emulate`"
-        );
-    }
+pub(super) fn damaged(cause: &dyn std::fmt::Display) -> crate::Error {
+    error!(Input, "this is not a whole compiled kernel ({cause}); make it again with `v++ --compile` or `package_xo`")
+}
+
+fn unpack(mut archive: ZipArchive<std::fs::File>) -> Result<Library> {
     let mut entry = |name: &str| {
         let mut bytes = Vec::new();
         let found = archive.by_name(name).map_err(|cause| damaged(&cause))?;

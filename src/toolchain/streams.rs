@@ -1,7 +1,7 @@
 //! Joins kernels' streams as a link config says.
 
 use super::link_config::{Port, Stream};
-use crate::blueprint::{Description, End, Link, Role};
+use crate::blueprint::{Description, End, Link, PortKind, Role};
 use crate::error::{Result, bail};
 use crate::support::text;
 use crate::xclbin::{Bank, Kernel};
@@ -9,6 +9,8 @@ use crate::xclbin::{Bank, Kernel};
 /// For a link that names no depth. Hardware holds a few transfers then, but each change of
 /// process costs as much as hundreds of them.
 const DEFAULT_DEPTH: u32 = 64;
+/// Between two RTL kernels that is a register slice, as it is on a card.
+const RTL_DEPTH: u32 = 2;
 /// XRT's limit on banks, which links count towards.
 const MAX_BANKS: usize = 256;
 
@@ -67,8 +69,15 @@ pub(super) fn add_to_topology(links: &[Link], kernels: &mut [Kernel], banks: &mu
 }
 
 fn link(kernels: &[Kernel], descriptions: &[Description], stream: &Stream) -> Result<Link> {
-    let (from, sent) = end(kernels, descriptions, &stream.from)?;
-    let (to, taken) = end(kernels, descriptions, &stream.to)?;
+    let (from, sent, sender) = end(kernels, descriptions, &stream.from)?;
+    let (to, taken, taker) = end(kernels, descriptions, &stream.to)?;
+    for (port, kind, wrong, what) in
+        [(&stream.from, sender, PortKind::StreamIn, "an input"), (&stream.to, taker, PortKind::StreamOut, "an output")]
+    {
+        if kind == Some(wrong) {
+            bail!(Input, "`{port}` is {what}; name an output, and then an input");
+        }
+    }
     if from == to {
         bail!(Input, "`{}` is connected to itself; name an output, and then an input", stream.from);
     }
@@ -82,20 +91,26 @@ fn link(kernels: &[Kernel], descriptions: &[Description], stream: &Stream) -> Re
             taken * 8
         );
     }
-    Ok(Link { from, to, depth: stream.depth.unwrap_or(DEFAULT_DEPTH) })
+    let usual = if sender.and(taker).is_some() { RTL_DEPTH } else { DEFAULT_DEPTH };
+    Ok(Link { from, to, depth: stream.depth.unwrap_or(usual) })
 }
 
-fn end(kernels: &[Kernel], descriptions: &[Description], port: &Port) -> Result<(End, u64)> {
+/// With its width, and for RTL its direction.
+fn end(kernels: &[Kernel], descriptions: &[Description], port: &Port) -> Result<(End, u64, Option<PortKind>)> {
     if port.unit.starts_with("ai_engine_") {
         bail!(Input, "`{}` is an AI Engine graph, which xclhost cannot emulate; that needs Vitis", port.unit);
     }
     let description = &descriptions[super::link::find_unit(kernels, &port.unit)?.0];
     let name = |arg: usize| description.parameters[arg].name.as_str();
-    let Some((arg, width)) = ports(description).find(|&(arg, _)| port.names(name(arg))) else {
+    let wires = |arg: usize| description.rtl.as_ref()?.port(&description.parameters[arg].port);
+    let is_named = |arg: usize| {
+        port.names(name(arg)) || wires(arg).is_some_and(|found| found.name.eq_ignore_ascii_case(&port.name))
+    };
+    let Some((arg, width)) = ports(description).find(|&(arg, _)| is_named(arg)) else {
         let known = text::alternatives(&port.name, ports(description).map(|(arg, _)| name(arg)));
         bail!(Input, "`{}` has no stream `{}`; {known}", port.unit, port.name);
     };
-    Ok((End { unit: port.unit.clone(), arg }, width))
+    Ok((End { unit: port.unit.clone(), arg }, width, wires(arg).map(|found| found.kind)))
 }
 
 /// The position and the width of each stream argument.

@@ -1,10 +1,11 @@
-//! Builds for `hw` and `hw_emu` by running Vitis's `v++`.
+//! Builds by running Vitis's `v++`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::Request;
+use crate::Target;
 use crate::error::{Doing, Result, bail};
 use crate::installed::vitis;
 use crate::platform::Platform;
@@ -12,13 +13,15 @@ use crate::support::files;
 use crate::xclbin::Xclbin;
 
 /// Vitis's logs and reports are worth hours, so they stay, in `<output>.build`.
-pub(super) fn build(request: &Request, output: &Path) -> Result<Vec<u8>> {
+pub(super) fn build(request: &Request, packaged: &[PathBuf], output: &Path) -> Result<Vec<u8>> {
+    let is_chosen = request.target != Target::Hw;
     let Some(compiler) = vitis::compiler() else {
         bail!(
             Environment,
-            "--target {} needs AMD's Vitis, and there is no v++ on PATH or under XILINX_VITIS; install Vitis and the card's \
-             development platform, and source its settings64.sh; or use --target sw_emu, which needs neither",
-            request.target
+            "{} needs AMD's Vitis, and there is no v++ on PATH or under XILINX_VITIS; install Vitis and the card's \
+             development platform, and source its settings64.sh; or {}",
+            if is_chosen { "--vitis" } else { "--target hw" },
+            if is_chosen { "leave out --vitis" } else { "use --target sw_emu or hw_emu, which need neither" }
         );
     };
     let work = absolute(&output.with_extension("build"))?;
@@ -52,6 +55,7 @@ pub(super) fn build(request: &Request, output: &Path) -> Result<Vec<u8>> {
         run(&mut compile, &object, &format!("compile {kernel}"))?;
         link.arg(object);
     }
+    link.args(packaged.iter().map(|object| absolute(object)).collect::<Result<Vec<_>>>()?);
     for config in &request.configs {
         link.arg("--config").arg(absolute(config)?);
     }

@@ -1,4 +1,4 @@
-//! Does for `sw_emu` what `v++` does: compile, link and package.
+//! Does for emulation what `v++` does: compile, link and package.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use super::describe::Interfaces;
 use super::library::{self, Sources};
 use super::link_config::LinkConfig;
 use super::vpp_options::Options;
-use super::{link, object_file};
+use super::{fidelity, link, object_file};
 use crate::Target;
 use crate::blueprint::Extras;
 use crate::error::{Result, bail};
@@ -18,11 +18,11 @@ use crate::xclbin::Xclbin;
 /// Set to 1, it adds `--sanitize` to a build whose Makefile is not to be touched.
 const SANITIZE_VARIABLE: &str = "XCLHOST_SANITIZE";
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
-const HELP: &str = "xclhost's stand-in for v++, which builds for sw_emu.
+const HELP: &str = "xclhost's stand-in for v++, which builds for TARGET sw_emu or hw_emu.
 
-  v++ -c -t sw_emu -k KERNEL [-I DIR] [-D NAME=VALUE] [--sanitize] [-o FILE.xo] SOURCE...
-  v++ -l -t sw_emu [-f PLATFORM] [--config LINK.cfg] [-o FILE.xclbin] FILE.xo...
-  v++ -p -t sw_emu [-o FILE.xclbin] FILE.xclbin
+  v++ -c -t TARGET -k KERNEL [-I DIR] [-D NAME=VALUE] [--sanitize] [-o FILE.xo] SOURCE...
+  v++ -l -t TARGET [-f PLATFORM] [--config LINK.cfg] [-o FILE.xclbin] FILE.xo...
+  v++ -p -t TARGET [-o FILE.xclbin] FILE.xclbin
 
 Options that guide only synthesis are accepted, and have no effect.";
 
@@ -40,18 +40,18 @@ pub fn run(arguments: &[String]) -> Result<String> {
     }
     let steps: Vec<&str> = ["compile", "link", "package"].into_iter().filter(|step| options.has(step)).collect();
     let [step] = steps[..] else { bail!(Input, "give exactly one of --compile, --link and --package") };
-    match options.last("target").map(str::parse).transpose()? {
-        Some(Target::SwEmu) => {}
-        None if step == "package" || options.last("mode") == Some("hls") => {}
+    let target = match options.last("target").map(str::parse).transpose()? {
+        Some(target @ (Target::SwEmu | Target::HwEmu)) => target,
+        None if step == "package" || options.last("mode") == Some("hls") => Target::SwEmu,
         other => bail!(
             Environment,
             "the target {} needs AMD's Vitis, and this is xclhost's stand-in for v++; pass `-t sw_emu` (in most Makefiles, TARGET=sw_emu)",
             other.unwrap_or(Target::Hw)
         ),
-    }
+    };
     let (default, bytes) = match step {
         "compile" => ("a.xo", compile(&options)?),
-        "link" => ("a.xclbin", link(&options)?),
+        "link" => ("a.xclbin", link(&options, target)?),
         _ => ("a.xclbin", package(&options)?),
     };
     let output = Path::new(options.last("output").or(options.last("hls.package.output.file")).unwrap_or(default));
@@ -59,7 +59,14 @@ pub fn run(arguments: &[String]) -> Result<String> {
         super::check_output(&options.inputs, output)?;
     }
     files::write_atomically(output, &bytes)?;
-    Ok(format!("v++ (xclhost): wrote {}", output.display()))
+    let mut said = format!("v++ (xclhost): wrote {}", output.display());
+    if step == "link" {
+        let built = Xclbin::open(output)?;
+        for kernel in built.kernels() {
+            said.extend(fidelity(&built, kernel).map(|fidelity| format!("\n  {}: {fidelity}", kernel.name)));
+        }
+    }
+    Ok(said)
 }
 
 fn compile(options: &Options) -> Result<Vec<u8>> {
@@ -147,13 +154,14 @@ fn interfaces(options: &Options) -> Result<Interfaces> {
     Ok(Interfaces { extras, port_for_each })
 }
 
-fn link(options: &Options) -> Result<Vec<u8>> {
+fn link(options: &Options, target: Target) -> Result<Vec<u8>> {
     if options.inputs.is_empty() {
         bail!(Input, "there is nothing to link; name the .xo files that `v++ --compile` made");
     }
     let libraries = options.inputs.iter().map(|input| object_file::read(input)).collect::<Result<Vec<_>>>()?;
+    let libraries: Vec<_> = libraries.into_iter().flatten().collect();
     let platform = Platform::named_or_like_default(options.last("platform").unwrap_or(platform::DEFAULT))?;
-    link::image(&libraries, &platform, &LinkConfig::new(&options.settings)?)
+    link::image(&libraries, target, &platform, &LinkConfig::new(&options.settings)?)
 }
 
 /// For a card in a PC, packaging changes nothing.

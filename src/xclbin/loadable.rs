@@ -14,7 +14,7 @@ use super::model::ArgKind;
 use crate::error::{Result, bail};
 
 /// The version of the images that `xclhost build` writes.
-pub(crate) const FORMAT: u32 = 2;
+pub(crate) const FORMAT: u32 = 3;
 
 /// XRT copies a launch's registers into one 4 KiB command, after a header and the masks.
 pub(crate) const MAX_REGISTER_BYTES: u64 = 4096 - 32;

@@ -13,7 +13,7 @@ use super::loadable::FORMAT;
 use super::model::{ArgKind, Bank, Kernel};
 use super::xml::{BLUEPRINT_ELEMENT, FORMAT_ATTRIBUTE};
 use crate::Target;
-use crate::blueprint::{Blueprint, Description, Role, WORK_ITEM_REGISTERS};
+use crate::blueprint::{Blueprint, Description, PortKind, Role, WORK_ITEM_REGISTERS};
 use crate::error::{Doing, Result, bail};
 
 /// The AXI4-Lite port that holds a kernel's registers.
@@ -25,7 +25,7 @@ pub(crate) struct Image<'a> {
     pub platform: &'a str,
     pub banks: &'a [Bank],
     pub kernels: &'a [Kernel],
-    /// For `sw_emu`, the kernels' code.
+    /// For our emulated card, the kernels' code.
     pub bitstream: &'a [u8],
 }
 
@@ -136,7 +136,7 @@ impl Image<'_> {
         Ok((ips, connections))
     }
 
-    fn xml(&self, blueprint: Option<&Blueprint>) -> io::Result<Vec<u8>> {
+    pub fn xml(&self, blueprint: Option<&Blueprint>) -> io::Result<Vec<u8>> {
         let target = match self.target {
             Target::Hw => "bitstream",
             Target::HwEmu => "hw_em",
@@ -202,10 +202,16 @@ fn kernel_xml(xml: &mut Xml, kernel: &Kernel, described: &Description) -> io::Re
     element(xml, "kernel", &attributes, |xml| {
         let buffers = kernel.args.iter().filter(|arg| arg.kind == ArgKind::Buffer);
         let masters: BTreeSet<&str> = buffers.map(|arg| arg.port.as_str()).collect();
+        let range = described.rtl.iter().flat_map(|rtl| &rtl.ports).find_map(|port| match port.kind {
+            PortKind::Control(range) => Some(range),
+            _ => None,
+        });
+        let range = hex(range.unwrap_or(0x1000));
         let ports =
-            masters.into_iter().map(|name| (name, "master", "0xFFFFFFFF")).chain([(CONTROL_PORT, "slave", "0x1000")]);
+            masters.into_iter().map(|name| (name, "master", "0xFFFFFFFF")).chain([(CONTROL_PORT, "slave", &*range)]);
         for (name, mode, range) in ports {
-            let fixed = [("dataWidth", "32"), ("portType", "addressable"), ("base", "0x0")];
+            let bits = described.rtl.as_ref().and_then(|rtl| rtl.port(name)).map_or(32, |port| port.bits).to_string();
+            let fixed = [("dataWidth", &*bits), ("portType", "addressable"), ("base", "0x0")];
             leaf(xml, "port", &[[("name", name), ("mode", mode), ("range", range)], fixed].concat())?;
         }
         for parameter in &described.parameters {

@@ -10,16 +10,16 @@ use crate::{SUCCESS, Status, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// HLS C++ and OpenCL C files
+    /// HLS C++, OpenCL C, Verilog and SystemVerilog files, each RTL kernel's kernel.xml, and .xo files
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
-    /// A function to make a kernel of; give it once for each
-    #[arg(short, long = "kernel", required = true, value_name = "NAME")]
+    /// A function to make a kernel of; give it once for each. RTL kernels need not be named
+    #[arg(short, long = "kernel", value_name = "NAME")]
     kernels: Vec<String>,
     /// The xclbin to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// sw_emu, or hw_emu or hw, which need Vitis [default: XCL_EMULATION_MODE, else sw_emu]
+    /// sw_emu, hw_emu, or hw, which needs Vitis [default: XCL_EMULATION_MODE, else sw_emu]
     #[arg(short, long)]
     target: Option<Target>,
     /// u50, u55c, u200, u250, u280, or a full platform name
@@ -37,6 +37,9 @@ pub struct Args {
     /// Report every read or write outside a buffer or an array, with its line; slower
     #[arg(long)]
     sanitize: bool,
+    /// Have your Vitis build the emulation image, for its own simulator
+    #[arg(long)]
+    vitis: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -54,28 +57,36 @@ impl Args {
             include_directories,
             defines,
             sanitize,
+            vitis,
             json,
         } = self;
         let target = match target {
             Some(target) => target,
             None => Target::from_env()?.unwrap_or(Target::SwEmu),
         };
-        internal::build(
+        let build = if vitis { internal::build_with_vitis } else { internal::build };
+        build(
             &BuildRequest { sources, kernels, target, platform, configs, include_directories, defines, sanitize },
             &path,
         )?;
 
         let built = Xclbin::open(&path)?;
         if json {
-            let kernels: Vec<_> = built.kernels().iter().map(|kernel| json!({ "name": kernel.name })).collect();
+            let kernels: Vec<_> = built
+                .kernels()
+                .iter()
+                .map(|kernel| json!({ "name": kernel.name, "model": internal::fidelity(&built, kernel) }))
+                .collect();
             let (uuid, sha256) = (built.uuid(), built.sha256()?);
             output::print_json(
                 &json!({ "file": built.name(), "target": built.target(), "platform": built.platform(), "uuid": uuid, "sha256": sha256, "kernels": kernels }),
             )?;
         } else {
-            let kernels = built.kernels().iter().map(|kernel| match kernel.compute_units.len() {
-                1 => format!("\n  {kernel}"),
-                units => format!("\n  {kernel} x {units}"),
+            let kernels = built.kernels().iter().map(|kernel| {
+                let units = Some(kernel.compute_units.len()).filter(|&units| units > 1);
+                let units = units.map(|units| format!(" x {units}")).unwrap_or_default();
+                let model = internal::fidelity(&built, kernel).map(|model| format!(": {model}")).unwrap_or_default();
+                format!("\n  {kernel}{units}{model}")
             });
             output::print(&format!(
                 "{}: {} image for {}{}",

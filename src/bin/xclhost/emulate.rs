@@ -7,12 +7,12 @@ use std::time::Duration;
 use xclhost::internal::{self, DEFAULT_PLATFORM, Emulation, MAX_EMULATED, Platform};
 use xclhost::{Error, ErrorKind, Manifest, Result, Target};
 
-use crate::{FAILED, SUCCESS, Status, output};
+use crate::{FAILED, SUCCESS, Status, output, simulation};
 
 #[derive(clap::Args)]
 #[command(after_help = "The exit status is the command's, except that a kernel fault or a lost card is never 0.")]
 pub struct Args {
-    /// sw_emu, or hw_emu, which needs Vitis [default: XCL_EMULATION_MODE, else sw_emu]
+    /// sw_emu or hw_emu [default: XCL_EMULATION_MODE, else sw_emu]
     #[arg(long)]
     mode: Option<Target>,
     /// u50, u55c, u200, u250, u280, or a full platform name [default: as in EMCONFIG_PATH, else u250]
@@ -30,6 +30,8 @@ pub struct Args {
     /// The command and its arguments, after `--`
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    simulation: simulation::Args,
 }
 
 impl Args {
@@ -46,8 +48,9 @@ impl Args {
             timeout: self.timeout,
             log_faults: true,
             stand_ins: self.stand_ins,
+            simulation: self.simulation.settings(),
         };
-        supervise(&options, Path::new(&self.command[0]), &self.command[1..])
+        supervise(&options, &self.simulation, Path::new(&self.command[0]), &self.command[1..])
     }
 }
 
@@ -67,8 +70,19 @@ pub fn run_again(mode: Target, cards: Vec<Platform>) -> Result<Status> {
     let this = std::env::current_exe()
         .map_err(|cause| Error::new(ErrorKind::Environment, format!("cannot find this executable: {cause}")))?;
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let given = simulation::Args::from_env();
+    let simulation = given.settings();
     supervise(
-        &Emulation { mode, cards, prefer_emconfig: true, timeout: None, log_faults: false, stand_ins: false },
+        &Emulation {
+            mode,
+            cards,
+            prefer_emconfig: true,
+            timeout: None,
+            log_faults: false,
+            stand_ins: false,
+            simulation,
+        },
+        &given,
         &this,
         &arguments,
     )
@@ -82,8 +96,13 @@ pub fn run_again_for(manifest: &Manifest, at_least: usize) -> Result<Option<Stat
     needed(wanted).map(|mode| run_again(mode, internal::emulated_cards(manifest, mode, at_least)?)).transpose()
 }
 
-fn supervise(options: &Emulation, program: &Path, arguments: &[OsString]) -> Result<Status> {
-    let outcome = internal::emulate(options, program, arguments)?;
+fn supervise(
+    options: &Emulation,
+    simulation: &simulation::Args,
+    program: &Path,
+    arguments: &[OsString],
+) -> Result<Status> {
+    let outcome = internal::emulate(options, program, arguments, |units| simulation.report(units))?;
     outcome.pass_on_interrupt();
     if outcome.status == SUCCESS && outcome.faults > 0 {
         output::note(&format!(

@@ -16,6 +16,7 @@ mod program;
 mod rollback;
 mod run;
 mod setup;
+mod simulation;
 mod stand_ins;
 mod steps;
 mod validate;
@@ -25,7 +26,7 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, Parser, Subcommand};
 use log::{Level, LevelFilter};
-use xclhost::{ErrorKind, Result, internal};
+use xclhost::{ErrorKind, Result, Target, internal};
 
 /// Programs AMD/Xilinx Alveo cards from a manifest and runs their kernels: on a card, on an
 /// emulated card behind the real XRT, or on a GPU.
@@ -50,7 +51,7 @@ enum Command {
     Devices(devices::Args),
     /// Show what an xclbin holds
     Inspect(inspect::Args),
-    /// Compile HLS C++ kernels into an xclbin
+    /// Compile HLS C++, OpenCL C and RTL kernels into an xclbin
     Build(build::Args),
     /// Load the images that a manifest names onto the cards
     Program(program::Args),
@@ -103,6 +104,9 @@ fn main() -> ExitCode {
     } else {
         let cli = Cli::parse();
         start_logging(cli.verbose);
+        if matches!(Target::emulation(), Ok(Some(Target::HwEmu))) {
+            internal::discard_c_output();
+        }
         run(cli.command)
     };
     outcome

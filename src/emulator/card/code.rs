@@ -8,6 +8,7 @@ use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian, SectionId};
 use object::{Object, ObjectSection};
 
 use crate::error::{Doing, Result, bail};
+use crate::support::files;
 
 /// What the toolchain calls the directory of its own headers and AMD's.
 const OUR_HEADERS: &str = "xclhost-include/";
@@ -16,7 +17,12 @@ const OUR_HEADERS: &str = "xclhost-include/";
 pub(super) struct Code(Vec<(Option<String>, PathBuf)>);
 
 impl Code {
+    /// In `hw_emu` XRT has unpacked it already, and this is the directory.
     pub fn unpack(bitstream: &Path) -> Result<Self> {
+        if bitstream.is_dir() {
+            let named = |path: PathBuf| (Some(files::name(&path).to_owned()), path);
+            return Ok(Self(files::entries(bitstream).into_iter().map(named).collect()));
+        }
         let mut magic = [0; 4];
         let _ = File::open(bitstream).and_then(|mut file| file.read_exact(&mut magic));
         match &magic {

@@ -7,8 +7,10 @@ use super::memory::Memory;
 use super::plan::Plan;
 use super::registers::WINDOW;
 use super::reporter::Reporter;
+use super::simulated::Shown;
 use super::unit::{Start, Unit};
 use super::wording;
+use crate::Target;
 use crate::emulator::worker::{Kind, Note, Worker};
 use crate::error::{Result, bail};
 use crate::support::{lock, text};
@@ -42,12 +44,13 @@ pub(super) struct State {
     /// When a launch was last seen to be doing something.
     pub last_work: Instant,
     pub has_faulted: bool,
+    pub shown: Shown,
     has_news: bool,
 }
 
 impl Design {
-    pub fn new(plan: Plan, reporter: Arc<Reporter>, memory: &Memory) -> Arc<Self> {
-        let units = plan.units.iter().map(|unit| Unit::new(unit, memory)).collect();
+    pub fn new(plan: Plan, reporter: Arc<Reporter>, memory: &Memory, mode: Target) -> Arc<Self> {
+        let units = plan.units.iter().map(|unit| Unit::new(unit, memory, mode)).collect();
         let state = State {
             units,
             is_closing: false,
@@ -55,6 +58,7 @@ impl Design {
             last_call: Instant::now(),
             last_work: Instant::now(),
             has_faulted: false,
+            shown: Shown::new(),
             has_news: false,
         };
         let design = Arc::new(Self {
@@ -84,6 +88,10 @@ impl Design {
     pub fn write(self: &Arc<Self>, address: u64, words: &[u32], memory: &Memory) -> Result<()> {
         let (number, offset) = self.unit_at(address)?;
         let (plan, fabric, mut state) = (&self.plan.units[number], &self.plan.fabric, self.lock());
+        if plan.is_rtl() {
+            self.show_memory(&mut state, memory);
+            self.write_simulated(&mut state, number, offset, words);
+        }
         let asks_outputs = state.units[number].write(plan, fabric, memory, offset, words);
         if !state.units[number].waiting.is_empty() || plan.is_free_running() {
             self.start_free_running(&mut state, self.plan.group_of(number));
@@ -102,19 +110,28 @@ impl Design {
         Ok(())
     }
 
-    pub fn read(&self, address: u64, size: usize) -> Result<Vec<u8>> {
+    pub fn read(self: &Arc<Self>, address: u64, size: usize) -> Result<Vec<u8>> {
         let (number, offset) = self.unit_at(address)?;
         let (plan, mut state) = (&self.plan.units[number], self.lock());
-        if offset == 0 {
+        let is_simulated = |at: usize| plan.is_rtl() && (at != 0 || plan.is_free_running());
+        if offset == 0 && !is_simulated(0) {
             let delay = (state.last_call.elapsed() / 16).clamp(POLL_DELAY, MAX_POLL_DELAY);
             state = self.wait_while(state, delay, |state| state.units[number].registers.is_busy() && !state.has_news);
             state.has_news = false;
-        } else if state.units[number].running.is_some() && !plan.kernel.extras.output_mailbox {
+        } else if state.units[number].running.is_some() && !plan.kernel.extras.output_mailbox && !plan.is_rtl() {
             state = self.settle(state, number);
             state.units[number].collect_outputs(plan, &self.plan.fabric);
         }
-        let registers = &mut state.units[number].registers;
-        Ok((offset..offset + size).step_by(4).flat_map(|at| registers.read(at).to_le_bytes()).collect())
+        let mut bytes = Vec::new();
+        for at in (offset..offset + size).step_by(4) {
+            let word;
+            (word, state) = match is_simulated(at) {
+                true => self.read_simulated(state, number, at),
+                false => (state.units[number].registers.read(at), state),
+            };
+            bytes.extend(word.to_le_bytes());
+        }
+        Ok(bytes)
     }
 
     /// Waits until a unit that runs by itself has seen its inputs, or waits on a stream.
@@ -169,8 +186,11 @@ impl Design {
     }
 
     fn start(self: &Arc<Self>, state: &mut State, number: usize, start: Start, is_restart: bool) {
-        let unit = &mut state.units[number];
         let started = start.and_then(|launch| {
+            if self.plan.units[number].is_rtl() {
+                return self.start_simulated(state, number).map(|()| launch);
+            }
+            let unit = &mut state.units[number];
             let worker = match unit.worker.take() {
                 Some(worker) => worker,
                 None => self.hire(number, unit.generation).map_err(|cause| format!("could not be started: {cause}"))?,
@@ -179,7 +199,7 @@ impl Design {
             Ok(launch)
         });
         match started {
-            Ok(launch) => unit.running = Some(launch),
+            Ok(launch) => state.units[number].running = Some(launch),
             Err(what) => self.fail(state, number, &what),
         }
     }
@@ -221,7 +241,7 @@ impl Design {
         self.fail(&mut state, number, &what);
     }
 
-    fn end_round(self: &Arc<Self>, state: &mut State, number: usize) {
+    pub fn end_round(self: &Arc<Self>, state: &mut State, number: usize) {
         let (plan, unit) = (&self.plan.units[number], &mut state.units[number]);
         let Some(launch) = unit.running.take() else { return };
         // The report comes before done, so a host that sees the one finds the other.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::memory::{Buffer, Memory};
 use super::plan::UnitPlan;
 use super::registers::Registers;
-use crate::blueprint::{Role, WORK_ITEM_BYTES};
+use crate::blueprint::{Role, WORK_ITEM_BYTES, wrong_bank};
 use crate::emulator::fabric::Fabric;
 use crate::emulator::worker::{Job, Pointer};
 
@@ -24,6 +24,10 @@ impl Launch {
             return Err(refusal.to_owned());
         }
         let mut launch = Self::default();
+        // RTL has its own registers, and each address that it uses is checked then.
+        if plan.is_rtl() {
+            return Ok(launch);
+        }
         for (arg, parameter) in plan.kernel.parameters.iter().enumerate() {
             let bytes = registers.bytes(parameter.offset, parameter.size);
             if let Some(place) = plan.cell(arg) {
@@ -31,7 +35,15 @@ impl Launch {
             } else if let Role::Buffer { .. } = parameter.role {
                 let address = bytes.iter().rev().fold(0, |address, &byte| address << 8 | u64::from(byte));
                 match memory.locate(address, 1) {
-                    Some((buffer, start)) => launch.buffers.push((arg, buffer.clone(), start)),
+                    Some((buffer, start)) => {
+                        if let Some(cause) = wrong_bank(&plan.banks, &plan.name, &parameter.port, address) {
+                            return Err(format!(
+                                "was given the address {address:#x} for `{}`, {cause}",
+                                parameter.name
+                            ));
+                        }
+                        launch.buffers.push((arg, buffer.clone(), start));
+                    }
                     None if address == 0 => {}
                     None => {
                         return Err(format!(

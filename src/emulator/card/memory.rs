@@ -23,7 +23,7 @@ pub(super) struct Buffer {
     /// Where the buffer starts in its file.
     pub offset: u64,
     /// What XRT allocated, which is whole pages.
-    room: u64,
+    pub room: u64,
     /// What the host asked for. The rest of the room holds a pattern while a launch uses it.
     size: AtomicU64,
     launches: AtomicU64,
@@ -96,6 +96,9 @@ impl Memory {
 
     /// XRT chooses the address. `asked` is the size that the host gave, if that is known.
     pub fn allocate(&mut self, address: u64, room: u64, asked: Option<u64>, shared: bool) -> io::Result<&Buffer> {
+        // `hw_emu` leaves the rounding to us.
+        let (asked, room) =
+            (asked.or(Some(room)), room.checked_next_multiple_of(PAGE).ok_or(io::ErrorKind::FileTooLarge)?);
         let is_apart = shared && self.file_for_each_shared_buffer;
         let (file, offset) = if is_apart { (sys::anonymous_file()?.into(), 0) } else { (self.whole.clone(), address) };
         let end = offset.checked_add(room).ok_or(io::ErrorKind::FileTooLarge)?;
@@ -140,6 +143,11 @@ impl Memory {
             )?;
         }
         Ok(())
+    }
+
+    /// Each by its address.
+    pub fn buffers(&self) -> &BTreeMap<u64, Arc<Buffer>> {
+        &self.buffers
     }
 
     /// The buffer that holds `size` bytes at `address`, and how far into it they start.
@@ -197,7 +205,7 @@ mod tests {
         for base in [0x1000, 48 << 30] {
             memory.write(base + 4, b"abcd").unwrap();
             assert_eq!(memory.read(base, 8).unwrap(), b"\0\0\0\0abcd");
-            assert!(memory.write(base + 5, b"abcd").is_err() && memory.read(base - 1, 2).is_err());
+            assert!(memory.write(base + PAGE - 3, b"abcd").is_err() && memory.read(base - 1, 2).is_err());
             assert!(memory.read(base + 1, u64::MAX).is_err());
         }
     }

@@ -8,6 +8,7 @@ mod memory;
 mod plan;
 mod registers;
 mod reporter;
+mod simulated;
 mod unit;
 mod watchdog;
 mod whereabouts;
@@ -16,7 +17,7 @@ mod wording;
 
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
@@ -32,7 +33,10 @@ pub(super) use self::watchdog::patience;
 use self::wire::{Call, Reply};
 use super::environment::SEPARATE_FILES_VARIABLE;
 use super::run_dir::{self, Claim};
+use super::simulation::{Ledger, UnitFigures};
 use super::{handover, host_hook, sys};
+use crate::Target;
+use crate::blueprint::{SIMULATION_DIRECTORY, XML_COPY};
 use crate::error::{Doing, Result, bail};
 use crate::fault::{self, FaultLog};
 use crate::support::lock;
@@ -59,8 +63,9 @@ impl Socket {
     }
 
     /// Connects, or gives `None` if the host ends first. Either way the socket's file goes.
-    fn connect(&self) -> Result<Option<UnixStream>> {
-        let path = run_dir::sockets_of(std::env::var_os("USER").unwrap_or_default()).join(&self.name);
+    fn connect(&self, prefix: &str) -> Result<Option<UnixStream>> {
+        let path =
+            run_dir::sockets_of(std::env::var_os("USER").unwrap_or_default()).join(format!("{prefix}{}", self.name));
         let started = Instant::now();
         let connected = loop {
             match UnixStream::connect(&path) {
@@ -74,19 +79,21 @@ impl Socket {
     }
 }
 
-pub(super) fn main() -> ExitCode {
+pub(super) fn main(mode: Target) -> ExitCode {
     sys::close_inherited_files();
-    match serve() {
+    match serve(mode) {
         Ok(()) => ExitCode::SUCCESS,
         Err(cause) => give_up(&cause),
     }
 }
 
-fn serve() -> Result<()> {
+fn serve(mode: Target) -> Result<()> {
     let (Some(socket), Some(run)) = (Socket::from_env(), fault::run_directory()) else {
         bail!(Environment, "this process is for XRT to start, under `xclhost emulate`");
     };
-    handover::yield_to_vitis(&socket)?;
+    if mode == Target::SwEmu {
+        handover::yield_to_vitis(&socket)?;
+    }
     // When a host crashes or is interrupted, its whole group is signalled. We outlive that and end
     // with the socket, so that the supervisor can tell a lost card from a lost host.
     let group_signals = [
@@ -108,11 +115,14 @@ fn serve() -> Result<()> {
     let reporter = Arc::new(Reporter::new(log, socket.host, socket.card));
     let memory = Memory::new().doing("make the card's memory")?;
     let listener = fault::listen(&run, socket.host, socket.card).doing("listen in the run directory")?;
-    let mut card = Card { memory, design: None, shown: Arc::default(), reporter, run, host: socket.host };
+    let mut card =
+        Card { memory, design: None, shown: Arc::default(), reporter, run, host: socket.host, mode, is_in_use: false };
     let shown = card.shown.clone();
     std::thread::Builder::new().spawn(move || whereabouts::serve(&listener, &shown)).doing("start a thread")?;
-    let served =
-        socket.connect().and_then(|stream| stream.map_or(Ok(()), |stream| card.serve(&stream).doing("talk to XRT")));
+    let served = card
+        .prepare(&socket)
+        .and_then(|()| socket.connect(""))
+        .and_then(|stream| stream.map_or(Ok(()), |stream| card.serve(&stream).doing("talk to XRT")));
     card.unload();
     if served.is_err() {
         // The claim that stays behind tells the supervisor that the card was lost.
@@ -129,13 +139,40 @@ struct Card {
     reporter: Arc<Reporter>,
     run: PathBuf,
     host: u32,
+    mode: Target,
+    /// Whether the host has got past loading the image.
+    is_in_use: bool,
 }
 
 impl Card {
+    /// In `hw_emu` XRT starts a device process for each load, in the unpacked bitstream.
+    fn prepare(&mut self, socket: &Socket) -> Result<()> {
+        if self.mode == Target::SwEmu {
+            return Ok(());
+        }
+        host_hook::allow_haste(&self.run, self.host, false);
+        // XRT has sent standard output to /dev/null, and kernels print there.
+        nix::unistd::dup2_stdout(io::stderr()).doing("redirect the kernels' output")?;
+        let here = std::env::current_dir().doing("find the unpacked xclbin")?;
+        let top = here.ancestors().nth(Path::new(SIMULATION_DIRECTORY).iter().count()).unwrap_or(&here);
+        // What a kernel reads and writes is in the host's directory, as in `sw_emu`.
+        let _ = std::env::set_current_dir(format!("/proc/{}/cwd", self.host));
+        self.load(&top.join(XML_COPY), &here)?;
+        // XRT would wait for this socket at the end, and then spin if it were merely closed.
+        let _ = socket.connect(run_dir::SECOND_SOCKET)?.map(|mut second| wire::send_close(&mut second));
+        Ok(())
+    }
+
     fn serve(&mut self, mut stream: &UnixStream) -> io::Result<()> {
         let mut calls = BufReader::new(stream);
         while let Some(call) = wire::receive(&mut calls)? {
-            let last = matches!(call, Call::Close(wire::Close { all: true }));
+            let last = matches!(call, Call::Close(wire::Close { all }) if all || self.mode == Target::HwEmu);
+            if self.mode == Target::HwEmu
+                && !matches!(call, Call::SetUp)
+                && !std::mem::replace(&mut self.is_in_use, true)
+            {
+                host_hook::allow_haste(&self.run, self.host, true);
+            }
             // A bad call is a report, and the card stays usable. XRT reads as many bytes from a
             // reply as it asked for, whatever the reply says, so a refusal must carry them too.
             let refusal = match &call {
@@ -155,21 +192,27 @@ impl Card {
     }
 
     fn answer(&mut self, call: Call) -> Result<Reply> {
-        if let (Some(design), false) = (&self.design, matches!(call, Call::ReadRegisters(_))) {
+        if let (Some(design), false) = (&self.design, matches!(call, Call::ReadRegisters(_) | Call::Messages)) {
             design.lock().last_call = Instant::now();
         }
         match call {
             Call::Close(_) => self.unload(),
-            Call::Load(load) => self.load(&load)?,
+            // XRT sends an empty load when a host makes a buffer before programming the card.
+            Call::Load(load) if load.xml.is_empty() => self.unload(),
+            Call::Load(load) => self.load(load.xml.as_ref(), load.library.as_ref())?,
             Call::Allocate(request) => {
                 let asked = host_hook::announced_size(&self.run, self.host);
                 let buffer = self.memory.allocate(request.address, request.size, asked, request.shared);
                 let buffer = buffer.doing(format_args!("allocate {} bytes", request.size))?;
                 return Ok(Reply { value: 1, data: request.shared.then(|| buffer.path().into_bytes()) });
             }
-            Call::Free(request) => self.memory.free(request.address).doing("free a buffer")?,
+            Call::Free(request) => {
+                self.memory.free(request.address).doing("free a buffer")?;
+                self.show_memory();
+            }
             Call::ToDevice(transfer) => {
                 self.memory.write(transfer.address, &transfer.data).doing("copy to the card")?;
+                self.show_memory();
                 return Ok(Reply { value: transfer.data.len() as u64, data: None });
             }
             Call::ToHost(transfer) => {
@@ -199,7 +242,8 @@ impl Card {
                     .exchange(address, &copy.path, copy.source_offset, copy.size, false)
                     .doing("copy from another card")?;
             }
-            Call::SetUpInstance => {}
+            Call::SetUp => {}
+            Call::Messages | Call::Timestamp => return Ok(Reply::flag(false)),
             Call::DriverVersion => {
                 self.memory.file_for_each_shared_buffer = std::env::var_os(SEPARATE_FILES_VARIABLE).is_some()
             }
@@ -211,14 +255,20 @@ impl Card {
         Ok(Reply::flag(true))
     }
 
-    fn load(&mut self, load: &wire::Load) -> Result<()> {
+    /// RTL that is running may find a buffer's address in memory.
+    fn show_memory(&self) {
+        self.design.iter().for_each(|design| design.show_memory(&mut design.lock(), &self.memory));
+    }
+
+    fn load(&mut self, xml: &Path, bitstream: &Path) -> Result<()> {
         self.unload();
-        // XRT sends an empty load when a host makes a buffer before programming the card.
-        if load.xml.is_empty() {
-            return Ok(());
+        let (plan, patience) = (Plan::new(xml, bitstream)?, patience()?);
+        if self.mode == Target::HwEmu || plan.units.iter().any(|unit| unit.is_rtl()) {
+            let mut figures =
+                plan.units.iter().map(|unit| UnitFigures::new(self.reporter.card, &unit.kernel, &unit.name));
+            figures.try_for_each(|figures| Ledger::of(&self.run).add(&figures)).doing("write in the run directory")?;
         }
-        let (plan, patience) = (Plan::new(load.xml.as_ref(), load.library.as_ref())?, patience()?);
-        let design = self.design.insert(Design::new(plan, self.reporter.clone(), &self.memory)).clone();
+        let design = self.design.insert(Design::new(plan, self.reporter.clone(), &self.memory, self.mode)).clone();
         *lock(&self.shown) = Arc::downgrade(&design);
         std::thread::Builder::new().spawn(move || watchdog::watch(&design, patience)).map(drop).doing("start a thread")
     }

@@ -3,10 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::code::Code;
 use super::registers::WINDOW;
-use crate::blueprint::{Blueprint, Control, Description, End, Role, WORK_ITEM_BYTES};
+use crate::blueprint::{Blueprint, Control, Description, End, Role, WORK_ITEM_BYTES, WiredBank};
 use crate::emulator::fabric::{Fabric, Layout, Ring, Side, Status};
 use crate::emulator::worker::{Passing, Setup};
 use crate::error::{Doing, Result, bail, error};
@@ -37,6 +38,10 @@ pub(super) struct UnitPlan {
     pub group: usize,
     /// Why it cannot run, to follow "the kernel".
     pub refusal: Option<&'static str>,
+    /// For RTL, the frequency of each clock.
+    pub hertz: Vec<u64>,
+    /// The card's banks, if addresses are true ones.
+    pub banks: Arc<[WiredBank]>,
 }
 
 pub(super) struct LinkPlan {
@@ -51,6 +56,10 @@ pub(super) struct LinkPlan {
 impl UnitPlan {
     pub fn is_free_running(&self) -> bool {
         self.kernel.control == Control::FreeRunning
+    }
+
+    pub fn is_rtl(&self) -> bool {
+        self.kernel.rtl.is_some()
     }
 
     /// Where an argument's value is in the fabric, if it is in a register.
@@ -87,6 +96,7 @@ impl Plan {
         let blueprint = metadata.blueprint.as_deref().map(serde_json::from_str).transpose();
         let blueprint: Blueprint = blueprint.map_err(|cause| damaged(&cause.to_string()))?.unwrap_or_default();
         let (code, mut layout, mut units) = (Code::unpack(bitstream)?, Layout::new(), Vec::new());
+        let banks: Arc<[WiredBank]> = blueprint.banks.clone().into();
         for kernel in &metadata.kernels {
             let described = blueprint.kernels.iter().find(|found| found.name == kernel.name);
             let refusal = if described.is_some() { None } else { refusal(kernel) };
@@ -111,6 +121,13 @@ impl Plan {
                     ports: BTreeMap::new(),
                     group,
                     refusal,
+                    hertz: blueprint
+                        .clocks
+                        .iter()
+                        .filter(|clock| clock.unit == unit.name)
+                        .map(|clock| clock.hertz)
+                        .collect(),
+                    banks: banks.clone(),
                 });
             }
         }

@@ -33,7 +33,10 @@ pub(super) struct Registers {
     words: Vec<u32>,
     /// Starts that have not finished: one that runs, and perhaps one that waits.
     starts: u8,
-    done: bool,
+    /// The ends that the host has yet to acknowledge.
+    ends: u8,
+    /// Whether the host acknowledges each end of a chained unit, as XRT does in `hw_emu`.
+    pub expects_continue: bool,
     auto_restart: bool,
     /// Whether the unit has begun a launch whose start bit is still to come.
     is_early: bool,
@@ -55,7 +58,8 @@ impl Registers {
             extras,
             words: vec![0; WINDOW as usize / 4],
             starts: 0,
-            done: false,
+            ends: 0,
+            expects_continue: false,
             auto_restart: false,
             is_early: false,
         }
@@ -111,8 +115,10 @@ impl Registers {
         self.is_early |= is_overtaken;
         effect.starts = (is_asked || is_overtaken) && self.starts < 2;
         // In sw_emu XRT never sends continue, so a new start acknowledges too.
-        if effect.starts || control & CONTINUE != 0 {
-            self.done = false;
+        if self.chained && self.expects_continue {
+            self.ends = self.ends.saturating_sub((control & CONTINUE != 0).into());
+        } else if effect.starts || control & CONTINUE != 0 {
+            self.ends = 0;
         }
         self.starts += u8::from(effect.starts);
         effect
@@ -127,8 +133,8 @@ impl Registers {
         if offset != CONTROL {
             return self.words.get(offset / 4).copied().unwrap_or(0);
         }
-        let done = self.done;
-        self.done &= self.chained;
+        let done = self.ends > 0;
+        self.ends *= u8::from(self.chained);
         // Start stays set until the unit can take another, which for ap_ctrl_hs is when it ends.
         let start = self.starts > u8::from(self.chained);
         let bits =
@@ -158,7 +164,7 @@ impl Registers {
         }
         // Counted rounds are done only when all are.
         if !restarts || self.auto_restart {
-            self.done = true;
+            self.ends = if self.auto_restart { 1 } else { self.ends.saturating_add(1) };
             self.words[INTERRUPT_STATUS / 4] |= self.words[INTERRUPT_ENABLE / 4];
         }
         restarts
@@ -194,6 +200,18 @@ mod tests {
         assert_eq!([unit.read(CONTROL), unit.read(CONTROL)], [DONE | READY; 2]);
         unit.write(0, &[CONTINUE]);
         assert_eq!(unit.read(CONTROL), 0);
+    }
+
+    #[test]
+    fn a_host_that_sends_continue_sees_each_end_of_a_chained_unit() {
+        let mut unit = Registers::new(true, Extras::default());
+        unit.expects_continue = true;
+        for _ in 0..2 {
+            unit.write(0, &[START]);
+            unit.finish();
+        }
+        let seen = [(); 3].map(|()| (unit.read(CONTROL) & DONE, unit.write(0, &[CONTINUE])).0);
+        assert_eq!(seen, [DONE, DONE, 0]);
     }
 
     #[test]

@@ -16,7 +16,7 @@ type Subject = (usize, u64, u64);
 pub(super) struct Reporter {
     log: FaultLog,
     host: u32,
-    card: usize,
+    pub card: usize,
     warned: Mutex<HashSet<Subject>>,
 }
 

@@ -7,6 +7,8 @@ use super::launch::Launch;
 use super::memory::Memory;
 use super::plan::UnitPlan;
 use super::registers::{Effect, Registers};
+use super::simulated::Simulated;
+use crate::Target;
 use crate::blueprint::{Control, Role};
 use crate::emulator::fabric::Fabric;
 use crate::emulator::worker::{Note, Worker};
@@ -31,10 +33,11 @@ pub(super) struct Unit {
     unset: Vec<usize>,
     /// The answers to [`Worker::ask_where`].
     pub traces: Vec<Note>,
+    pub simulated: Simulated,
 }
 
 impl Unit {
-    pub fn new(plan: &UnitPlan, memory: &Memory) -> Self {
+    pub fn new(plan: &UnitPlan, memory: &Memory, mode: Target) -> Self {
         let parameters = plan.kernel.parameters.iter().enumerate();
         let buffers = parameters.filter(|(_, parameter)| matches!(parameter.role, Role::Buffer { .. }));
         let mut unit = Self {
@@ -46,9 +49,11 @@ impl Unit {
             again: None,
             stale_rounds: 1,
             rounds_seen: 0,
-            unset: buffers.map(|(arg, _)| arg).collect(),
+            unset: buffers.map(|(arg, _)| arg).filter(|_| !plan.is_rtl()).collect(),
             traces: Vec::new(),
+            simulated: Simulated::default(),
         };
+        unit.registers.expects_continue = mode == Target::HwEmu;
         if plan.is_free_running() && unit.unset.is_empty() {
             unit.again = Some(Launch::decode(plan, &unit.registers, memory));
         }
@@ -112,7 +117,7 @@ impl Unit {
 
     /// Ends the worker, and gives the launch that it was running.
     pub fn stop(&mut self, plan: &UnitPlan, fabric: &Fabric) -> Option<Launch> {
-        self.worker = None;
+        (self.worker, self.simulated.simulator) = (None, None);
         self.generation += 1;
         plan.setup.status.reset(fabric);
         self.running.take().inspect(|launch| drop(launch.end()))

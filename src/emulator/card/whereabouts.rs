@@ -29,7 +29,9 @@ pub(super) fn serve(listener: &UnixListener, current: &Mutex<Weak<Design>>) {
 fn of_launches(design: &Design) -> Vec<Fault> {
     let (mut state, mut answers) = (design.lock(), Vec::new());
     for (number, plan) in design.plan.units.iter().enumerate() {
-        if state.units[number].registers.is_busy() {
+        // The host may be polling a unit that it manages itself.
+        if state.units[number].registers.is_busy() || (plan.is_rtl() && plan.is_free_running() && plan.ports.is_empty())
+        {
             let others = design.plan.group_of(number).filter(|&other| other != number);
             let lines;
             (state, lines) = of(design, state, std::iter::once(number).chain(others));
@@ -46,8 +48,11 @@ pub(super) fn of<'a>(
     mut state: MutexGuard<'a, State>,
     units: impl Iterator<Item = usize>,
 ) -> (MutexGuard<'a, State>, Vec<String>) {
-    let mut asked = Vec::new();
+    let (mut asked, mut simulated) = (Vec::new(), Vec::new());
     for number in units {
+        if design.plan.units[number].is_rtl() && design.ask_simulated(&mut state, number) {
+            simulated.push(number);
+        }
         let unit = &mut state.units[number];
         unit.traces.clear();
         let mut threads = unit.worker.as_ref().map(|worker| worker.threads()).unwrap_or_default();
@@ -57,13 +62,14 @@ pub(super) fn of<'a>(
     }
     let state = design.wait_while(state, ANSWER_LIMIT, |state| {
         asked.iter().any(|&(number, count)| state.units[number].traces.len() < count)
+            || simulated.iter().any(|&number| state.units[number].simulated.doing.is_none())
     });
     let mut sentences = Vec::new();
     for (number, _) in asked {
         let (plan, unit) = (&design.plan.units[number], &state.units[number]);
         let waits = plan.setup.status.waits(&design.plan.fabric);
         let frames: Vec<&[u64]> = unit.traces.iter().map(|trace| &trace.frames[..]).collect();
-        let mut doings = Vec::new();
+        let mut doings = Vec::from_iter(unit.simulated.doing.clone());
         for (trace, line) in unit.traces.iter().zip(code::lines(&plan.setup.library, &frames)) {
             let wait = waits.iter().find(|(thread, _)| *thread == trace.thread).map(|(_, wait)| *wait);
             if wait.is_some() || line.is_some() {
@@ -74,6 +80,7 @@ pub(super) fn of<'a>(
         match (&unit.running, &unit.worker) {
             (Some(_), _) if doings.is_empty() => doings.push("is running".to_owned()),
             (Some(_), _) => {}
+            (None, None) if !doings.is_empty() => {}
             (None, Some(_)) => doings.push("has finished, and has not been launched again".to_owned()),
             (None, None) => doings.push("has not been launched".to_owned()),
         }

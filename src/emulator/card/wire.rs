@@ -147,7 +147,11 @@ pub(super) enum Call {
     Import(Import),
     ToPeer(PeerCopy),
     FromPeer(PeerCopy),
-    SetUpInstance,
+    /// One that only Vitis's models need: setting up an instance, or their environment.
+    SetUp,
+    /// For what a simulator has printed.
+    Messages,
+    Timestamp,
     /// Sent from XRT 2.14, which maps shared buffers differently.
     DriverVersion,
     Unsupported(u32),
@@ -177,9 +181,11 @@ pub(super) fn receive(socket: &mut impl Read) -> io::Result<Option<Call>> {
         7 => Call::ToHost(Message::decode(body)?),
         9 => Call::WriteRegisters(Message::decode(body)?),
         11 => Call::ReadRegisters(Message::decode(body)?),
+        17 => Call::Timestamp,
+        19 => Call::Messages,
+        20 | 28 => Call::SetUp,
         22 => Call::ToPeer(Message::decode(body)?),
         27 => Call::Import(Message::decode(body)?),
-        28 => Call::SetUpInstance,
         50 => Call::FromPeer(Message::decode(body)?),
         51 => Call::WriteRegisters(
             RegisterWrite::decode(body).map(|call| one_register(call.base, call.offset, call.data))?,
@@ -202,6 +208,11 @@ pub(super) fn send(socket: &mut impl Write, reply: &Reply) -> io::Result<bool> {
     bytes.reserve(reply.encoded_len());
     reply.encode(&mut bytes)?;
     filled(socket.write_all(&bytes))
+}
+
+/// Tells XRT's thread for accesses to host memory that there will be none.
+pub(super) fn send_close(socket: &mut impl Write) -> io::Result<()> {
+    socket.write_all(&CallHeader { size: 0, api: 1 }.encode_to_vec())
 }
 
 /// A host may end at any moment, and many never say goodbye.

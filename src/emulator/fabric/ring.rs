@@ -101,10 +101,15 @@ impl Ring {
         if self.held(fabric) == 0 {
             return false;
         }
+        self.publish(fabric, READ, self.peek(fabric, beat), Side::Writer);
+        true
+    }
+
+    /// Copies the first beat, of a ring that has one, and gives its count.
+    pub fn peek(self, fabric: &Fabric, beat: &mut [u8]) -> u32 {
         let (count, size) = (fabric.word(self.start + READ).load(Relaxed), beat.len().min(self.beat));
         fabric.read(self.slot(fabric, count), &mut beat[..size]);
-        self.publish(fabric, READ, count, Side::Writer);
-        true
+        count
     }
 
     /// Sleeps until `side` can go on.

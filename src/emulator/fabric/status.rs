@@ -77,6 +77,12 @@ impl Status {
         fabric.word(self.0 + ACTIVITY).fetch_add(1, SeqCst);
     }
 
+    /// For a unit that has no threads of its own.
+    pub fn show_alone(self, fabric: &Fabric, wait: Option<Wait>) {
+        fabric.word(self.0 + TAKEN).store(1, SeqCst);
+        self.show(fabric, 0, wait);
+    }
+
     /// Each thread that waits, by its id.
     pub fn waits(self, fabric: &Fabric) -> Vec<(u32, Wait)> {
         let shown = |place| {

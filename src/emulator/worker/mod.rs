@@ -13,11 +13,13 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
 use serde::Serialize;
 
-pub(super) use self::native::main;
+pub(super) use self::native::{main, open_library, take_socket};
+pub(super) use self::notes::print_by_lines;
 pub(super) use self::protocol::{Job, Kind, Note, Passing, Pointer, Setup};
 use super::{handover, sys};
 use crate::support::files;
@@ -34,18 +36,43 @@ pub(super) struct Worker {
 impl Worker {
     /// `ours` says whether `xclhost` built the library.
     pub fn start(setup: &Setup, ours: bool, sanitized: bool) -> io::Result<Self> {
-        let (socket, theirs) = UnixStream::pair()?;
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0(NAME).arg(&setup.kernel).stdin(OwnedFd::from(theirs));
-        if ours {
-            handover::without_vitis_libraries(&mut command);
-        }
+        let mut command = Self::command(NAME, ours);
+        command.arg(&setup.kernel);
         if sanitized {
             sanitizer::prepare(&mut command, &setup.library)?;
         }
-        let worker = Self { child: sys::isolate(&mut command).spawn()?, socket };
+        Self::spawn(command, setup)
+    }
+
+    /// This executable, in the role that `name` gives it.
+    pub fn command(name: &str, ours: bool) -> Command {
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0(name);
+        if ours {
+            handover::without_vitis_libraries(&mut command);
+        }
+        command
+    }
+
+    pub fn spawn(mut command: Command, setup: &impl Serialize) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let worker = Self { child: sys::isolate(command.stdin(OwnedFd::from(theirs))).spawn()?, socket };
+        // Our copy of its end would keep the socket open after it has gone.
+        drop(command);
         worker.send(setup);
         Ok(worker)
+    }
+
+    pub fn socket(&self) -> io::Result<UnixStream> {
+        self.socket.try_clone()
+    }
+
+    /// Gives it this long to end by itself.
+    pub fn await_end(&mut self, limit: Duration) {
+        let started = Instant::now();
+        while matches!(self.child.try_wait(), Ok(None)) && started.elapsed() < limit {
+            std::thread::sleep(Duration::from_micros(500));
+        }
     }
 
     pub fn run(&self, job: &Job) {
@@ -54,7 +81,7 @@ impl Worker {
 
     /// What it sends, until it ends.
     pub fn notes(&self) -> io::Result<impl Iterator<Item = Note> + Send + use<>> {
-        let mut socket = self.socket.try_clone()?;
+        let mut socket = self.socket()?;
         Ok(std::iter::from_fn(move || {
             let mut note = Note::zeroed();
             socket.read_exact(bytemuck::bytes_of_mut(&mut note)).ok().map(|()| note)
@@ -79,7 +106,7 @@ impl Worker {
     }
 
     /// If the worker has gone, the reader of its notes finds out why.
-    fn send(&self, message: &impl Serialize) {
+    pub fn send(&self, message: &impl Serialize) {
         let _ = serde_json::to_string(message).map(|line| (&self.socket).write_all((line + "\n").as_bytes()));
     }
 }

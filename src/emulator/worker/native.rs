@@ -42,10 +42,8 @@ unsafe extern "C" {
 /// The kernel runs on a bare thread, where nothing catches. So an exception that it does not catch
 /// ends the process at the `throw`, with the stack that tells where that was.
 pub(in crate::emulator) fn main() -> ExitCode {
-    // The socket moves off standard input, which a kernel might read.
-    let Ok(socket) = io::stdin().as_fd().try_clone_to_owned() else { return ExitCode::FAILURE };
-    notes::connect(UnixStream::from(socket));
-    let _ = std::fs::File::open("/dev/null").map(nix::unistd::dup2_stdin);
+    let Ok(socket) = take_socket() else { return ExitCode::FAILURE };
+    notes::connect(socket);
 
     let (mut thread, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each call gets what the one before it has initialised.
@@ -61,6 +59,13 @@ pub(in crate::emulator) fn main() -> ExitCode {
     loop {
         std::thread::park();
     }
+}
+
+/// Moves the socket to the card off standard input, which a kernel might read.
+pub(in crate::emulator) fn take_socket() -> io::Result<UnixStream> {
+    let socket = io::stdin().as_fd().try_clone_to_owned()?;
+    let _ = std::fs::File::open("/dev/null").map(nix::unistd::dup2_stdin);
+    Ok(socket.into())
 }
 
 extern "C-unwind" fn kernel_thread(_: *mut c_void) -> *mut c_void {
@@ -123,12 +128,18 @@ fn serve() -> io::Result<()> {
     Ok(())
 }
 
-fn load(setup: &Setup) -> io::Result<Stub> {
-    let explain = |cause: libloading::Error| {
-        io::Error::other(std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string))
-    };
+fn explain(cause: libloading::Error) -> io::Error {
+    io::Error::other(std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string))
+}
+
+/// It is never unloaded.
+pub(in crate::emulator) fn open_library(path: &std::path::Path) -> io::Result<&'static Library> {
     // SAFETY: loading runs the object's initialisers, which are trusted as its kernels are.
-    let library = Box::leak(Box::new(unsafe { Library::new(&setup.library) }.map_err(explain)?));
+    Ok(Box::leak(Box::new(unsafe { Library::new(path) }.map_err(explain)?)))
+}
+
+fn load(setup: &Setup) -> io::Result<Stub> {
+    let library = open_library(&setup.library)?;
     // SAFETY: both Vitis and our toolchain give this symbol this type, and it is never unloaded.
     let stub = *unsafe { library.get::<Stub>(format!("{STUB_PREFIX}{}", setup.kernel).as_bytes()) }.map_err(explain)?;
     notes::locate_library(stub as *const c_void);

@@ -79,7 +79,7 @@ pub(super) fn end_with(note: Note) -> ! {
 }
 
 /// What a kernel prints just before it crashes is what its author most needs.
-pub(super) fn print_by_lines() {
+pub(in crate::emulator) fn print_by_lines() {
     // SAFETY: the stream is the C library's own, and nothing has used it yet.
     unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
 }

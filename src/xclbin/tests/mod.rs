@@ -163,7 +163,7 @@ fn what_xrt_would_trip_over_is_not_loadable() {
         (sample.with_xml("id=\"0\"", "id=\"70\""), "no argument number 0"),
         (sample.with_xml("<instance", "<arg name=\"x\" id=\"\" offset=\"0x9000\"/><instance"), "0x9000"),
         (sample.with_xml("<core ", &deep), "nest over 200"),
-        (sample.with_xml("xclhostFormat=\"2\"", "xclhostFormat=\"99\""), "newer xclhost"),
+        (sample.with_xml("xclhostFormat=\"3\"", "xclhostFormat=\"99\""), "newer xclhost"),
     ] {
         let message = refusal(xclbin);
         assert!(message.starts_with("sample: ") && message.contains(words), "{message}");

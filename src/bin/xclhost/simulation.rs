@@ -1,0 +1,139 @@
+//! The options for simulating RTL, and the report after a run.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::{Parser, value_parser};
+use serde_json::{Value, json};
+use xclhost::Result;
+use xclhost::internal::{self, PortFigures, Simulation, UnitFigures};
+
+use crate::output;
+
+/// The version of the JSON.
+const FORMAT: u32 = 1;
+
+#[derive(Parser)]
+#[command(next_help_heading = "Simulating RTL", about = None, long_about = None)]
+#[group(id = "simulation")]
+pub struct Args {
+    /// Write an FST waveform, for GTKWave or Surfer
+    #[arg(long, value_name = "FILE.fst", env = "XCLHOST_WAVEFORM")]
+    waveform: Option<PathBuf>,
+    /// Write the cycles, and each port's bytes and stalls, as JSON
+    #[arg(long, value_name = "FILE.json", env = "XCLHOST_REPORT")]
+    report: Option<PathBuf>,
+    /// The cycles that memory takes to answer
+    #[arg(long, value_name = "CYCLES", env = "XCLHOST_MEMORY_LATENCY", default_value = "64", value_parser = value_parser!(u32).range(0..=1_000_000))]
+    memory_latency: u32,
+    /// Hold up every AXI channel in this share of the cycles, at random
+    #[arg(long, value_name = "PERCENT", env = "XCLHOST_BACK_PRESSURE", default_value = "0", value_parser = value_parser!(u8).range(0..=90))]
+    back_pressure: u8,
+    /// The back-pressure's seed in a compute unit's first launch; each later launch takes the next
+    #[arg(long, value_name = "N", env = "XCLHOST_SEED", default_value = "1")]
+    seed: u64,
+    /// Fail a launch that moves no data for this long
+    #[arg(long, value_name = "CYCLES", env = "XCLHOST_STALL_LIMIT", default_value = "1000000", value_parser = value_parser!(u64).range(1000..))]
+    stall_limit: u64,
+}
+
+impl Args {
+    /// For the subcommands that start the emulator themselves.
+    pub fn from_env() -> Self {
+        Self::parse_from(["xclhost emulate"])
+    }
+
+    pub fn settings(&self) -> Simulation {
+        let Self { memory_latency, back_pressure, seed, stall_limit, .. } = *self;
+        Simulation { memory_latency, back_pressure, seed, stall_limit, waveform: self.waveform.clone() }
+    }
+
+    /// The text goes to standard error, since standard output is the command's.
+    pub fn report(&self, units: &[UnitFigures]) -> Result<()> {
+        if !units.is_empty() {
+            let _ = writeln!(std::io::stderr(), "{}", internal::printable_lines(&self.to_text(units)));
+        }
+        if self.waveform.is_some() && units.iter().all(|unit| unit.waveform.is_none()) {
+            log::warn!("no RTL was simulated, so there is no waveform");
+        }
+        let Some(path) = &self.report else { return Ok(()) };
+        internal::write_atomically(path, format!("{:#}\n", self.to_json(units)).as_bytes())
+    }
+
+    fn to_json(&self, units: &[UnitFigures]) -> Value {
+        let unit = |unit: &UnitFigures| {
+            let mut value = json!({ "card": unit.card, "kernel": unit.kernel, "unit": unit.unit, "model": unit.model });
+            if unit.is_cycle_accurate() {
+                // A path need not be text, and JSON must be.
+                value = json!(UnitFigures { waveform: None, ..unit.clone() });
+                value["waveform"] = json!(unit.waveform.as_ref().map(|path| path.to_string_lossy()));
+                value["seconds"] = json!(unit.seconds().unwrap_or(0.0));
+            }
+            value
+        };
+        json!({
+            "version": FORMAT,
+            "memory_latency": self.memory_latency,
+            "back_pressure": self.back_pressure,
+            "seed": self.seed,
+            "units": units.iter().map(unit).collect::<Value>(),
+        })
+    }
+
+    fn to_text(&self, units: &[UnitFigures]) -> String {
+        let (simulated, others): (Vec<_>, Vec<_>) = units.iter().partition(|unit| unit.clock_mhz.is_some());
+        let mut lines = Vec::new();
+        if !simulated.is_empty() {
+            let pressure = match self.back_pressure {
+                0 => "no back-pressure".to_owned(),
+                percent => format!("{percent}% back-pressure from seed {}", self.seed),
+            };
+            lines.push(format!(
+                "xclhost: cycle-accurate, with a memory latency of {} cycles and {pressure}:",
+                self.memory_latency
+            ));
+            lines.extend(simulated.into_iter().flat_map(unit_text).map(|line| format!("  {line}")));
+        }
+        for (is_rtl, title) in
+            [(true, "cycle-accurate, but never used"), (false, "functional models, not cycle-accurate")]
+        {
+            let mut names: Vec<&str> =
+                others.iter().filter(|unit| unit.is_cycle_accurate() == is_rtl).map(|unit| &*unit.unit).collect();
+            names.retain(|name| units.iter().all(|unit| unit.unit != *name || unit.clock_mhz.is_none() || !is_rtl));
+            names.sort_unstable();
+            names.dedup();
+            lines.extend((!names.is_empty()).then(|| format!("xclhost: {title}: {}", names.join(", "))));
+        }
+        lines.join("\n")
+    }
+}
+
+fn unit_text(unit: &UnitFigures) -> Vec<String> {
+    let launches = match unit.launches {
+        0 => "at work".to_owned(),
+        1 => "in 1 launch".to_owned(),
+        launches => format!("in {launches} launches"),
+    };
+    let (microseconds, mhz) = (unit.seconds().unwrap_or(0.0) * 1e6, unit.clock_mhz.unwrap_or(0.0));
+    let waveform = unit.waveform.iter().map(|path| format!("; waveform in {}", path.display())).collect::<String>();
+    let title = format!(
+        "card {}, {}: {} cycles {launches}, {microseconds:.3} us at {mhz} MHz{waveform}",
+        unit.card, unit.unit, unit.cycles
+    );
+    let row = |port: &PortFigures| {
+        let counts = [
+            port.bytes_read,
+            port.bytes_written,
+            port.bursts,
+            port.stalled_cycles,
+            port.starved_cycles,
+            port.refused_cycles,
+        ];
+        std::array::from_fn(|column| {
+            column.checked_sub(1).map_or_else(|| port.name.clone(), |count| counts[count].to_string())
+        })
+    };
+    let header = ["PORT", "BYTES IN", "BYTES OUT", "BURSTS", "STALLED", "STARVED", "REFUSED"];
+    let table = if unit.ports.is_empty() { String::new() } else { output::table(header, unit.ports.iter().map(row)) };
+    std::iter::once(title).chain(table.lines().map(|line| format!("  {line}"))).collect()
+}

@@ -1,0 +1,110 @@
+// The library that the simulator loads: Verilator's model of one kernel, behind plain functions.
+// Their types are part of the format of an image, and match those in `simulator/model.rs`.
+#include "Vkernel.h"
+#include "verilated_fst_c.h"
+
+#include <cstdio>
+#include <fstream>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+namespace {
+
+struct data_file {
+    const char *name, *text;
+};
+
+// Defines `files`, which ends with a null name, and `find_pins`.
+#include "xclhost_kernel.h"
+
+struct model {
+    VerilatedContext context;
+    std::unique_ptr<Vkernel> top;
+    std::unique_ptr<VerilatedFstC> waveform;
+};
+
+// It completes the sentence "the kernel ...".
+[[noreturn]] void stop(const std::string &what, const char *file, int line) {
+    std::string place = file ? file : "";
+    place.erase(0, place.find_last_of('/') + 1);
+    throw std::runtime_error(line > 0 ? what + " (" + place + ":" + std::to_string(line) + ")"
+                                      : what);
+}
+
+template <class Step> const char *guarded(model &of, Step step) {
+    static std::string failure;
+    try {
+        Verilated::threadContextp(&of.context);
+        step();
+        return nullptr;
+    } catch (const std::exception &cause) {
+        failure = cause.what();
+        return failure.c_str();
+    }
+}
+
+} // namespace
+
+// Verilator's own would end the process.
+void vl_finish(const char *file, int line, const char *) { stop("called $finish", file, line); }
+void vl_stop(const char *file, int line, const char *) {
+    stop("failed an assertion, or called $error, $fatal or $stop", file, line);
+}
+void vl_fatal(const char *file, int line, const char *, const char *message) {
+    stop(std::string("cannot be simulated: ") + message, file, line);
+}
+void vl_warn(const char *file, int line, const char *, const char *message) {
+    if (std::string(message).find("file not found") != std::string::npos) {
+        stop(std::string("loads a memory from `") + file +
+                 "`, which is not in the image; name it with no directory, and add it to the build",
+             file, 0);
+    }
+    std::fprintf(stderr, "%%Warning: %s:%d: %s\n", file ? file : "", line, message);
+}
+
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+
+// Writes the contents of the kernel's memories into a directory, and says whether it has any.
+EXPORTED bool xclhost_model_unpack(const char *directory) {
+    for (const data_file *file = files; file->name; file++) {
+        std::ofstream(std::string(directory) + "/" + file->name) << file->text;
+    }
+    return files[0].name != nullptr;
+}
+
+// `waveform` may be null. A model is never freed.
+EXPORTED void *xclhost_model_open(const char *name, const char *waveform, void **pins) {
+    model *made = new model;
+    made->context.threads(1);
+    made->context.traceEverOn(waveform != nullptr);
+    made->top.reset(new Vkernel(&made->context, name));
+    if (waveform) {
+        made->waveform.reset(new VerilatedFstC);
+        made->top->trace(made->waveform.get(), 99);
+        made->waveform->open(waveform);
+    }
+    find_pins(*made->top, pins);
+    return made;
+}
+
+// Lets the inputs take effect, at a time in picoseconds. Gives null, or why the model has stopped.
+EXPORTED const char *xclhost_model_settle(void *opened, uint64_t time) {
+    model &of = *static_cast<model *>(opened);
+    of.context.time(time);
+    return guarded(of, [&] { of.top->eval(); });
+}
+
+EXPORTED void xclhost_model_record(void *opened, uint64_t time) {
+    model &of = *static_cast<model *>(opened);
+    guarded(of, [&] { of.waveform->dump(time); });
+}
+
+EXPORTED void xclhost_model_close(void *opened) {
+    model &of = *static_cast<model *>(opened);
+    if (of.waveform) {
+        guarded(of, [&] { of.waveform->close(); });
+    }
+    guarded(of, [&] { of.top->final(); });
+    std::fflush(nullptr);
+}
