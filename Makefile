@@ -5,6 +5,7 @@
 # make lint           run the formatters' checks and the linters
 # make xclbin         build the images for TARGET and PLATFORM, into xclbin/<target>/
 # make install        install the xclhost command with cargo
+# make deb            build a Debian package, into target/debian/
 # make clean          remove the program and the emulation images; hardware builds take hours, and stay
 
 TARGET ?= $(or $(XCL_EMULATION_MODE),sw_emu)
@@ -36,7 +37,7 @@ parts = $(or $(PARTS_$1),$1)
 RTL ?= $(if $(filter hw_emu,$(TARGET)),vector_mult)
 sources = $(if $(filter $1,$(RTL)),$(wildcard hw/rtl/$1/*.sv hw/rtl/$1/*.xml),hw/$1.cpp)
 
-.PHONY: run test test-xrt-2.25 lint xclbin install clean setup headers xclhost FORCE
+.PHONY: run test test-xrt-2.25 lint xclbin install deb clean setup headers xclhost FORCE
 
 run: xclbin
 	$(MODE) "$(XCLHOST)" validate --manifest xclbin/workloads.yaml
@@ -60,6 +61,9 @@ xclbin: $(IMAGES:%=$(OUT)/%.xclbin)
 
 install: setup
 	$(CARGO) install --locked --path . --target-dir "$(or $(CARGO_TARGET_DIR),target)"
+
+deb: xclhost
+	scripts/deb.sh "$(XCLHOST)" "$(or $(CARGO_TARGET_DIR),target)/debian"
 
 clean:
 	$(CARGO) clean

@@ -10,8 +10,7 @@ use std::time::SystemTime;
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
-use crate::installed::hls;
-use crate::support::files;
+use crate::support::{directories, files};
 
 /// Its number is the version of the entries: a SHA-256, and then the bytes that it is of.
 const DIRECTORY: &str = "compiled-1";
@@ -39,7 +38,7 @@ impl Key {
 
     /// What was made for this key before, or else what `make` makes now.
     pub fn get_or_make(&self, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-        get_or_make(hls::cache_directory().map(|cache| cache.join(DIRECTORY).join(self.name())), make)
+        get_or_make(directories::cache().ok().map(|cache| cache.join(DIRECTORY).join(self.name())), make)
     }
 }
 

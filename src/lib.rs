@@ -36,7 +36,7 @@ mod cache;
 mod device;
 #[cfg(feature = "cli")]
 mod doctor;
-#[cfg(feature = "emulator")]
+#[cfg(feature = "cli")]
 mod emulator;
 mod error;
 mod fault;
@@ -49,9 +49,9 @@ mod platform;
 mod runtime;
 mod support;
 mod target;
-#[cfg(feature = "toolchain")]
+#[cfg(feature = "cli")]
 mod toolchain;
-#[cfg(feature = "workloads")]
+#[cfg(feature = "cli")]
 mod workloads;
 pub mod xclbin;
 

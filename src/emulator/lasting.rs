@@ -9,7 +9,7 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 
 use super::run_dir::is_plain;
 use crate::cache::Key;
-use crate::installed::hls;
+use crate::support::directories;
 
 /// The directory that `make` fills, whose contents follow from `key` alone. It is in the user's
 /// cache, or if that will not do, in the run's own directory.
@@ -20,26 +20,13 @@ pub(super) fn directory(
     make: impl Fn(&Path) -> io::Result<()>,
 ) -> io::Result<PathBuf> {
     let name = format!("{name}-{}", &key.with(env!("CARGO_PKG_VERSION")).name()[..16]);
-    let cache = hls::cache_directory().filter(|cache| cache.to_str().is_some_and(is_plain));
-    match cache.map(|cache| in_cache(&cache.join("trees"), &name, &make)) {
-        Some(Ok(kept)) => Ok(kept),
-        _ => make(&run.join(&name)).map(|()| run.join(name)),
-    }
-}
-
-fn in_cache(parent: &Path, name: &str, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
-    let path = parent.join(name);
-    if !path.is_dir() {
-        fs::create_dir_all(parent)?;
-        if statvfs(parent)?.flags().contains(FsFlags::ST_NOEXEC) {
-            return Err(io::ErrorKind::PermissionDenied.into());
-        }
-        let draft = tempfile::Builder::new().prefix(".draft-").tempdir_in(parent)?;
-        make(&draft.path().join(name))?;
-        // Another emulation may have made it meanwhile.
-        fs::rename(draft.path().join(name), &path).or_else(|cause| if path.is_dir() { Ok(()) } else { Err(cause) })?;
-    }
-    Ok(path)
+    let in_cache = || {
+        let cache = directories::cache().ok().filter(|cache| cache.to_str().is_some_and(is_plain))?;
+        statvfs(&cache).ok().filter(|found| !found.flags().contains(FsFlags::ST_NOEXEC))?;
+        let path = cache.join("trees").join(&name);
+        directories::make_once(&path, &make).ok().map(|()| path)
+    };
+    in_cache().map_or_else(|| make(&run.join(&name)).map(|()| run.join(&name)), Ok)
 }
 
 /// Links each entry of `theirs` into `ours`, unless that has one of the name.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::vitis;
 use crate::error::{Result, bail};
-use crate::support::files;
+use crate::support::{directories, files};
 
 /// Names a directory with AMD's headers, or a checkout of AMD's `hls-utilities`.
 pub(crate) const VARIABLE: &str = "XCLHOST_HLS_INCLUDE";
@@ -63,13 +63,6 @@ pub fn headers() -> Result<PathBuf> {
 }
 
 /// Where `xclhost setup` puts them.
-pub(crate) fn cached() -> Option<PathBuf> {
-    Some(cache_directory()?.join(format!("ap_types-{WHEEL_VERSION}")))
-}
-
-/// xclhost's directory in the user's cache.
-pub(crate) fn cache_directory() -> Option<PathBuf> {
-    let chosen = files::path_from_env("XDG_CACHE_HOME").filter(|path| path.is_absolute());
-    let cache = chosen.or_else(|| Some(std::path::absolute(files::path_from_env("HOME")?).ok()?.join(".cache")))?;
-    Some(cache.join("xclhost"))
+pub(crate) fn cached() -> std::io::Result<PathBuf> {
+    Ok(directories::cache()?.join(format!("ap_types-{WHEEL_VERSION}")))
 }

@@ -22,6 +22,7 @@ use super::call::{Array, Call};
 use super::share::Division;
 use crate::arrays::Mismatches;
 use crate::error::{Doing, Result, bail, error};
+use crate::support::directories::{self, Writers};
 use crate::support::files;
 
 const VERSION: u64 = 1;
@@ -77,6 +78,12 @@ fn beside(output: &Path, ending: &str) -> PathBuf {
     name.into()
 }
 
+/// An output may be in a directory such as `/tmp`, where another user could have made this one first.
+fn make_room_for(file: &Path) -> io::Result<()> {
+    let directory = files::parent(file);
+    directories::make_private(directory).and_then(|()| directories::check(directory, Writers::OwnGroup))
+}
+
 fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let damaged = |cause| error!(Input, "{} is damaged ({cause}); pass --restart to begin again", path.display());
     let Some(text) = path.exists().then(|| files::read_text(path, MAX_BYTES)).transpose()? else { return Ok(None) };
@@ -88,7 +95,7 @@ fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 }
 
 fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    files::write_atomically(path, &serde_json::to_vec_pretty(value).doing("write the batch's progress")?)
+    files::replace_atomically(path, &serde_json::to_vec_pretty(value).doing("write the batch's progress")?)
 }
 
 /// The events of share `number` of `shares`.
@@ -115,8 +122,7 @@ impl<'a> Ledger<'a> {
     fn lock(&self) -> Result<File> {
         loop {
             let path = self.own("lock");
-            let opened = fs::create_dir_all(files::parent(&path))
-                .and_then(|()| File::options().append(true).create(true).open(&path));
+            let opened = make_room_for(&path).and_then(|()| File::options().append(true).create(true).open(&path));
             let file = match opened {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound && files::parent(self.first).is_dir() => continue,
                 other => other.doing(format_args!("write {}", path.display()))?,
@@ -135,6 +141,7 @@ impl<'a> Ledger<'a> {
         divide: impl FnOnce(Option<Division>) -> Result<(Division, T)>,
     ) -> Result<(Batch, T)> {
         if restart {
+make_room_for(&self.own("lock")).doing("begin the batch again")?;
             self.clear();
             let _ = fs::remove_file(beside(self.first, ".complete"));
         }
@@ -195,7 +202,7 @@ impl<'a> Ledger<'a> {
                 share.files.push(None);
                 continue;
             };
-            let opened = fs::create_dir_all(files::parent(&path))
+            let opened = make_room_for(&path)
                 .and_then(|()| File::options().write(true).create(true).truncate(false).open(&path));
             let mut file = opened.doing(format_args!("write {}", path.display()))?;
             if let Err(TryLockError::WouldBlock) = file.try_lock() {

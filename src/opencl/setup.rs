@@ -3,12 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
+use crate::cache::Key;
 use crate::error::{Doing, Result, bail};
 use crate::installed::xrt::{self, Xrt};
 use crate::installed::{Variables, vendors, vitis};
-use crate::support::files;
+use crate::support::{directories, files};
 use crate::target::{MODE_VARIABLE, Target};
 
 /// Makes it safe to list platforms, and makes XRT one of them if `has_cards` or in emulation.
@@ -84,27 +83,13 @@ fn reach_xrt(wanted: bool) -> Result<Variables> {
     Ok(changes)
 }
 
-/// A directory in the user's cache that depends only on `key`. It appears whole, so two
-/// programs may start at once.
+/// A directory in the user's cache that depends only on `key`.
 fn cached(kind: &str, key: &str, fill: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<PathBuf> {
-    let home = || files::path_from_env("HOME").map(|home| home.join(".cache"));
-    let Some(cache) = files::path_from_env("XDG_CACHE_HOME").or_else(home).map(|cache| cache.join("xclhost")) else {
-        bail!(
-            Environment,
-            "this XRT needs a directory of links, and there is nowhere to keep it; set HOME or XDG_CACHE_HOME"
-        );
-    };
-    let directory = cache.join(format!("{kind}-{}", hex::encode(&Sha256::digest(key)[..8])));
     let make = || {
-        std::fs::create_dir_all(&cache)?;
-        let draft = tempfile::tempdir_in(&cache)?;
-        fill(draft.path())?;
-        std::fs::rename(draft.path(), &directory).or_else(|cause| if directory.is_dir() { Ok(()) } else { Err(cause) })
+        let directory = directories::cache()?.join(format!("{kind}-{}", &Key::default().with(key).name()[..16]));
+        directories::make_once(&directory, fill).map(|()| directory)
     };
-    if !directory.is_dir() {
-        make().doing(format_args!("make {} (set XDG_CACHE_HOME to a writable directory)", directory.display()))?;
-    }
-    std::path::absolute(&directory).doing("find the cache")
+    make().doing("keep the links that this XRT needs (set XDG_CACHE_HOME to a writable directory of your own)")
 }
 
 /// Changing the environment is sound only while no other thread could be reading it.

@@ -58,6 +58,11 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     Draft::new(path)?.holding(bytes)?.publish()
 }
 
+/// As [`write_atomically`] for a file of our own. A link in its place is replaced, and not followed.
+pub(crate) fn replace_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    Draft::replacing(path, path.to_owned())?.holding(bytes)?.publish()
+}
+
 /// A file that takes its name only when it is published.
 pub(crate) struct Draft<'a> {
     path: &'a Path,
@@ -68,8 +73,11 @@ pub(crate) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(path: &'a Path) -> Result<Self> {
         // Renaming over a link would replace the link, and over /dev/null, the device.
-        let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let old = fs::metadata(&real).ok();
+        Self::replacing(path, fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()))
+    }
+
+    fn replacing(path: &'a Path, real: PathBuf) -> Result<Self> {
+        let old = fs::symlink_metadata(&real).ok().filter(|found| !found.is_symlink());
         if old.as_ref().is_some_and(|found| !found.is_file()) {
             bail!(Input, "cannot write {}: it is not an ordinary file; give the path of a file", path.display());
         }

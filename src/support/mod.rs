@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 pub(crate) mod allocations;
+pub mod directories;
 pub mod files;
 pub mod text;
 

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Doing, Result, bail, error};
 use crate::installed::hls::{self, WHEEL_VERSION};
-use crate::support::files;
+use crate::support::{directories, files};
 
 const WHEEL_SHA256: &str = "d3e9b906c1f8c777f23ecaad2f41ee4b6c4fe989edb0ed7fbc2962c921c61826";
 /// The wheel has 3.3 MB.
@@ -21,12 +21,11 @@ pub fn install_headers(wheel: Option<&Path>) -> Result<PathBuf> {
     if wheel.is_none() && (hls::headers().is_ok() || files::path_from_env(hls::VARIABLE).is_some()) {
         return hls::headers();
     }
-    let Some(destination) = hls::cached() else {
-        bail!(Environment, "there is nowhere to keep the headers; set HOME or XDG_CACHE_HOME");
-    };
+    let destination =
+        hls::cached().doing("keep the headers in the cache (set XDG_CACHE_HOME to a writable directory)")?;
     let cache = files::parent(&destination);
-    let draft = fs::create_dir_all(cache).and_then(|()| tempfile::Builder::new().prefix(".setup-").tempdir_in(cache));
-    let draft = draft.doing(format_args!("write in {}", cache.display()))?;
+    let draft =
+        directories::temporary(cache, files::DRAFT_PREFIX).doing(format_args!("write in {}", cache.display()))?;
     let wheel = wheel.map_or_else(|| download(draft.path()), |given| Ok(given.to_owned()))?;
 
     let mut bytes = Vec::new();
@@ -39,16 +38,12 @@ pub fn install_headers(wheel: Option<&Path>) -> Result<PathBuf> {
             wheel.display()
         );
     }
-    let unpacked = draft.path().join("headers");
-    unpack(&bytes, &unpacked).doing("unpack the headers")?;
     if !destination.join("ap_int.h").is_file() {
         let _ = fs::remove_dir_all(&destination);
     }
-    match fs::rename(&unpacked, &destination) {
-        // They were there, or another set-up finished first.
-        Err(_) if destination.join("ap_int.h").is_file() => Ok(destination),
-        renamed => renamed.doing(format_args!("write {}", destination.display())).map(|()| destination),
-    }
+    directories::make_once(&destination, |directory| Ok(unpack(&bytes, directory)?))
+        .doing(format_args!("write {}", destination.display()))?;
+    Ok(destination)
 }
 
 /// pip knows the user's index, proxy and certificates. Taking only a wheel runs none of its code.

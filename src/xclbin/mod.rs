@@ -1,7 +1,7 @@
 //! Reads xclbin files. Nothing here needs XRT or OpenCL, and nothing in a file is ever run.
 
 pub(crate) mod bank_names;
-#[cfg(any(test, feature = "toolchain"))]
+#[cfg(any(test, feature = "cli"))]
 mod build_metadata;
 mod container;
 mod design;
@@ -11,7 +11,7 @@ pub(crate) mod loadable;
 mod model;
 #[cfg(test)]
 mod tests;
-#[cfg(any(test, feature = "toolchain"))]
+#[cfg(any(test, feature = "cli"))]
 pub(crate) mod write;
 pub(crate) mod xml;
 

@@ -4,12 +4,14 @@ mod bench;
 mod build;
 mod built_in;
 mod choice;
+mod completions;
 mod devices;
 mod doctor;
 mod emulate;
 mod history;
 mod init;
 mod inspect;
+mod manual;
 mod output;
 mod pin;
 mod program;
@@ -24,7 +26,7 @@ mod validate;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use log::{Level, LevelFilter};
 use xclhost::{ErrorKind, Result, Target, internal};
 
@@ -77,6 +79,10 @@ enum Command {
     Doctor(doctor::Args),
     /// Fetch AMD's ap_int.h and ap_fixed.h, unless they are installed
     Setup(setup::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Print the manual page, for `man -l -`
+    Manual,
 }
 
 /// The process's exit status.
@@ -135,6 +141,8 @@ fn run(command: Command) -> Result<Status> {
         Command::Emulate(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Setup(args) => args.run(),
+        Command::Completions(args) => args.run(Cli::command()),
+        Command::Manual => manual::run(Cli::command()),
     }
 }
 

@@ -74,6 +74,7 @@ impl Store {
 
     /// The changes, oldest first.
     pub fn records(&self) -> Result<Vec<Record>> {
+        self.check()?;
         let path = self.history();
         if !path.exists() {
             return Ok(Vec::new());
@@ -94,7 +95,7 @@ impl Store {
     fn save(&self, mut records: Vec<Record>) -> Result<()> {
         records.drain(..records.len().saturating_sub(MAX_RECORDS));
         let text = serde_json::to_vec_pretty(&History { version: VERSION, records }).doing("write the history")?;
-        files::write_atomically(&self.history(), &text)
+        files::replace_atomically(&self.history(), &text)
     }
 
     /// Records a change before its first load, so that even a killed one can be undone.

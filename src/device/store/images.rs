@@ -26,7 +26,7 @@ impl Store {
     /// The most recently used come first.
     fn stored(&self) -> Vec<Stored> {
         let is_ours = |path: &PathBuf| files::name(path).strip_suffix(".xclbin").is_some_and(|stem| stem.len() == 64);
-        let paths = files::entries(&self.0.join("images")).into_iter().filter(is_ours);
+        let paths = files::entries(&self.images()).into_iter().filter(|path| is_ours(path) && self.check().is_ok());
         let mut found: Vec<_> = paths.filter_map(|path| Some((fs::metadata(&path).ok()?, path))).collect();
         found.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().ok()));
         let read = |(metadata, path): (fs::Metadata, PathBuf)| Stored {
@@ -72,9 +72,9 @@ impl Store {
                 // The usual start of a program changes nothing, and should not pay for a hash.
                 let present = self.path_of(step.xclbin().uuid()).filter(|_| step.keeps);
                 let path =
-                    present.clone().unwrap_or_else(|| self.0.join(format!("images/{}.xclbin", step.image.sha256())));
+                    present.clone().unwrap_or_else(|| self.images().join(format!("{}.xclbin", step.image.sha256())));
                 if present.is_none() && fs::read(&path).ok().is_none_or(|stored| stored != step.image.bytes()) {
-                    files::write_atomically(&path, step.image.bytes())?;
+                    files::replace_atomically(&path, step.image.bytes())?;
                 }
                 let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
             }

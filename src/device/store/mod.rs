@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 pub use self::history::{CardRecord, Ending, Record};
 use super::{Device, sysfs};
 use crate::error::{Doing, Result, bail};
+use crate::support::directories::{self, Writers};
 use crate::support::files;
 
 const VARIABLE: &str = "XCLHOST_STORE";
@@ -30,11 +31,9 @@ pub struct Store(PathBuf);
 impl Store {
     /// The store of this user, or the one that the environment names.
     pub fn find() -> Result<Self> {
-        let home = || files::path_from_env("HOME").map(|home| home.join(".local/state"));
-        let own = || Some(files::path_from_env("XDG_STATE_HOME").or_else(home)?.join("xclhost"));
         // Cards in a generated sysfs tree must never get into the machine's history.
         let generated = || sysfs::generated_tree().map(|tree| tree.join("store"));
-        match files::path_from_env(VARIABLE).or_else(generated).or_else(own) {
+        match files::path_from_env(VARIABLE).or_else(generated).or_else(directories::state) {
             Some(directory) => Ok(Self(directory)),
             None => bail!(Environment, "there is nowhere to keep applied images; set HOME or {VARIABLE}"),
         }
@@ -50,6 +49,16 @@ impl Store {
         &self.0
     }
 
+    fn images(&self) -> PathBuf {
+        self.0.join("images")
+    }
+
+    /// Whoever can write in the store chooses what a rollback loads.
+    fn check(&self) -> Result<()> {
+        let mut present = [self.0.clone(), self.images()].into_iter().filter(|path| path.exists());
+        present.try_for_each(|path| directories::check(&path, Writers::OwnGroup)).doing("trust the store")
+    }
+
     /// Runs `change` with the store to itself. A failure is a warning.
     fn update<T>(&self, change: impl FnOnce() -> Result<T>) -> Option<T> {
         // Reading the history first leaves the store of a later release untouched.
@@ -59,18 +68,23 @@ impl Store {
 
     fn lock(&self) -> Result<File> {
         let action = format!("use the store {} (set {VARIABLE} to a writable directory)", self.0.display());
-        fs::create_dir_all(self.0.join("images")).doing(&action)?;
+        directories::make_private(&self.0).doing(&action)?;
+        self.check()?;
+        if fs::create_dir(self.images()).is_ok() {
+            // In a store that operators share, this is theirs too, whatever the umask.
+            let _ = fs::metadata(&self.0).and_then(|whole| fs::set_permissions(self.images(), whole.permissions()));
+        }
         let path = self.0.join("lock");
         // Opened only to read where that will do, as another operator may have made it.
         let file =
-            File::options().append(true).create(true).open(&path).or_else(|_| File::open(&path)).doing(&action)?;
+            File::options().append(true).create_new(true).open(&path).or_else(|_| File::open(&path)).doing(&action)?;
         let started = Instant::now();
         while file.try_lock().is_err() && started.elapsed() < LOCK_LIMIT {
             std::thread::sleep(Duration::from_millis(10));
         }
         file.try_lock().doing(&action)?;
         // What a killed process was writing.
-        let drafts = [&self.0, &self.0.join("images")].map(|directory| files::entries(directory)).concat();
+        let drafts = [&self.0, &self.images()].map(|directory| files::entries(directory)).concat();
         for draft in drafts.iter().filter(|path| files::name(path).starts_with(files::DRAFT_PREFIX)) {
             let _ = fs::remove_file(draft);
         }
