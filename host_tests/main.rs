@@ -18,6 +18,7 @@ mod manifest_files;
 mod pipelines;
 mod program;
 mod projects;
+mod rtl;
 mod run;
 mod settings;
 mod sharing;

@@ -87,13 +87,15 @@ pub mod internal {
         implied_emulation, pin as pin_manifest,
     };
     pub use crate::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform};
+    pub use crate::runtime::fidelity_of;
     pub use crate::support::files::{is_same_file, write_atomically};
     pub use crate::support::text::{bytes, count, list, printable, printable_lines};
     pub use crate::toolchain::{
-        Request as BuildRequest, build, build_for_emulation, build_with_vitis, compiler_version, fidelity,
-        install_headers as install_hls_headers, run_as_vpp, verilator_version,
+        Request as BuildRequest, build, build_for_emulation, build_with_vitis, compiler_version,
+        install_headers as install_hls_headers, run_as_vpp,
     };
     pub use crate::xclbin::bank_names::bank_names;
+    pub use crate::xclbin::fidelity::fidelity;
 
     /// The contests of `xclhost bench`.
     pub mod bench {

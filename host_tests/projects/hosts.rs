@@ -1,15 +1,7 @@
 //! What C++ hosts do with buffers, banks, registers and several cards.
 
-use super::{build, fixture, opencl_c, xclhost};
+use super::{build, compile_host, fixture, opencl_c, xclhost};
 use crate::support::{Finish, Ran, Scratch};
-
-/// Compiles against the `XILINX_XRT` that `xclhost emulate` gives, as a Makefile would.
-fn compile(scratch: &Scratch, host: &str, libraries: &str) {
-    let line = format!(
-        "c++ -std=c++17 -w \"$0\" -I$XILINX_XRT/include -L$XILINX_XRT/lib -Wl,-rpath,$XILINX_XRT/lib {libraries} -pthread -o host"
-    );
-    xclhost(scratch, "emulate -- sh -c").arg(line).arg(fixture(host)).finish().exits(0);
-}
 
 fn run(scratch: &Scratch, arguments: &str) -> Ran {
     xclhost(scratch, &format!("emulate --cards 2 -- ./host {arguments}")).finish()
@@ -21,7 +13,7 @@ const THREE_BANKS: &str = "sp=add_1.a:DDR[1]\nsp=add_1.b:DDR[2]\nsp=add_1.sum:DD
 fn a_native_host_has_every_kind_of_buffer_and_register() {
     needs!(XRT, HEADERS);
     let scratch = Scratch::new();
-    compile(&scratch, "native_host.cpp", "-lxrt_coreutil");
+    compile_host(&scratch, &fixture("native_host.cpp"), "-lxrt_coreutil");
     scratch.image("banks.xclbin", "", THREE_BANKS);
     let buffers = [
         "sub-buffer 11026\n",
@@ -55,7 +47,7 @@ fn a_native_host_has_every_kind_of_buffer_and_register() {
 fn an_opencl_host_may_name_banks_by_index_and_map_first() {
     needs!(XRT, HEADERS, CLANG);
     let scratch = Scratch::new();
-    compile(&scratch, "opencl_host.cpp", "-lOpenCL");
+    compile_host(&scratch, &fixture("opencl_host.cpp"), "-lOpenCL");
     let image = xclhost::Xclbin::open(scratch.image("banks.xclbin", "", THREE_BANKS)).unwrap();
     run(&scratch, "add banks.xclbin").exits(0).prints(&["210 212 224\n"]);
     let add = &image.kernel("add").unwrap().compute_units[0];
@@ -70,7 +62,7 @@ fn an_opencl_host_may_name_banks_by_index_and_map_first() {
 fn an_image_in_vitis_format_runs() {
     needs!(XRT, HEADERS);
     let scratch = Scratch::new();
-    compile(&scratch, "opencl_host.cpp", "-lOpenCL");
+    compile_host(&scratch, &fixture("opencl_host.cpp"), "-lOpenCL");
     let stub = "extern \"C\" void __stub____xlnx_cl_scal(void **a) {
         for (unsigned long i = 0; i < *(unsigned long *)a[3]; i++) (*(float **)a[2])[i] = (*(float **)a[1])[i] * *(float *)a[4];
     }";

@@ -28,11 +28,19 @@ fn line_of(name: &str, comment: &str) -> String {
 }
 
 /// `xclhost`, with AMD's headers if the machine has them, and with a cache that the tests share.
-fn xclhost(scratch: &Scratch, arguments: &str) -> Command {
+pub fn xclhost(scratch: &Scratch, arguments: &str) -> Command {
     let mut command = scratch.xclhost(arguments);
     command.envs(xclhost::internal::hls_headers().map(|headers| (HEADERS_VARIABLE, headers)));
     command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
     command
+}
+
+/// Compiles against the `XILINX_XRT` that `xclhost emulate` gives, as a Makefile would.
+pub fn compile_host(scratch: &Scratch, host: &Path, libraries: &str) {
+    let line = format!(
+        "c++ -std=c++17 -w \"$0\" -I$XILINX_XRT/include -L$XILINX_XRT/lib -Wl,-rpath,$XILINX_XRT/lib {libraries} -pthread -o host"
+    );
+    xclhost(scratch, "emulate -- sh -c").arg(line).arg(host).finish().exits(0);
 }
 
 /// The command that builds `k.xclbin`. `kernels` are split at spaces.

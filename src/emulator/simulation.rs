@@ -97,6 +97,27 @@ impl UnitFigures {
         self.launch_cycles.extend((self.launch_cycles.len() < LAUNCHES_LISTED).then_some(cycles));
     }
 
+    /// A unit is simulated anew after each load and each fault, and in each host.
+    fn is_continued_by(&self, later: &Self) -> bool {
+        let has_same_ports = self.ports.iter().map(|port| &port.name).eq(later.ports.iter().map(|port| &port.name));
+        has_same_ports && self.clock_mhz == later.clock_mhz && later.waveform.is_none()
+    }
+
+    fn add(&mut self, later: &Self) {
+        self.launches += later.launches;
+        self.cycles += later.cycles;
+        self.launch_cycles.extend(&later.launch_cycles);
+        self.launch_cycles.truncate(LAUNCHES_LISTED);
+        for (port, more) in self.ports.iter_mut().zip(&later.ports) {
+            port.bytes_read += more.bytes_read;
+            port.bytes_written += more.bytes_written;
+            port.bursts += more.bursts;
+            port.stalled_cycles += more.stalled_cycles;
+            port.starved_cycles += more.starved_cycles;
+            port.refused_cycles += more.refused_cycles;
+        }
+    }
+
     fn is_same_unit(&self, other: &Self) -> bool {
         (self.card, &self.kernel, &self.unit, &self.model) == (other.card, &other.kernel, &other.unit, &other.model)
     }
@@ -137,8 +158,8 @@ impl Ledger {
         OpenOptions::new().append(true).create(true).open(&self.figures)?.write_all(line.as_bytes())
     }
 
-    /// An entry for each time that a unit was simulated, and one for each that never was. The
-    /// first waveform gets the name that was asked for, and the others that with their unit's.
+    /// An entry for each unit, or for each of its waveforms. The first of those gets the name that
+    /// was asked for, and the others that with their unit's.
     pub fn finish(&self, waveform: Option<&Path>) -> Result<Vec<UnitFigures>> {
         let text = fs::read_to_string(&self.figures).unwrap_or_default();
         let mut units: Vec<UnitFigures> = Vec::new();
@@ -146,6 +167,7 @@ impl Ledger {
             match units.iter_mut().rfind(|earlier| earlier.is_same_unit(&unit)) {
                 Some(earlier) if earlier.clock_mhz.is_none() => *earlier = unit,
                 Some(_) if unit.clock_mhz.is_none() => {}
+                Some(earlier) if earlier.is_continued_by(&unit) => earlier.add(&unit),
                 _ => units.push(unit),
             }
         }

@@ -17,6 +17,12 @@ pub struct Kernel {
     pub(super) count: Option<String>,
 }
 
+/// Whether an emulated card simulates the kernel cycle by cycle, where that is in question.
+pub fn fidelity_of(kernel: &Kernel) -> Option<&'static str> {
+    let (name, xclbin) = (&kernel.units[0].kernel, kernel.units[0].image.as_ref()?.xclbin());
+    crate::xclbin::fidelity::fidelity(xclbin, xclbin.kernels().iter().find(|found| found.name == *name)?)
+}
+
 impl Kernel {
     pub(super) fn new(name: &str, units: Vec<Unit>) -> Result<Self> {
         if units.is_empty() {

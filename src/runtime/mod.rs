@@ -37,7 +37,7 @@ pub use self::devices::Devices;
 pub use self::elementwise::{Elementwise, Operand, Operands, Out};
 pub use self::guard::{ReadGuard, WriteGuard};
 pub use self::in_flight::InFlight;
-pub use self::kernel::Kernel;
+pub use self::kernel::{Kernel, fidelity_of};
 pub use self::launch::{Launch, Timings};
 pub use self::pipeline::Pipeline;
 pub(crate) use self::range::Extent;

@@ -28,14 +28,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub use self::compiler::version as compiler_version;
 use self::library::Sources;
 use self::link_config::LinkConfig;
-pub use self::rtl::verilator_version;
+pub(crate) use self::rtl::verilator_version;
 pub use self::setup::install_headers;
 pub use self::vpp_stand_in::run as run_as_vpp;
 use crate::Target;
 use crate::error::{Result, bail};
 use crate::platform::Platform;
 use crate::support::{files, text};
-use crate::xclbin::{Kernel, Xclbin};
 
 /// What to build.
 #[derive(Clone, Debug)]
@@ -128,13 +127,6 @@ pub fn build_for_emulation(request: &Request) -> Result<Vec<u8>> {
         (Some(_), _) => libraries.extend(library::compile(&rest)?),
     }
     link::image(&libraries, request.target, &platform, &config)
-}
-
-/// How an emulated card runs a kernel of this image, unless it is all software by its nature.
-pub fn fidelity(image: &Xclbin, kernel: &Kernel) -> Option<&'static str> {
-    let is_rtl = |kernel: &Kernel| kernel.language == "ip";
-    let is_mixed = image.is_ours() && (image.target() == Target::HwEmu || image.kernels().iter().any(is_rtl));
-    is_mixed.then(|| crate::blueprint::fidelity(is_rtl(kernel)))
 }
 
 fn check_output<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, output: &Path) -> Result<()> {

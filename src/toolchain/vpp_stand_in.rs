@@ -6,7 +6,7 @@ use super::describe::Interfaces;
 use super::library::{self, Sources};
 use super::link_config::LinkConfig;
 use super::vpp_options::Options;
-use super::{fidelity, link, object_file};
+use super::{link, object_file};
 use crate::Target;
 use crate::blueprint::Extras;
 use crate::error::{Result, bail};
@@ -14,6 +14,7 @@ use crate::installed::vitis::RELEASE;
 use crate::platform::{self, Platform};
 use crate::support::files;
 use crate::xclbin::Xclbin;
+use crate::xclbin::fidelity::fidelity;
 
 /// Set to 1, it adds `--sanitize` to a build whose Makefile is not to be touched.
 const SANITIZE_VARIABLE: &str = "XCLHOST_SANITIZE";

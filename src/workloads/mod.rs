@@ -65,6 +65,26 @@ pub static TUNED_ADD: Workload = workload!("vec-add-tuned", vec_add_tuned);
 /// The name and text of the header that the tuned HLS kernels include.
 pub const HLS_HEADER: (&str, &str) = ("beats.h", include_str!("../../hw/beats.h"));
 
+macro_rules! rtl {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../../hw/rtl/vector_mult/", $name)))),+] };
+}
+
+/// The stem of the workload that is also RTL, and the name and text of each of those files.
+pub const RTL: (&str, [(&str, &str); 9]) = (
+    "vector_mult",
+    rtl![
+        "kernel.xml",
+        "krnl_VectorMult.sv",
+        "vector_mult_bursts.sv",
+        "vector_mult_control.sv",
+        "vector_mult_lanes.sv",
+        "vector_mult_pkg.sv",
+        "vector_mult_queue.sv",
+        "vector_mult_reader.sv",
+        "vector_mult_writer.sv"
+    ],
+);
+
 impl Workload {
     /// Makes the workload's OpenCL C the fallback for its kernels.
     pub fn add_fallbacks(&self, devices: &mut Devices) {
@@ -134,7 +154,7 @@ impl Settings {
     }
 }
 
-/// Whether the device simulates RTL, at about a second a launch.
+/// Whether the device simulates RTL, which under Vitis takes seconds a launch.
 fn is_simulated(device: &Device) -> bool {
     device.emulation() == Some(Target::HwEmu)
 }

@@ -6,6 +6,7 @@ mod build_metadata;
 mod container;
 mod design;
 mod device_tree;
+pub(crate) mod fidelity;
 mod layout;
 pub(crate) mod loadable;
 mod model;

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use xclhost::internal::workloads::{HLS_HEADER, Workload};
+use xclhost::internal::workloads::{HLS_HEADER, RTL, Workload};
 use xclhost::internal::{self, BuildRequest, DEFAULT_PLATFORM, Platform};
 use xclhost::{Device, DeviceKind, Devices, Error, ErrorKind, Result, Target, Xclbin};
 
 use crate::output;
 
-/// The OpenCL C as fallbacks, and the HLS C++ on any emulated cards if `use_cards`.
+/// The OpenCL C as fallbacks, and the HLS C++ or RTL on any emulated cards if `use_cards`.
 /// `image` is what the Makefile calls them.
 pub fn devices(workloads: &[&Workload], image: &str, use_cards: bool, needs_cards: bool) -> Result<Devices> {
     let mut devices = Devices::new();
@@ -22,12 +22,12 @@ pub fn devices(workloads: &[&Workload], image: &str, use_cards: bool, needs_card
         return if needs_cards { Err(internal::no_cards()) } else { Ok(devices) };
     };
     let target = first.emulation().unwrap_or(Target::Hw);
-    if target != Target::SwEmu {
+    if target == Target::Hw {
         let advice = format!(
             "the built-in kernels need Vitis to be built for {target}; in xclhost's source run `make xclbin IMAGES={image} TARGET={target} PLATFORM=...`, \
              and pass --manifest xclbin/{image}.yaml"
         );
-        if needs_cards || target == Target::HwEmu {
+        if needs_cards {
             return Err(Error::new(ErrorKind::Input, advice));
         }
         output::note(&advice);
@@ -38,7 +38,7 @@ pub fn devices(workloads: &[&Workload], image: &str, use_cards: bool, needs_card
     let mut images = HashMap::new();
     for card in &cards {
         if let Entry::Vacant(vacant) = images.entry(card.name()) {
-            vacant.insert(build(workloads, card.name())?);
+            vacant.insert(build(workloads, card.name(), target)?);
         }
     }
     for card in &cards {
@@ -47,7 +47,7 @@ pub fn devices(workloads: &[&Workload], image: &str, use_cards: bool, needs_card
     Ok(devices)
 }
 
-fn build(workloads: &[&Workload], card: &str) -> Result<Xclbin> {
+fn build(workloads: &[&Workload], card: &str, target: Target) -> Result<Xclbin> {
     let directory = tempfile::tempdir()
         .map_err(|cause| Error::new(ErrorKind::Environment, format!("cannot make a directory in TMPDIR: {cause}")))?;
     let write = |name: String, text: &str| {
@@ -55,17 +55,18 @@ fn build(workloads: &[&Workload], card: &str) -> Result<Xclbin> {
         internal::write_atomically(&path, text.as_bytes()).map(|()| path)
     };
     write(HLS_HEADER.0.to_owned(), HLS_HEADER.1)?;
+    let sources = |workload: &&Workload| match target == Target::HwEmu && workload.stem == RTL.0 {
+        true => RTL.1.map(|(name, text)| write(name.to_owned(), text)).to_vec(),
+        false => vec![write(format!("{}.cpp", workload.stem), workload.hls)],
+    };
     let request = BuildRequest {
-        sources: workloads
-            .iter()
-            .map(|workload| write(format!("{}.cpp", workload.stem), workload.hls))
-            .collect::<Result<_>>()?,
+        sources: workloads.iter().flat_map(sources).collect::<Result<_>>()?,
         configs: workloads
             .iter()
             .map(|workload| write(format!("{}.cfg", workload.stem), workload.link_config))
             .collect::<Result<_>>()?,
         kernels: workloads.iter().flat_map(|workload| workload.kernels).map(|&kernel| kernel.to_owned()).collect(),
-        target: Target::SwEmu,
+        target,
         platform: if Platform::named(card).is_ok() { card } else { DEFAULT_PLATFORM }.to_owned(),
         include_directories: Vec::new(),
         defines: Vec::new(),

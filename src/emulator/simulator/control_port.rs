@@ -5,8 +5,10 @@ use std::collections::VecDeque;
 use super::channel::{Beat, Checked, FromKernel, Moment, ToKernel, breach, broke_protocol};
 use super::model::{Model, Signal};
 
-/// On a card the firewall trips after about this long.
+/// A port that is silent for this long has hung.
 const ANSWER_CYCLES: u64 = 65_536;
+/// Less than any stall limit, so that a silent port is reported as that.
+const SLOW_CYCLES: u64 = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
@@ -62,9 +64,10 @@ impl ControlPort {
         self.current.is_none() && self.queue.is_empty()
     }
 
-    /// Whether it has more to do than the shell's own polling.
-    pub fn has_work(&self) -> bool {
-        !self.queue.is_empty() || self.current.is_some_and(|(access, _)| access != Access::Poll)
+    /// Whether it has more to do than the shell's own polling, or a poll is going unanswered.
+    pub fn has_work(&self, now: &Moment) -> bool {
+        !self.queue.is_empty()
+            || self.current.is_some_and(|(access, since)| access != Access::Poll || now.cycle - since > SLOW_CYCLES)
     }
 
     pub fn sample(&mut self, now: &Moment) -> Checked<Option<Answer>> {

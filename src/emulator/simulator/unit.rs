@@ -149,7 +149,7 @@ impl Unit {
 
     /// Whether it must have cycles, even if no data moves.
     pub fn has_work(&self) -> bool {
-        self.time < 2 * self.reset_end || self.control.as_ref().is_some_and(ControlPort::has_work)
+        self.time < 2 * self.reset_end || self.control.as_ref().is_some_and(|control| control.has_work(&self.now))
     }
 
     /// The cycles since anything happened.

@@ -7,8 +7,8 @@ use crate::support::text;
 use crate::xclbin::loadable::MAX_REGISTER_BYTES;
 use crate::xclbin::write::CONTROL_PORT;
 
-/// Real files have a few KiB.
-pub(super) const MAX_BYTES: u64 = 1 << 20;
+/// Vitis HLS adds its reports, which can take megabytes.
+pub(super) const MAX_BYTES: u64 = 32 << 20;
 /// The most kernels in a file, and the most ports and the most arguments in a kernel.
 pub(super) const MAX_ITEMS: usize = 1024;
 /// XRT's smallest range of registers, and the room that a compute unit has.
@@ -23,7 +23,7 @@ pub(super) struct Declared {
 
 pub(super) fn parse(text: &str) -> Result<Vec<Declared>> {
     let root = xml::parse(text)?;
-    let kernels = limited(&root, "kernel")?;
+    let kernels = limited(root.all("kernel"))?;
     if kernels.is_empty() {
         bail!(Input, "there is no <kernel> in this; give the kernel.xml that `package_xo -kernel_xml` would take");
     }
@@ -33,7 +33,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Declared>> {
 fn kernel(element: &Element) -> Result<Declared> {
     let name = identifier(element, "name")?;
     let mut ports: Vec<Port> = Vec::new();
-    for found in limited(element, "port")? {
+    for found in limited(element.listed("port"))? {
         let port = port(found)?;
         if ports.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&port.name)) {
             return Err(wrong(found, format!("a second port is named `{}`; rename one", port.name)));
@@ -58,7 +58,7 @@ fn kernel(element: &Element) -> Result<Declared> {
 
     let mut args = Vec::new();
     // An argument without an id is one of the work-item ids that old tools added.
-    for found in limited(element, "arg")?.into_iter().filter(|arg| arg.get("id").is_some() || !is_hidden(arg)) {
+    for found in limited(element.listed("arg"))?.into_iter().filter(|arg| arg.get("id").is_some() || !is_hidden(arg)) {
         args.push((number(found, "id")?, found, parameter(found, &ports)?));
     }
     args.sort_by_key(|arg| arg.0);
@@ -176,10 +176,11 @@ fn check_place(parameter: &Parameter, control: Control, earlier: &[Parameter]) -
     }
 }
 
-fn limited<'a>(element: &'a Element, name: &str) -> Result<Vec<&'a Element>> {
-    let found = element.all(name);
+fn limited(found: Vec<&Element>) -> Result<Vec<&Element>> {
     match found.get(MAX_ITEMS) {
-        Some(extra) => Err(wrong(extra, format!("there are over {MAX_ITEMS} <{name}> elements, which is the limit"))),
+        Some(extra) => {
+            Err(wrong(extra, format!("there are over {MAX_ITEMS} <{}> elements, which is the limit", extra.name)))
+        }
         None => Ok(found),
     }
 }

@@ -189,8 +189,7 @@ fn explain(log: &str, hdl: &Hdl, top: &str) -> crate::Error {
     // Each message starts with `%`, and goes on in the lines below.
     let messages = log.strip_prefix('%').unwrap_or(log).split("\n%").filter(|message| !message.starts_with("Warning"));
     let lines = messages.filter(|message| !message.contains("Exiting due to")).flat_map(str::lines);
-    let lines: Vec<&str> =
-        lines.filter(|line| !line.contains("xclhost-") && !line.contains(MADE)).take(LOG_LINES).collect();
+    let lines: Vec<&str> = lines.take(LOG_LINES).collect();
     error!(Input, "Verilator cannot translate `{top}`:\n{}", lines.join("\n"))
 }
 

@@ -29,6 +29,12 @@ impl Element {
         self.children.iter().flat_map(|child| if child.name == name { vec![child] } else { child.all(name) }).collect()
     }
 
+    /// The `<name>` elements in this one's own `<names>`.
+    pub fn listed(&self, name: &str) -> Vec<&Self> {
+        let lists = self.children.iter().filter(|child| child.name.strip_suffix('s') == Some(name));
+        lists.flat_map(|list| list.all(name)).collect()
+    }
+
     /// The text of a child.
     pub fn field(&self, name: &str) -> &str {
         self.children.iter().find(|child| child.name == name).map_or("", |child| child.text.trim())

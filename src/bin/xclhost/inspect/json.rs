@@ -36,6 +36,7 @@ pub fn describe(xclbin: &Xclbin, sha256: Option<&str>) -> Value {
         json!({
             "name": kernel.name,
             "language": kernel.language,
+            "model": xclhost::internal::fidelity(xclbin, kernel),
             "args": kernel.args.iter().map(arg).collect::<Value>(),
             "compute_units": kernel.compute_units.iter().map(unit).collect::<Value>(),
         })

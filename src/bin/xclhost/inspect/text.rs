@@ -44,7 +44,10 @@ pub fn describe(xclbin: &Xclbin, sha256: Option<&str>) -> String {
     ];
     let facts = facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| [name.to_owned(), value]);
     let mut parts = vec![output::table(["", ""], facts)];
-    parts.extend(xclbin.kernels().iter().map(|kernel| format!("{}\n{}", signature(kernel), units(xclbin, kernel))));
+    parts.extend(xclbin.kernels().iter().map(|kernel| {
+        let model = xclhost::internal::fidelity(xclbin, kernel).map(|model| format!(": {model}")).unwrap_or_default();
+        format!("{}{model}\n{}", signature(kernel), units(xclbin, kernel))
+    }));
     if xclbin.kernels().is_empty() {
         parts.push("no kernels".to_owned());
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use xclhost::internal::workloads::{Figure, Outcome, Settings, Verdict, Workload};
-use xclhost::{Device, Devices, Error, ErrorKind, Result};
+use xclhost::{Device, Devices, Error, ErrorKind, Result, internal};
 
 use crate::{FAILED, SUCCESS, Status, output, status_of};
 
@@ -11,6 +11,8 @@ pub struct Row {
     workload: &'static str,
     /// The devices that it ran on, or was meant to.
     devices: Vec<Device>,
+    /// Whether its kernels were cycle-accurate, where that is in question.
+    model: Option<&'static str>,
     ending: Ending,
 }
 
@@ -27,6 +29,7 @@ impl Row {
     pub fn new(workload: &Workload, devices: &Devices, settings: &Settings, optional: bool) -> Self {
         let kernels = workload.kernels.iter().map(|name| devices.kernel(name)).collect::<Result<Vec<_>>>();
         let mut holders = kernels.as_ref().map(|kernels| kernels[0].devices()).unwrap_or_default();
+        let model = kernels.as_ref().ok().and_then(|kernels| internal::fidelity_of(&kernels[0]));
         holders.retain(|device| settings.index.is_none_or(|index| index == device.index()));
         let (devices, ending) = match kernels.and_then(|_| workload.run(devices, settings)) {
             Ok(Outcome::Ran(verdicts)) => {
@@ -36,7 +39,7 @@ impl Row {
             Err(error) if optional && error.kind() == ErrorKind::NoKernel => (holders, Ending::Absent(error)),
             Err(error) => (holders, Ending::Error(error)),
         };
-        Self { workload: workload.name, devices, ending }
+        Self { workload: workload.name, devices, model, ending }
     }
 
     pub fn error(&self) -> Option<&Error> {
@@ -99,6 +102,7 @@ pub fn to_json(rows: &[Row]) -> Value {
             "workload": row.workload,
             "status": row.status(),
             "device": row.devices.first().map(output::device_json),
+            "model": row.model,
             "reason": row.reason(),
             "verdicts": row.verdicts().iter().map(verdict).collect::<Value>(),
         })
@@ -115,7 +119,7 @@ pub fn to_text(rows: &[Row]) -> String {
         };
         let size = lines(row.verdicts().iter().take(1).map(|verdict| verdict.size.to_string()).collect());
         [
-            row.workload.to_owned(),
+            row.model.map_or_else(|| row.workload.to_owned(), |model| format!("{} ({model})", row.workload)),
             row.status().to_owned(),
             size,
             lines(row.devices.iter().map(Device::to_string).collect()),

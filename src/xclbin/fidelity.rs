@@ -1,0 +1,11 @@
+//! Which of an emulation image's kernels are simulated cycle by cycle.
+
+use super::{Kernel, Xclbin};
+use crate::{Target, blueprint};
+
+/// `cycle-accurate` or `functional`, in an image of ours that is for `hw_emu` or has RTL.
+pub fn fidelity(image: &Xclbin, kernel: &Kernel) -> Option<&'static str> {
+    let is_rtl = |kernel: &Kernel| kernel.language == "ip";
+    let is_in_question = image.target() == Target::HwEmu || image.kernels().iter().any(is_rtl);
+    (image.is_ours() && is_in_question).then(|| blueprint::fidelity(is_rtl(kernel)))
+}
