@@ -133,6 +133,9 @@ impl ArrayFile {
             ),
             (Format::Raw, dtype) => {
                 let dtype = dtype.unwrap_or(Dtype::Plain(Plain::new('u', 1)));
+                if size == 0 {
+                    bail!(Input, "the file is empty; is it the right one?");
+                }
                 if !size.is_multiple_of(dtype.size() as u64) {
                     bail!(Input, "its {size} bytes are not a whole number of {dtype}; is it text, or of another type?");
                 }

@@ -6,11 +6,24 @@ use super::dtype::{Dtype, Plain};
 use super::number::{self, Number};
 use crate::error::{Result, bail};
 
+/// What a spreadsheet writes for a formula that failed, which must not pass for a comment.
+const FAILED_CELLS: [&str; 7] = ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
+
 /// Gives the elements' bytes and the shape, which has two sides if every line has the same several values.
 pub(super) fn parse(text: &str, plain: &Plain) -> Result<(Vec<u8>, Vec<usize>)> {
     let (mut bytes, mut lines, mut width) = (Vec::new(), 0, None);
     for (number, line) in (1..).zip(text.lines()) {
-        let line = line.split('#').next().unwrap_or_default().split("//").next().unwrap_or_default();
+        let (line, comment) = line.split_at(line.find('#').unwrap_or(line.len()));
+        if let Some(cell) = FAILED_CELLS.iter().find(|&cell| comment.starts_with(cell)) {
+            bail!(Input, "line {number} has `{cell}` in place of a number; mend it in the spreadsheet");
+        }
+        let line = line.split("//").next().unwrap_or_default().replace('\u{2212}', "-");
+        if line.split('"').skip(1).step_by(2).any(|quoted| quoted.trim().contains([',', ' '])) {
+            bail!(
+                Input,
+                "line {number} has a comma or a space in quotes; save plain numbers, and start a heading with #"
+            );
+        }
         let line = line.trim_end_matches(|c: char| c == ',' || c == ';' || c.is_whitespace());
         let before = bytes.len();
         if line.contains(',')
@@ -35,6 +48,9 @@ pub(super) fn parse(text: &str, plain: &Plain) -> Result<(Vec<u8>, Vec<usize>)> 
             width = Some(if width.is_none_or(|width| width == count) { count } else { 1 });
             lines += 1;
         }
+    }
+    if bytes.is_empty() {
+        bail!(Input, "it has no numbers; is it the right file?");
     }
     let count = bytes.len() / plain.size.max(1);
     Ok((bytes, width.filter(|&width| width > 1 && lines > 1).map_or_else(|| vec![count], |width| vec![lines, width])))
@@ -79,8 +95,20 @@ mod tests {
             ("a,b\n1,2", "line 1: `a` is not a number; start a heading"),
             ("1\n2,,3", "line 2 has an empty"),
             ("1,5;2,5", "decimal commas"),
+            ("1,\"3,000\"", "a comma or a space in quotes"),
+            ("1\n#N/A\n3", "line 2 has `#N/A`"),
+            ("\u{2212}1", "-1"),
+            ("# nothing\n", "no numbers"),
         ] {
             assert!(read(text).unwrap_err().contains(words));
+        }
+    }
+
+    #[test]
+    fn mutations_are_survived() {
+        for plain in [Plain::new('i', 8), Plain::new('f', 2)] {
+            let read = |bytes: &[u8]| parse(&String::from_utf8_lossy(bytes), &plain);
+            crate::support::mutation::survive(b"# a, b\n-1, 0x2f\n3e2 4 // end\n", &[",", ";", "e", ".", "nan"], read);
         }
     }
 }
