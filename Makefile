@@ -2,6 +2,8 @@
 #                     with TARGET=hw_emu, vector-mult is the RTL in hw/rtl, under Verilator
 # make test           run every test
 # make test-xrt-2.25  run the integration tests again on XRT 2.25, as root
+# make soak           run the tests that take minutes: a million events, kills and mutations
+# make test-release   install from the .crate and from git, and try both, as root
 # make lint           run the formatters' checks and the linters
 # make xclbin         build the images for TARGET and PLATFORM, into xclbin/<target>/
 # make install        install the xclhost command with cargo
@@ -37,7 +39,7 @@ parts = $(or $(PARTS_$1),$1)
 RTL ?= $(if $(filter hw_emu,$(TARGET)),vector_mult)
 sources = $(if $(filter $1,$(RTL)),$(wildcard hw/rtl/$1/*.sv hw/rtl/$1/*.xml),hw/$1.cpp)
 
-.PHONY: run test test-xrt-2.25 lint xclbin install deb clean setup headers xclhost FORCE
+.PHONY: run test soak test-release test-xrt-2.25 lint xclbin install deb clean setup headers xclhost FORCE
 
 run: xclbin
 	$(MODE) "$(XCLHOST)" validate --manifest xclbin/workloads.yaml
@@ -52,6 +54,12 @@ test-xrt-2.25: headers
 	$(CARGO) build --locked --examples
 	$(CARGO) test --locked --test host --config 'target."cfg(unix)".runner = "scripts/on-xrt-2.25.sh"' \
 	    -- --skip _on_old_xrt --skip without_xrt:: --skip _with_numpy --skip slurm::
+
+soak: setup
+	XCLHOST_TEST_SOAK=1 $(CARGO) test --locked --release --lib --test host -- --ignored --nocapture
+
+test-release: setup
+	scripts/test-release.sh
 
 lint:
 	@scripts/setup.sh lint

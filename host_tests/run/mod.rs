@@ -8,7 +8,7 @@ mod trace;
 mod tutorial;
 
 use crate::support::needs::SYSTEM_PYTHON;
-use crate::support::{Finish, Scratch};
+use crate::support::{Finish, Scratch, words};
 
 /// Runs Python that has NumPy as `np`.
 #[track_caller]
@@ -20,8 +20,4 @@ fn numpy(scratch: &Scratch, code: &str) {
 fn build(scratch: &Scratch, kernels: &str, text: &str) {
     scratch.write("k.cpp", text);
     scratch.xclhost(&format!("build k.cpp -o k.xclbin -k {}", kernels.replace(' ', " -k "))).finish().exits(0);
-}
-
-fn words(values: impl IntoIterator<Item = u32>) -> Vec<u8> {
-    values.into_iter().flat_map(u32::to_le_bytes).collect()
 }

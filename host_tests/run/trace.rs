@@ -57,6 +57,8 @@ fn run_and_validate_write_every_launch() {
         "run add --xclbin k.xclbin a=a.bin:u32:100x4 b=a.bin:u32:100x4 n=4 --out sum=c.bin --batch --trace t.json";
     scratch.xclhost(line).finish().exits(0);
     assert_eq!(runs_on_units(&scratch.path("t.json")), [100]);
+    scratch.manifest(&["xclbin: k.xclbin"]);
+    scratch.xclhost("validate --manifest m.yaml --trace ./m.yaml").finish().exits(2).says(&["is the manifest"]);
     scratch.xclhost("validate migration --device card --trace t.json").finish().exits(0);
     assert_eq!(runs_on_units(&scratch.path("t.json")), [2, 2]);
 }

@@ -52,6 +52,11 @@ pub fn assert_refused<T: Debug>(result: xclhost::Result<T>, kind: xclhost::Error
     assert_eq!(error.kind(), kind, "{error}");
 }
 
+/// The bytes of a raw file of these.
+pub fn words(values: impl IntoIterator<Item = u32>) -> Vec<u8> {
+    values.into_iter().flat_map(u32::to_le_bytes).collect()
+}
+
 pub fn cards() -> Vec<Device> {
     Device::all().unwrap().into_iter().filter(|device| device.kind() == DeviceKind::Card).collect()
 }

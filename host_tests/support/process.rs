@@ -13,6 +13,8 @@ use super::{Scratch, assert_has};
 pub const XCLHOST: &str = env!("CARGO_BIN_EXE_xclhost");
 /// Only there to turn a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(300);
+/// Set by `make soak`, whose tests take longer than that.
+const SOAKING: &str = "XCLHOST_TEST_SOAK";
 /// Set for a test that is being run again by itself.
 const CHILD: &str = "XCLHOST_TEST_CHILD";
 
@@ -39,7 +41,8 @@ impl Finish for Command {
         let mut child =
             self.stdout(files[0].try_clone().unwrap()).stderr(files[1].try_clone().unwrap()).spawn().unwrap();
         let started = Instant::now();
-        while child.try_wait().unwrap().is_none() && started.elapsed() < PATIENCE {
+        let patience = if std::env::var_os(SOAKING).is_some() { 12 * PATIENCE } else { PATIENCE };
+        while child.try_wait().unwrap().is_none() && started.elapsed() < patience {
             std::thread::sleep(Duration::from_millis(5));
         }
         child.kill().unwrap();
@@ -106,7 +109,8 @@ pub fn in_child(wrapper: &[&str], variables: &[(&str, &str)], body: impl FnOnce(
     let scratch = Scratch::new();
     let mut child = scratch.command("env");
     child.args(wrapper).arg(std::env::current_exe().unwrap()).env(CHILD, "1").envs(variables.iter().copied());
-    let ran = child.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]).finish();
+    let ran =
+        child.args(["--exact", std::thread::current().name().unwrap(), "--nocapture", "--include-ignored"]).finish();
     assert!(ran.stdout.contains("test result: ok. 1 passed"), "{}\n{}", ran.stdout, ran.stderr);
     Some(ran)
 }

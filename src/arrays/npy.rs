@@ -108,6 +108,7 @@ pub(super) fn header(dtype: &Dtype, shape: &[usize]) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::mutation;
 
     const RECORD: &str = "{'descr': [(('title', \"it's\"), '>i2', (2L, 3)), ('', '|V4'), ('\\xe9', [('z', '<c8')])], 'fortran_order': True, 'shape': (5,), }";
 
@@ -129,20 +130,10 @@ mod tests {
     }
 
     #[test]
-    fn no_mutation_panics_or_takes_much_memory() {
-        let pieces: [&[u8]; 8] = [b"99999999999", b"0", b"(", b"[", b"'", b"\\", b"U", b"\xff"];
-        let accepted = (0..20_000).filter(|&seed| {
-            let (mut rng, mut text) = (fastrand::Rng::with_seed(seed), RECORD.as_bytes().to_vec());
-            for _ in 0..rng.u8(1..3) {
-                let at = rng.usize(..text.len());
-                text.splice(at..at + rng.usize(..2), rng.choice(pieces).unwrap().iter().copied());
-            }
-            let (read, used) = crate::support::allocations::measure(|| {
-                read(&file(&text)[..]).map(|header| header.dtype.swapped_words())
-            });
-            assert!(used.peak < 1 << 20, "seed {seed}");
-            read.is_ok()
-        });
-        assert!(accepted.count() > 500);
+    fn mutations_are_survived() {
+        let words = |bytes: &[u8]| read(bytes).map(|header| header.dtype.swapped_words());
+        let pieces = ["(", "[", "'", "\\", "U"];
+        mutation::survive(RECORD.as_bytes(), &pieces, |text| words(&file(text)));
+        mutation::survive(&[file(RECORD.as_bytes()), vec![0; 40]].concat(), &pieces, words);
     }
 }

@@ -141,7 +141,7 @@ impl<'a> Ledger<'a> {
         divide: impl FnOnce(Option<Division>) -> Result<(Division, T)>,
     ) -> Result<(Batch, T)> {
         if restart {
-make_room_for(&self.own("lock")).doing("begin the batch again")?;
+            make_room_for(&self.own("lock")).doing("begin the batch again")?;
             self.clear();
             let _ = fs::remove_file(beside(self.first, ".complete"));
         }

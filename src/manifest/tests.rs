@@ -130,17 +130,15 @@ fn the_schema_has_the_keys_that_are_read() {
 }
 
 #[test]
-fn no_mutation_panics() {
+fn mutations_are_survived() {
     let valid = "version: 1\nx-a: &a { kernels: [k] }\ncards:\n  - <<: *a\n    select: { bdf: 3b:00.1 }\n    xclbin: \"é.xclbin\"\n\
                  fallback:\n  k: { source: k.cl, global: [n / 2], local: 4 }\n";
-    let pieces: Vec<&str> =
-        valid.split_inclusive([' ', '\n', ':']).chain(["*", "&", "!", "? ", "- ", "|", "'", "%", "\u{85}"]).collect();
-    let accepted = (0..3000).filter(|&seed| {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let mut words: Vec<&str> = valid.split_inclusive([' ', '\n', ':']).collect();
-        let at = rng.usize(..words.len());
-        words[at] = rng.choice(&pieces).unwrap();
-        parse(&words.concat()).inspect_err(|error| assert!(error.to_string().starts_with("conf/m.yaml"))).is_ok()
+    let pieces: Vec<&str> = valid
+        .split_inclusive([' ', '\n', ':'])
+        .chain(["*a", "&", "!", "? ", "- ", "[", "|", "'", "%", "\u{85}"])
+        .collect();
+    crate::support::mutation::survive(valid.as_bytes(), &pieces, |bytes| {
+        let read = parse(&String::from_utf8_lossy(bytes));
+        read.inspect_err(|error| assert!(error.to_string().starts_with("conf/m.yaml")))
     });
-    assert!((100..2000).contains(&accepted.count()));
 }

@@ -4,6 +4,8 @@
 pub(crate) mod allocations;
 pub mod directories;
 pub mod files;
+#[cfg(test)]
+pub(crate) mod mutation;
 pub mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

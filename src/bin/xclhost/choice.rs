@@ -1,10 +1,10 @@
 //! How `validate` and `bench` choose their kernels and devices.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use xclhost::internal::workloads::Workload;
 use xclhost::internal::{self, DEFAULT_PLATFORM, Mode, Plan, Platform};
-use xclhost::{DeviceKind, Devices, Manifest, Result, Target};
+use xclhost::{DeviceKind, Devices, Error, ErrorKind, Manifest, Result, Target};
 
 use crate::{Status, built_in, emulate, output};
 
@@ -41,6 +41,14 @@ impl From<Kind> for DeviceKind {
 impl Choice {
     pub fn manifest(&self) -> Result<Option<Manifest>> {
         self.manifest.as_ref().map(Manifest::open).transpose()
+    }
+
+    /// Refuses to write over the manifest.
+    pub fn check_output(&self, path: &Path) -> Result<()> {
+        if self.manifest.as_ref().is_some_and(|manifest| internal::is_same_file(manifest, path)) {
+            return Err(Error::new(ErrorKind::Input, format!("{} is the manifest; name another file", path.display())));
+        }
+        Ok(())
     }
 
     fn wants_cards(&self) -> bool {

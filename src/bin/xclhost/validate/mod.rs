@@ -50,6 +50,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         let manifest = self.choice.manifest()?;
+        self.trace.iter().try_for_each(|path| self.choice.check_output(path))?;
         if let Some(status) = self.choice.run_emulated(manifest.as_ref())? {
             return Ok(status);
         }
