@@ -25,6 +25,7 @@ mod settings;
 mod sharing;
 mod soak;
 mod speed;
+mod stored;
 mod swap;
 mod traps;
 mod trust;

@@ -26,6 +26,7 @@ pub const PYTHON: Need =
 pub const SLURM: Need = Need("Slurm and MUNGE", || {
     ["slurmctld", "slurmd", "munged"].iter().all(|name| Path::new("/usr/sbin").join(name).exists())
 });
+pub const X86_64: Need = Need("an x86-64 processor", || cfg!(target_arch = "x86_64"));
 pub const ROOT: Need = Need("root, to act as another user", || runs("setpriv", &["--reuid=65534", "true"]));
 pub const NAMESPACES: Need = Need("mount namespaces", || runs("unshare", &["-rm", "true"]));
 pub const CORPUS: Need = Need("the corpus of real files, in XCLHOST_CORPUS", || super::corpus().is_dir());

@@ -80,6 +80,7 @@ pub(super) fn run(
     Ok(())
 }
 
+/// These words are stored, so they are part of the format.
 fn facts(hashes: &[String], call: &Call, request: &Request) -> Facts {
     let mut facts = vec![("the kernel".to_owned(), format!("{} {}", request.kernel, hashes.join(" ")))];
     facts.push((

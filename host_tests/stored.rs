@@ -1,0 +1,69 @@
+//! A sample of each version of each stored format opens whole. Samples are added, and never changed.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use crate::support::rig::{Rig, uuid};
+use crate::support::{Finish, Scratch, source, words};
+
+/// A copy of the samples, and an input for their kernel. The images hold x86-64 code.
+fn samples() -> Scratch {
+    let scratch = Scratch::new();
+    let mut copy = scratch.command("cp");
+    copy.args(["-R", "--no-preserve=mode"]).arg(source("host_tests/fixtures/stored/.")).arg(".").finish().exits(0);
+    scratch.command("chmod").args(["-R", "go-w", "."]).finish().exits(0);
+    scratch.write("x.bin", words(0..8));
+    scratch
+}
+
+#[track_caller]
+fn doubles(scratch: &Scratch, arguments: &str) -> serde_json::Value {
+    let ran = scratch.xclhost(&format!("run twice --out y=y.bin --json {arguments}")).finish().exits(0);
+    assert_eq!(fs::read(scratch.path("y.bin")).unwrap(), words((0..8).map(|x| 2 * x)));
+    fs::remove_file(scratch.path("y.bin")).unwrap();
+    ran.json()
+}
+
+#[test]
+fn image_2_and_manifest_1() {
+    needs!(XRT, POCL, X86_64);
+    let scratch = samples();
+    fs::create_dir(scratch.path("sw_emu")).unwrap();
+    let on_cards = doubles(&scratch, "--manifest manifest-1.yaml --batch x=x.bin:u32:4x2 n=2");
+    assert_eq!(on_cards["devices"].as_array().unwrap().len(), 2);
+    doubles(&scratch, "--manifest manifest-1.yaml --device cpu x=x.bin n=8");
+}
+
+#[test]
+fn object_2() {
+    needs!(XRT, X86_64);
+    let scratch = samples();
+    let link = "emulate --stand-ins -- v++ --link -t sw_emu --platform u250 object-2.xo -o k.xclbin";
+    scratch.xclhost(link).finish().exits(0);
+    doubles(&scratch, "--xclbin k.xclbin x=x.bin n=8");
+}
+
+#[test]
+fn batch_1() {
+    needs!(XRT, X86_64);
+    let scratch = samples();
+    fs::rename(scratch.path("batch-1"), scratch.path("y.bin.partial")).unwrap();
+    // Nothing can give the input its old time.
+    let (input, record) = (fs::metadata(scratch.path("x.bin")).unwrap(), "y.bin.partial/batch.json");
+    let now = format!("{}.{:09}", input.ctime(), input.ctime_nsec());
+    scratch.write(record, scratch.read(record).replace("1798217633.826379499", &now));
+    assert_eq!(doubles(&scratch, "--xclbin image-2.xclbin --batch x=x.bin:u32:4x2 n=2")["events"], 2);
+}
+
+#[test]
+fn store_1() {
+    needs!(XRT, HEADERS, X86_64);
+    let scratch = samples();
+    let (rig, first) = (Rig::new(&scratch, 1), uuid(scratch.path("image-2.xclbin")));
+    fs::rename(scratch.path("store-1"), rig.path("store")).unwrap();
+    let changes = rig.bare(&scratch, "history --json").finish().exits(0).json()["changes"].take();
+    assert_eq!([&changes[1]["status"], &changes[1]["cards"][0]["before"]], ["applied", &first]);
+    rig.card(0).set("xclbinuuid", changes[1]["cards"][0]["uuid"].as_str().unwrap());
+    rig.xclhost(&scratch, "rollback").finish().exits(0);
+    assert_eq!(rig.holding(), [first]);
+}
