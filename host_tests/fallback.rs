@@ -3,6 +3,7 @@
 use xclhost::{DeviceKind, Devices, ErrorKind, NdRange, Source};
 
 use crate::library::{offset, operands};
+use crate::support::rig::{Rig, driver};
 use crate::support::{Finish, Scratch, assert_refused, emulated, in_child, loaded};
 
 const ADD: &str = "__kernel void add(__global const uint *a, __global const uint *b, __global uint *sum, uint n) {
@@ -75,4 +76,17 @@ fn a_build_error_shows_the_compilers_log() {
     scratch.write("m.yaml", "version: 1\nfallback:\n  factorial: { source: broken.cl }\n");
     let ran = scratch.xclhost("validate async-transfer --manifest m.yaml").finish();
     ran.exits(2).prints(&["does not compile", "broken.cl:2", "misspelt"]);
+}
+
+#[test]
+fn a_device_from_before_opencl_1_2_is_left_out() {
+    needs!(POCL, HEADERS, COMPILER);
+    let scratch = Scratch::new();
+    let rig = Rig::new(&scratch, 0);
+    let validate = |version: &str| {
+        let mut command = rig.bare(&scratch, "validate vec-scale --device cpu --size 8");
+        command.env("OPENCL_DYLIB_PATH", driver()).env("STAND_IN_DEVICE_VERSION", version).finish()
+    };
+    validate("OpenCL 1.2 stand-in").exits(0);
+    validate("OpenCL 1.1 stand-in").exits(3).says(&["leaving out", "older than OpenCL 1.2"]);
 }

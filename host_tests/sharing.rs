@@ -5,12 +5,12 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use xclhost::{ErrorKind, Manifest};
+use xclhost::{Devices, ErrorKind, Manifest};
 
 use crate::library::offset;
 use crate::program::Bench;
 use crate::support::rig::{Rig, on_rig, uuid};
-use crate::support::{Finish, Scratch, assert_refused, emulated};
+use crate::support::{Finish, Scratch, assert_refused, emulated, loaded};
 
 /// A process that holds a card's lock until its input ends.
 fn holder(scratch: &Scratch, rig: &Rig, card: usize, options: &[&str]) -> Child {
@@ -38,13 +38,50 @@ fn a_card_in_use_can_be_shared_but_not_reprogrammed() {
         scratch.xclhost("program m.yaml").finish().exits(3).says(&["card 1 (0000:00:01.0)", &this, "--wait SECONDS"]);
         scratch.xclhost("program m.yaml --wait 0.3").finish().exits(3).says(&["waiting for", &this]);
         assert_eq!((rig.card(0).downloads(), &rig.holding()[1], offset(&mut slot)), (0, &uuid(a), 0));
+    });
+}
 
+/// Uses image `a` on every card, and leaves `m.yaml` asking for `b`.
+fn use_a_and_ask_for_b(scratch: &Scratch) -> Devices {
+    scratch.image("b.xclbin", "-D OFFSET=1", "");
+    scratch.manifest(&["xclbin: b.xclbin"]);
+    loaded(scratch.image("a.xclbin", "", ""))
+}
+
+#[test]
+fn a_queued_change_goes_ahead_once_the_card_is_let_go_on_old_xrt() {
+    on_rig(1, |scratch, rig| {
+        let devices = use_a_and_ask_for_b(scratch);
         let mut queued = scratch.xclhost("program m.yaml --wait 200").stderr(Stdio::piped()).spawn().unwrap();
         let mut said = BufReader::new(queued.stderr.take().unwrap()).lines();
         assert!(said.any(|line| line.unwrap().contains("waiting for")));
-        drop(slot);
+        drop(devices);
         assert!(queued.wait().unwrap().success());
-        assert_eq!(rig.holding(), [uuid(scratch.path("b.xclbin")), uuid(scratch.path("b.xclbin"))]);
+        assert_eq!(rig.holding(), [uuid(scratch.path("b.xclbin"))]);
+    });
+}
+
+#[test]
+fn a_card_stays_locked_until_its_host_ends_on_new_xrt() {
+    on_rig(1, |scratch, rig| {
+        drop(use_a_and_ask_for_b(scratch));
+        scratch.xclhost("program m.yaml").finish().exits(3).says(&[&format!("in use by pid {}", std::process::id())]);
+        Manifest::open(scratch.path("m.yaml")).unwrap().apply().unwrap();
+        assert_eq!(rig.holding(), [uuid(scratch.path("b.xclbin"))]);
+    });
+}
+
+#[test]
+fn a_host_in_a_container_is_not_in_its_own_way() {
+    on_rig(1, |scratch, rig| {
+        let devices = use_a_and_ask_for_b(scratch);
+        let swap = || Manifest::open(scratch.path("m.yaml")).unwrap().apply();
+        rig.card(0).used_by(&[4_000_000, 4_000_001]);
+        assert_refused(swap(), ErrorKind::Busy, &["pid 4000001"]);
+        // The driver gives its number outside the container, once for each context.
+        rig.card(0).used_by(&[4_000_000, 4_000_000]);
+        swap().unwrap();
+        assert_eq!(offset(&mut devices.kernel("add").unwrap().slot().unwrap()), 1);
     });
 }
 

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use xclhost::{Devices, ErrorKind, Xclbin};
+use xclhost::{Devices, ErrorKind, Out, Xclbin};
 
 use crate::library::{offset, operands};
 use crate::support::rig::on_rig;
@@ -46,6 +46,33 @@ fn a_buffer_is_bound_before_it_is_mapped_and_mapped_once() {
         slot.run((&a, &b, &mut sum, 4)).unwrap();
         assert_eq!(sum.read().unwrap()[3], 103);
         assert_eq!(rig.calls(), ["set 3", "upload 3", "launch", "download 1"]);
+    });
+}
+
+#[test]
+fn the_driver_supplies_the_pages_of_a_buffer_in_the_host_bank() {
+    on_rig(1, |scratch, rig| {
+        let kernel = loaded(scratch.image("k.xclbin", "", "sp=add_1.b:HOST[0]")).kernel("add").unwrap();
+        assert_eq!(offset(&mut kernel.slot().unwrap()), 0);
+        assert_eq!(rig.buffers(), ["heap", "driver", "heap"]);
+    });
+}
+
+#[test]
+fn a_shell_without_dma_moves_only_whole_blocks() {
+    on_rig(1, |scratch, rig| {
+        rig.card(0).set("nodma", "1");
+        let mut devices = loaded(scratch.image("k.xclbin", "", ""));
+        devices.declare_elementwise("add", "n");
+        let kernel = devices.kernel("add").unwrap();
+        assert_eq!(offset(&mut kernel.slot().unwrap()), 0);
+        // These calls move only the front of their buffers.
+        let (add, mut sum) = (kernel.elementwise().unwrap(), [0u32; 3]);
+        for b in [10u32, 20] {
+            add.run((&[1u32, 2, 3][..], &[b; 3][..], Out(&mut sum), 3)).unwrap();
+            assert_eq!(sum, [b + 1, b + 2, b + 3]);
+        }
+        assert_eq!(rig.buffers(), ["driver"; 6]);
     });
 }
 

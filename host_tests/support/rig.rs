@@ -72,6 +72,11 @@ impl Rig {
         calls.lines().map(str::to_owned).collect()
     }
 
+    /// Where the host's pages of each buffer so far came from: `heap` or `driver`.
+    pub fn buffers(&self) -> Vec<String> {
+        Card(self.root.clone()).get("buffers").lines().map(str::to_owned).collect()
+    }
+
     /// `xclhost` on the tree alone, with no emulator.
     pub fn bare(&self, scratch: &Scratch, arguments: &str) -> Command {
         let mut command = scratch.xclhost(arguments);

@@ -90,6 +90,11 @@ impl Banks {
         self.place(reach).map(|place| self.size(place))
     }
 
+    /// Whether that bank is in host memory. The driver goes by its tag.
+    pub fn is_host(&self, reach: &BTreeSet<Place>) -> bool {
+        self.place(reach).is_some_and(|place| self.xclbin.banks()[place.first].tag.eq_ignore_ascii_case("HOST[0]"))
+    }
+
     /// Makes room for a buffer for the argument `name`, which has this reach.
     pub fn reserve(self: &Arc<Self>, name: &str, reach: &BTreeSet<Place>, size: u64) -> Result<Reservation> {
         let Some(place) = self.place(reach) else {

@@ -29,6 +29,7 @@ pub(crate) use self::usage::{Usage, User};
 use crate::Target;
 use crate::error::{Result, bail};
 use crate::fault::FaultLog;
+use crate::installed::xrt::Xrt;
 use crate::opencl::{Context, DeviceKind, Found};
 use crate::support::{lock, text};
 use crate::xclbin::Xclbin;
@@ -56,6 +57,8 @@ struct Held {
     image: Weak<Image>,
     seat: Weak<Seat>,
     lock: Weak<CardLock>,
+    /// Keeps the lock for good, where XRT keeps the card for good.
+    lasting_lock: Option<Arc<CardLock>>,
 }
 
 impl Device {
@@ -195,7 +198,12 @@ impl Device {
     }
 
     fn set_image(&self, image: &Arc<Image>) {
-        lock(&self.0.held).image = Arc::downgrade(image);
+        let mut held = lock(&self.0.held);
+        held.image = Arc::downgrade(image);
+        // The driver does not list such a process, and would only refuse another's load.
+        if Xrt::find().is_some_and(|xrt| xrt.holds_cards_until_exit()) {
+            held.lasting_lock = held.lock.upgrade();
+        }
     }
 
     fn seat(&self) -> Arc<Seat> {

@@ -138,7 +138,7 @@ fn problem(node: &Node, bdf: &str, shell: Option<&str>) -> Option<String> {
     }
     if node.text("ready").is_some_and(|ready| ready != "0x1") || node.number::<u32>("dev_offline") == Some(1) {
         return Some(format!(
-            "the driver says that it is not ready; try `xbutil reset --device {bdf}`, and see `sudo xbmgmt examine` for its shell"
+            "the driver says that it is not ready; try `xbutil reset --device {bdf}` (`xrt-smi` from XRT 2.18 on), and see `sudo xbmgmt examine` for its shell"
         ));
     }
     let file = node.device_file()?;

@@ -1,5 +1,6 @@
 //! What the kernel's driver says of a card. Any node may be missing or refuse to be read.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::support::files;
@@ -78,8 +79,8 @@ impl Node {
         Some(uuids.find(|uuid| !uuid.is_nil()).map(|uuid| uuid.to_string()))
     }
 
-    /// The processes that have the card's image open.
-    pub fn clients(&self) -> Vec<u32> {
+    /// The processes that have a compute unit open. The driver lists one once for each of its contexts.
+    pub fn clients(&self) -> BTreeSet<u32> {
         let text = self.text("kdsstat").unwrap_or_default();
         let list = text.split_once("client pid:").unwrap_or_default().1;
         list.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()

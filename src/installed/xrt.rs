@@ -43,6 +43,12 @@ impl Xrt {
         self.minor < 20
     }
 
+    /// From 2.23, XRT's OpenCL layer keeps the last image that a process loaded locked on its card,
+    /// even once the program and the context are released.
+    pub fn holds_cards_until_exit(&self) -> bool {
+        self.minor >= 23
+    }
+
     pub fn opencl_library(&self) -> PathBuf {
         self.libraries.join("libxilinxopencl.so.2")
     }

@@ -109,6 +109,12 @@ fn describe(platform: &Platform, device: Device) -> opencl3::Result<Option<Found
         kind if kind & cl::CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
         _ => return Ok(None),
     };
+    if kind != DeviceKind::Card
+        && let Some(lack) = lack(&device)?
+    {
+        log::warn!("leaving out {}, which {lack}", text(device.name()?.as_bytes()));
+        return Ok(None);
+    }
     let ask_xrt = |query| (kind == DeviceKind::Card).then(|| device.get_data(query).ok()).flatten();
     let bdf = match kind {
         DeviceKind::Card => ask_xrt(DEVICE_PCIE_BDF).map(|bytes| text(&bytes)).filter(|bdf| bdf.contains(':')),
@@ -132,6 +138,20 @@ fn describe(platform: &Platform, device: Device) -> opencl3::Result<Option<Found
         largest_buffer: if kind == DeviceKind::Card { None } else { Some(device.max_mem_alloc_size()?) },
         no_dma: ask_xrt(DEVICE_NODMA).is_some_and(|flag| flag.iter().any(|&byte| byte != 0)),
     }))
+}
+
+/// What keeps a GPU or a CPU device from building and running OpenCL C for us. XRT's answers to
+/// these questions say nothing of a card.
+fn lack(device: &Device) -> opencl3::Result<Option<&'static str>> {
+    let version = device.version()?;
+    let is_too_old = ["OpenCL 1.0", "OpenCL 1.1"].iter().any(|old| version.starts_with(old));
+    let lacks = [
+        (is_too_old, "is older than OpenCL 1.2"),
+        (!device.available()?, "is not available"),
+        (!device.compiler_available()?, "has no compiler"),
+        (!device.endian_little()?, "is big-endian"),
+    ];
+    Ok(lacks.into_iter().find_map(|(holds, lack)| holds.then_some(lack)))
 }
 
 /// A driver's string, without its terminator and padding.

@@ -12,12 +12,17 @@ use opencl3::memory::{self as cl, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_P
 
 use super::numa::Preference;
 use super::status::Status;
-use super::{Context, DeviceKind, Handle, KernelObject};
+use super::{Context, DeviceKind, Found, Handle, KernelObject};
 use crate::error::{Result, error};
 use crate::support::lock;
 
 /// A shell without a DMA engine moves whole blocks of this size.
 const NO_DMA_BLOCK: usize = 64;
+
+/// The least size that the device can move, and that covers `size` bytes.
+pub(super) fn whole_blocks(device: &Found, size: usize) -> usize {
+    if device.no_dma { size.next_multiple_of(NO_DMA_BLOCK) } else { size }
+}
 
 pub(crate) struct Memory {
     pub(super) on_device: Handle,
@@ -35,19 +40,28 @@ unsafe impl Send for Memory {}
 // SAFETY: as above.
 unsafe impl Sync for Memory {}
 
+/// What a buffer is wanted for.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    /// The kernel's argument, whose bank it goes in.
+    pub index: usize,
+    pub size: usize,
+    /// Whether that bank is `HOST[0]`, which is host memory that the driver has set aside.
+    pub is_in_host_bank: bool,
+}
+
 impl Memory {
-    /// Makes a zeroed buffer of at least `size` bytes, in a bank that argument `index` reaches.
+    /// Makes a zeroed buffer of at least the size that was asked for.
     pub fn new(
         context: &Arc<Context>,
         kernel: &mut KernelObject,
-        index: usize,
-        size: usize,
+        Request { index, size, is_in_host_bank }: Request,
         timeout: Option<Duration>,
     ) -> Result<Self> {
         const ACTION: &str = "make the buffer";
         let device = &context.device;
         let _near = device.numa_node.and_then(Preference::for_node);
-        let size = size.max(1).next_multiple_of(if device.no_dma { NO_DMA_BLOCK } else { 1 });
+        let size = whole_blocks(device, size.max(1));
         let create = |flags| {
             // SAFETY: there is no host pointer.
             let raw =
@@ -55,8 +69,9 @@ impl Memory {
             raw.map(|raw| Handle { raw, release: cl::release_mem_object }).to(ACTION)
         };
         let (on_device, staging, host) = if device.kind == DeviceKind::Card {
-            // A shell without DMA refuses every kind of host pointer.
-            let buffer = create(if device.no_dma { 0 } else { CL_MEM_ALLOC_HOST_PTR })?;
+            // `CL_MEM_ALLOC_HOST_PTR` is heap memory that XRT pins. In these two cases the driver
+            // refuses that, and supplies the pages itself.
+            let buffer = create(if device.no_dma || is_in_host_bank { 0 } else { CL_MEM_ALLOC_HOST_PTR })?;
             // Setting the argument binds the bank, and must come before the map. XRT's extension
             // that does both in one call frees the buffer under the kernel if the bank is full.
             kernel.set_handle(index, &buffer).to(ACTION)?;

@@ -22,7 +22,7 @@ use std::ffi::c_void;
 pub use self::discover::DeviceKind;
 pub(crate) use self::discover::{Found, HOW_TO_INSTALL, discover};
 pub(crate) use self::event::{Ending, Event};
-pub(crate) use self::memory::Memory;
+pub(crate) use self::memory::{Memory, Request};
 pub(crate) use self::program::{Context, Declared, KernelObject, Program};
 pub(crate) use self::queue::{Grid, Queue, Transfer};
 pub(crate) use self::setup::{apply as change_environment, has_xrt_entry, prepare};

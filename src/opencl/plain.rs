@@ -11,7 +11,7 @@ use opencl3::memory::CL_MIGRATE_MEM_OBJECT_HOST;
 use opencl3::types::CL_NON_BLOCKING;
 
 use super::status::Status;
-use super::{Context, DeviceKind, KernelObject, Memory, Queue};
+use super::{Context, DeviceKind, KernelObject, Memory, Queue, Request};
 use crate::error::Result;
 
 /// Buffers go by their position.
@@ -46,12 +46,12 @@ pub(crate) struct Plain {
 }
 
 impl Plain {
-    /// Makes a buffer for each `(argument, bytes)`, and sets and uploads it. The kernel's other
+    /// Makes a buffer for each request, and sets and uploads it. The kernel's other
     /// arguments must be set already.
-    pub fn new(context: &Arc<Context>, mut kernel: KernelObject, buffers: &[(usize, usize)]) -> Result<Self> {
-        let mut make = |&(argument, size): &(usize, usize)| {
-            let memory = Memory::new(context, &mut kernel, argument, size, None)?;
-            kernel.set_buffer(argument, &memory).map(|()| memory)
+    pub fn new(context: &Arc<Context>, mut kernel: KernelObject, buffers: &[Request]) -> Result<Self> {
+        let mut make = |&request: &Request| {
+            let memory = Memory::new(context, &mut kernel, request, None)?;
+            kernel.set_buffer(request.index, &memory).map(|()| memory)
         };
         let buffers: Vec<Memory> = buffers.iter().map(&mut make).collect::<Result<_>>()?;
         let (queues, is_card) =

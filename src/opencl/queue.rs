@@ -10,6 +10,7 @@ use opencl3::types::CL_NON_BLOCKING;
 use smallvec::SmallVec;
 
 use super::discover::Found;
+use super::memory::whole_blocks;
 use super::status::Status;
 use super::{DeviceKind, Ending, Event, Handle, KernelObject, Memory};
 use crate::error::{Result, bail};
@@ -34,12 +35,13 @@ impl<'a> Transfer<'a> {
         Self::front(memory, memory.size)
     }
 
+    /// At least the first `size` bytes.
     pub fn front(memory: &'a Memory, size: usize) -> Self {
-        Self::from(memory, memory.host.as_ptr(), size)
+        Self::with_host(memory, memory.host.as_ptr(), whole_blocks(&memory.context.device, size))
     }
 
     /// With other host memory in place of the buffer's own.
-    pub fn from(memory: &'a Memory, host: *mut u8, size: usize) -> Self {
+    pub fn with_host(memory: &'a Memory, host: *mut u8, size: usize) -> Self {
         Self { memory, host, size: size.min(memory.size) }
     }
 

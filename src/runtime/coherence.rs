@@ -67,7 +67,9 @@ impl State {
         let memory = self.memory.as_ref()?;
         Some(match part {
             Part::Front(size) if self.is_resident || !is_upload => Transfer::front(memory, size),
-            Part::Outside(window) if window.is_input || !is_upload => Transfer::from(memory, window.start, window.size),
+            Part::Outside(window) if window.is_input || !is_upload => {
+                Transfer::with_host(memory, window.start, window.size)
+            }
             _ => Transfer::whole(memory),
         })
     }

@@ -17,7 +17,7 @@ use crate::xclbin::loadable::Loadable;
 ///
 /// [`Manifest::apply`](crate::Manifest::apply) makes one, or it can be put together by hand. Its
 /// cards are locked against other processes' reprogramming until it, and all that came from it, is
-/// dropped. If this process reprograms one, lookups wait for that and then find the new kernels.
+/// dropped; from XRT 2.23 on, until the process ends. If this process reprograms one, lookups wait for that and then find the new kernels.
 #[derive(Default)]
 pub struct Devices(Mutex<Contents>);
 

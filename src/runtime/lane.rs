@@ -97,12 +97,11 @@ impl Lane {
     pub fn allocate(&self, id: u64, position: usize, size: usize, keep: impl FnOnce(Memory)) -> Result<()> {
         let mut objects = lock(&self.objects);
         let (binding, timeout) = (&mut self.open(&mut objects)?.binding, *lock(&self.timeout));
-        let (context, index) = (self.unit.device.context()?, self.unit.parameters[position].index);
+        let (context, request) =
+            (self.unit.device.context()?, self.unit.request(&self.unit.parameters[position], size));
         // Making it sets the argument on a card, and elsewhere leaves that to the first launch.
         let set = self.unit.image.is_some().then_some(id);
-        binding
-            .replace(&self.unit, position, set, |kernel| Memory::new(&context, kernel, index, size, timeout))
-            .map(keep)
+        binding.replace(&self.unit, position, set, |kernel| Memory::new(&context, kernel, request, timeout)).map(keep)
     }
 
     /// XRT's kernel objects keep their arguments, so one that has this buffer must go with it.
@@ -221,6 +220,8 @@ impl Lane {
             state.record(&submission, *access, *uploads);
         }
         if submission.refusal.is_some() {
+            // A wait with a limit only polls, which need not start what is in the queue.
+            let _ = queue.submit();
             submission.wait()?;
         }
         Ok(submission)

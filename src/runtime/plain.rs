@@ -19,7 +19,7 @@ impl Slot {
             unsafe { kernel.set_scalar(parameter.index, &parameter.encode(value)?) }?;
         }
         let buffer = |&(name, size)| {
-            find(name).and_then(|found| found.check_element(Element::UNTYPED).map(|()| (found.index, size)))
+            find(name).and_then(|found| found.check_element(Element::UNTYPED).map(|()| unit.request(found, size)))
         };
         Plain::new(&unit.device.context()?, kernel, &buffers.iter().map(buffer).collect::<Result<Vec<_>>>()?)
     }

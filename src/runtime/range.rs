@@ -71,6 +71,10 @@ impl NdRange {
         if let Some(required) = required.filter(|&required| Some(required) != local) {
             bail!(Input, "the kernel requires work-groups of {required:?}; remove `local`, or make it the same");
         }
+        // A GPU refuses this, but XRT would run a part of each group.
+        if let Some(required) = required.filter(|required| required[self.global.len()..].iter().any(|&side| side > 1)) {
+            bail!(Input, "the kernel requires work-groups of {required:?}; give `global` as many dimensions");
+        }
         let mut global = [1; 3];
         for (dimension, extent) in self.global.iter().enumerate() {
             let items = match extent {
@@ -111,5 +115,6 @@ mod tests {
                 .to_string()
                 .contains("requires work-groups of [8, 4, 1]")
         );
+        assert!(resolve(NdRange::new([32])).unwrap_err().to_string().contains("as many dimensions"));
     }
 }

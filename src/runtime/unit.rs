@@ -9,7 +9,7 @@ use super::parameter::Parameter;
 use super::{NdRange, Source, source_build};
 use crate::device::{Device, Image, Usage, banks};
 use crate::error::{Error, Result, bail, error};
-use crate::opencl::{Grid, KernelObject, Program};
+use crate::opencl::{Grid, KernelObject, Program, Request};
 use crate::support::text;
 use crate::xclbin::{self, ArgKind};
 
@@ -129,6 +129,12 @@ impl Unit {
             (Some(image), _) => image.kernel_object(&self.short_name()),
             (None, program) => program.as_ref().ok_or_else(|| self.stale())?.kernel(&self.kernel),
         }
+    }
+
+    /// What to ask for, to have a buffer of `size` bytes for the parameter.
+    pub fn request(&self, parameter: &Parameter, size: usize) -> Request {
+        let is_in_host_bank = self.image.as_ref().is_some_and(|image| image.banks.is_host(&parameter.reach));
+        Request { index: parameter.index, size, is_in_host_bank }
     }
 
     /// The parameters, as C would declare them.

@@ -163,6 +163,7 @@ impl Kind {
     pub const DEBUG_IP_LAYOUT: Self = Self(9);
     pub const CLOCK_FREQ_TOPOLOGY: Self = Self(11);
     pub const BUILD_METADATA: Self = Self(14);
+    pub const BITSTREAM_PARTIAL_PDI: Self = Self(19);
     pub const PARTITION_METADATA: Self = Self(20);
     pub const GROUP_TOPOLOGY: Self = Self(26);
     pub const GROUP_CONNECTIVITY: Self = Self(27);

@@ -11,6 +11,7 @@ use super::container::{Container, damaged};
 use super::design::{self, Design};
 use super::layout::{self, Connection, DebugIp, Header, IpData, Kind, MemData, SectionHeader};
 use super::model::ArgKind;
+use crate::Target;
 use crate::error::{Result, bail};
 
 /// The version of the images that `xclhost build` writes.
@@ -68,7 +69,10 @@ pub(crate) fn check_format(format: Option<u32>) -> Result<()> {
 
 fn check(file: &Container<'_>, design: &Design) -> Result<()> {
     check_format(design.format)?;
-    for kind in [Kind::BITSTREAM, Kind::EMBEDDED_METADATA, Kind::MEM_TOPOLOGY, Kind::IP_LAYOUT, Kind::CONNECTIVITY] {
+    // A Versal card takes its logic in a section of another kind.
+    let is_versal = design.target == Target::Hw && file.section(Kind::BITSTREAM_PARTIAL_PDI).is_some();
+    let logic = if is_versal { Kind::BITSTREAM_PARTIAL_PDI } else { Kind::BITSTREAM };
+    for kind in [logic, Kind::EMBEDDED_METADATA, Kind::MEM_TOPOLOGY, Kind::IP_LAYOUT, Kind::CONNECTIVITY] {
         if file.section(kind).is_none_or(<[u8]>::is_empty) {
             bail!(
                 Input,

@@ -143,6 +143,17 @@ fn a_missing_section_is_named() {
 }
 
 #[test]
+fn only_a_real_card_takes_a_versal_image() {
+    let versal = |target| {
+        Sample { target, ..sample() }.edited(|sections| {
+            sections.iter_mut().find(|section| section.0 == Kind::BITSTREAM).unwrap().0 = Kind::BITSTREAM_PARTIAL_PDI;
+        })
+    };
+    assert!(Loadable::new(&versal(Target::Hw).unwrap()).is_ok());
+    assert!(refusal(versal(Target::SwEmu)).contains("no BITSTREAM section"));
+}
+
+#[test]
 fn what_xrt_would_trip_over_is_not_loadable() {
     let sample = sample();
     let connection = |arg_index, mem_index| {
