@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod api;
 mod arguments;
 mod bare_machine;
 mod build;

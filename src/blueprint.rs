@@ -264,7 +264,7 @@ impl Description {
             .to_owned(),
             args: self.parameters.iter().enumerate().map(arg).collect(),
             work_group: self.work_group,
-            ..Kernel::default()
+            ..Kernel::empty()
         }
     }
 }

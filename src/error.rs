@@ -28,6 +28,14 @@ pub enum ErrorKind {
 }
 
 /// An error whose message gives the cause and, where there is one, the remedy.
+///
+/// ```
+/// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
+/// let error = devices.kernel("vectormul").unwrap_err();
+/// assert_eq!(error.kind(), xclhost::ErrorKind::NoKernel);
+/// assert!(error.to_string().ends_with("did you mean `VectorMul`?"));
+/// # Ok::<(), xclhost::Error>(())
+/// ```
 #[derive(Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {

@@ -1,8 +1,8 @@
 //! Runs FPGA kernels on AMD/Xilinx Alveo cards, on emulated cards behind the real XRT, or on a GPU
 //! from OpenCL C. The same program serves all three, and needs no `unsafe`.
 //!
-//! ```no_run
-//! # fn main() -> xclhost::Result<()> {
+//! ```
+//! # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
 //! let devices = xclhost::Manifest::open("devices.yaml")?.apply()?;
 //! let mut slot = devices.kernel("krnl_VectorMult")?.slot()?;
 //!
@@ -14,13 +14,16 @@
 //!
 //! slot.run((&a, &b, &mut out, 4096))?;
 //! assert_eq!(out.read()?[0], 42);
-//! # Ok(()) }
+//! # Ok::<(), xclhost::Error>(())
 //! ```
 //!
 //! A [`Manifest`] says which image each card holds, and applying it gives [`Devices`]. Those find a
 //! [`Kernel`] by name. Each thread takes a [`Slot`] of it, which makes [`Buffer`]s and runs the
 //! kernel: to the end with [`Slot::run`], or while the host goes on with [`Slot::start`] and
 //! [`Slot::enqueue`].
+//!
+//! A [`Pipeline`] streams many jobs through every compute unit, and [`Elementwise`] does so for plain
+//! slices. [`Xclbin`] reads an image, and [`Device`] describes a card.
 //!
 //! To use emulated cards, run the program under `xclhost emulate --`.
 
@@ -65,7 +68,7 @@ pub use self::runtime::{
 };
 pub use self::target::Target;
 pub use self::xclbin::Xclbin;
-/// The trait for plain data, which a [`Buffer`]'s elements must be. Derive it with `bytemuck`.
+/// The trait for plain data, which a [`Buffer`]'s elements must be. Derive it with `bytemuck` 1.
 pub use bytemuck::Pod;
 
 /// What the `xclhost` command is built from. It is not part of the API, and any release may change it.

@@ -49,6 +49,7 @@ impl Target {
     }
 
     /// The emulation mode in force, or `None` for real cards.
+    #[doc(hidden)]
     pub fn emulation() -> Result<Option<Self>> {
         Ok(Self::from_env()?.filter(|&target| target != Self::Hw))
     }

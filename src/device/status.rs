@@ -10,6 +10,8 @@ use super::{Device, fit, lock};
 use crate::support::text::printable;
 
 /// What the driver says of a real card. Shells differ in what they report, so each fact is optional.
+///
+/// It serialises as `status` does in `xclhost devices --json`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CardStatus {

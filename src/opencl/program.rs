@@ -150,7 +150,17 @@ pub(crate) struct KernelObject {
 pub(crate) struct Declared {
     pub name: String,
     pub type_name: String,
-    pub kind: ArgKind,
+    address_space: u32,
+}
+
+impl Declared {
+    pub fn kind(&self) -> ArgKind {
+        match self.address_space {
+            kernel::CL_KERNEL_ARG_ADDRESS_PRIVATE => ArgKind::Scalar,
+            kernel::CL_KERNEL_ARG_ADDRESS_LOCAL => ArgKind::Local,
+            _ => ArgKind::Buffer,
+        }
+    }
 }
 
 impl KernelObject {
@@ -184,16 +194,11 @@ impl KernelObject {
         const ACTION: &str = "read the kernel's signature";
         let raw = self.handle.raw;
         let describe = |index| {
-            let kind = match kernel::get_kernel_arg_info(raw, index, kernel::CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.into() {
-                kernel::CL_KERNEL_ARG_ADDRESS_PRIVATE => ArgKind::Scalar,
-                kernel::CL_KERNEL_ARG_ADDRESS_LOCAL => ArgKind::Local,
-                _ => ArgKind::Buffer,
-            };
             let ask = |query| kernel::get_kernel_arg_data(raw, index, query).map(|bytes| text(&bytes));
             Ok(Declared {
                 name: ask(kernel::CL_KERNEL_ARG_NAME)?,
                 type_name: ask(kernel::CL_KERNEL_ARG_TYPE_NAME)?,
-                kind,
+                address_space: kernel::get_kernel_arg_info(raw, index, kernel::CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.into(),
             })
         };
         let count: u32 = kernel::get_kernel_info(raw, kernel::CL_KERNEL_NUM_ARGS).to(ACTION)?.into();

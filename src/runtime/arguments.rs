@@ -1,14 +1,9 @@
 //! What can be passed to a kernel.
 
-use std::fmt;
-
 use bytemuck::Pod;
 
-use super::lane::Few;
-use super::number::{Class, Number};
-use super::parameter::Encoded;
-use super::storage::Storage;
-use super::{Buffer, InFlight};
+use super::value::{Access, Part, Value};
+use super::{Buffer, Few, InFlight};
 
 /// One argument of a launch.
 ///
@@ -60,105 +55,8 @@ impl<T: Pod> sealed::Argument for ByValue<T> {
 impl<T: Pod> Argument for ByValue<T> {}
 impl<T: Pod> QueuedArgument for ByValue<T> {}
 
-#[derive(Clone, Copy)]
-pub enum Value<'a> {
-    Scalar(Scalar),
-    /// A value, and the name of its type.
-    Bytes(&'a [u8], &'a str),
-    Buffer(&'a Storage, Access, Part),
-}
-
-impl<'a> Value<'a> {
-    pub(super) fn buffer(&self) -> Option<(&'a Storage, Access, Part)> {
-        if let Self::Buffer(storage, access, part) = *self { Some((storage, access, part)) } else { None }
-    }
-}
-
-/// What is copied to and from a buffer's device memory.
-#[derive(Clone, Copy)]
-pub enum Part {
-    Whole,
-    /// This many bytes, from the start.
-    Front(usize),
-    /// Other host memory in place of the buffer's own.
-    Outside(Window),
-}
-
-/// Host memory that a transfer may use. Whoever makes one keeps the memory until that has ended.
-#[derive(Clone, Copy)]
-pub struct Window {
-    pub(super) start: *mut u8,
-    pub(super) size: usize,
-    /// Whether the kernel needs what is there now.
-    pub(super) is_input: bool,
-}
-
-/// What a launch does with a buffer, in ascending order of need.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
-    Read,
-    Write,
-    WriteAndDownload,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Scalar {
-    pub(super) number: Number,
-    /// An integer's value, or a float's bits.
-    bits: i128,
-    /// Whether it is a `usize`, whose size says nothing of what the caller meant.
-    pub(super) is_length: bool,
-}
-
-impl Scalar {
-    pub(super) fn integer(self) -> Option<i128> {
-        (self.number.class != Class::Float).then_some(self.bits)
-    }
-
-    /// Another count of the same type.
-    pub(super) fn with(self, count: usize) -> Self {
-        Self { bits: count as i128, ..self }
-    }
-
-    /// The same count as the parameter's own type, if that is known.
-    pub(super) fn narrowed(self, number: Option<Number>) -> Self {
-        Self { number: number.unwrap_or(self.number), ..self }
-    }
-
-    /// The largest count of its type.
-    pub(super) fn largest(self) -> usize {
-        usize::MAX
-            >> (usize::BITS as usize)
-                .saturating_sub(8 * self.number.size - usize::from(self.number.class == Class::Signed))
-    }
-
-    /// The value in `size` little-endian bytes.
-    pub(super) fn bytes(self, size: usize) -> Encoded {
-        let mut bytes = Encoded::from(self.bits.to_le_bytes());
-        bytes.resize(size, 0);
-        bytes
-    }
-}
-
-impl fmt::Display for Scalar {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.number {
-            _ if self.is_length => write!(f, "{} (usize)", self.bits),
-            Number { class: Class::Float, size: 4 } => write!(f, "{:?} (f32)", f32::from_bits(self.bits as u32)),
-            Number { class: Class::Float, .. } => write!(f, "{:?} (f64)", f64::from_bits(self.bits as u64)),
-            number => write!(f, "{} ({number})", self.bits),
-        }
-    }
-}
-
-macro_rules! scalars {
-    ($($($type:ty),+ => $class:ident, $is_length:literal, |$value:ident| $bits:expr;)+) => {$($(
-        impl From<$type> for Scalar {
-            fn from($value: $type) -> Self {
-                Self { number: Number { class: Class::$class, size: size_of::<$type>() }, bits: $bits, is_length: $is_length }
-            }
-        }
-
+macro_rules! numbers {
+    ($($type:ty),+) => {$(
         impl sealed::Argument for $type {
             fn value(&self) -> Value<'_> {
                 Value::Scalar((*self).into())
@@ -167,15 +65,10 @@ macro_rules! scalars {
 
         impl Argument for $type {}
         impl QueuedArgument for $type {}
-    )+)+};
+    )+};
 }
 
-scalars! {
-    i8, i16, i32, i64 => Signed, false, |value| value.into();
-    bool, u8, u16, u32, u64 => Unsigned, false, |value| value.into();
-    usize => Unsigned, true, |value| value as i128;
-    f32, f64 => Float, false, |value| value.to_bits().into();
-}
+numbers!(bool, i8, i16, i32, i64, u8, u16, u32, u64, usize, f32, f64);
 
 macro_rules! buffers {
     ($($type:ty => |$this:ident| $storage:expr, $access:expr;)+) => {$(
@@ -185,8 +78,6 @@ macro_rules! buffers {
                 Value::Buffer($storage, $access, Part::Whole)
             }
         }
-
-        impl<T: Pod> Argument for $type {}
     )+};
 }
 
@@ -198,6 +89,11 @@ buffers! {
     &mut InFlight<T> => |this| &this.0.storage, Access::Write;
 }
 
+impl<T: Pod> Argument for &Buffer<T> {}
+impl<T: Pod> Argument for &mut Buffer<T> {}
+impl<T: Pod> Argument for Buffer<T> {}
+impl<T: Pod> Argument for &InFlight<T> {}
+impl<T: Pod> Argument for &mut InFlight<T> {}
 impl<T: Pod> QueuedArgument for &InFlight<T> {}
 impl<T: Pod> QueuedArgument for &mut InFlight<T> {}
 

@@ -1,7 +1,7 @@
 //! A kernel object, and what its arguments are now, so that none is set twice to the same thing.
 #![allow(unsafe_code)]
 
-use super::parameter::Encoded;
+use super::scalar::Encoded;
 use super::unit::Unit;
 use crate::error::Result;
 use crate::opencl::KernelObject;

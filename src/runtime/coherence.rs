@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::arguments::{Access, Part};
-use super::lane::{Few, Lane};
+use super::Few;
+use super::lane::Lane;
 use super::submission::{Outcome, Submission};
+use super::value::{Access, Part};
 use crate::error::{Error, Result};
 use crate::opencl::{Event, Memory, Snapshots, Transfer};
 

@@ -18,6 +18,21 @@ use crate::xclbin::loadable::Loadable;
 /// [`Manifest::apply`](crate::Manifest::apply) makes one, or it can be put together by hand. Its
 /// cards are locked against other processes' reprogramming until it, and all that came from it, is
 /// dropped; from XRT 2.23 on, until the process ends. If this process reprograms one, lookups wait for that and then find the new kernels.
+///
+/// ```
+/// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
+/// use xclhost::{Devices, NdRange, Source};
+///
+/// let text = "kernel void squares(global uint *out, uint n) { uint i = get_global_id(0); out[i] = i * i; }";
+/// let mut devices = Devices::new();
+/// devices.add_fallback("squares", Source::new("squares.cl", text).range(NdRange::from_argument("n", 1)));
+///
+/// let mut slot = devices.kernel("squares")?.slot()?;
+/// let mut out = slot.output::<u32>("out", 4)?;
+/// slot.run((&mut out, 4))?;
+/// assert_eq!(*out.read()?, [0, 1, 4, 9]);
+/// # Ok::<(), xclhost::Error>(())
+/// ```
 #[derive(Default)]
 pub struct Devices(Mutex<Contents>);
 

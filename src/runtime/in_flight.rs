@@ -10,15 +10,18 @@ use crate::error::Result;
 /// Its contents stay on the device between launches, and the host cannot reach them until it has
 /// waited:
 ///
-/// ```no_run
-/// # fn f(mut slot: xclhost::Slot) -> xclhost::Result<()> {
-/// let mut state = slot.output::<f32>("state", 1024)?.lend();
-/// for step in 0..100 {
-///     slot.enqueue((&mut state, 1024, step))?;
+/// ```
+/// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
+/// let mut slot = devices.kernel("VectorMul")?.slot()?;
+/// let mut ping = slot.input::<f32>("src", 1024)?;
+/// ping.write()?.fill(1.0);
+/// let (mut ping, mut pong) = (ping.lend(), slot.output::<f32>("dst", 1024)?.lend());
+/// for _ in 0..5 {
+///     slot.enqueue((&ping, 2f32, &mut pong, 1024))?;
+///     slot.enqueue((&pong, 2f32, &mut ping, 1024))?;
 /// }
-/// let state = state.wait()?;
-/// println!("{}", state.read()?[0]);
-/// # Ok(()) }
+/// assert_eq!(ping.wait()?.read()?[0], 1024.0);
+/// # Ok::<(), xclhost::Error>(())
 /// ```
 ///
 /// ```compile_fail,E0599

@@ -6,22 +6,17 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
-use smallvec::SmallVec;
-
-use super::NdRange;
-use super::arguments::{Access, Part, Value};
 use super::binding::Binding;
 use super::coherence::State;
 use super::storage::Storage;
 use super::submission::{Phase, Submission};
 use super::unit::Unit;
+use super::value::{Access, Part, Value};
+use super::{Few, NdRange};
 use crate::device::{Lease, Obstacle, Tenant};
 use crate::error::{Result, bail};
 use crate::opencl::{Event, Grid, KernelObject, Memory, Queue, Snapshots, Transfer};
 use crate::support::lock;
-
-/// A launch with no more buffers than this allocates nothing.
-pub type Few<T> = SmallVec<[T; 8]>;
 
 /// A submission that has ended, whose allocation the next can have.
 pub(super) type Spare = Option<Arc<Submission>>;

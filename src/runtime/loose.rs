@@ -1,9 +1,8 @@
 //! Arguments whose types are known only at run time, for `xclhost run`.
 
-use super::arguments::{Access, Part, Value};
-use super::lane::Few;
 use super::parameter::Parameter;
-use super::{Buffer, Kernel, Slot, Timings};
+use super::value::{Access, Part, Value};
+use super::{Buffer, Few, Kernel, Slot, Timings};
 use crate::error::Result;
 
 /// The caller has checked its type. Its size, device and bank are still checked.

@@ -23,6 +23,7 @@ mod pipeline;
 #[cfg(feature = "cli")]
 mod plain;
 mod range;
+mod scalar;
 mod slot;
 mod source;
 mod source_build;
@@ -30,6 +31,7 @@ mod storage;
 mod submission;
 mod trace;
 mod unit;
+mod value;
 
 pub use self::arguments::{Argument, Arguments, ByValue, QueuedArgument, QueuedArguments};
 pub use self::buffer::Buffer;
@@ -52,7 +54,5 @@ pub(crate) use self::{
     parameter::Parameter,
 };
 
-const _: () = {
-    const fn shareable<T: Send + Sync>() {}
-    shareable::<(Devices, Kernel, Slot, Buffer<u32>, InFlight<u32>, Launch<()>, Elementwise, Pipeline<()>)>();
-};
+/// A launch with no more buffers than this allocates nothing.
+type Few<T> = smallvec::SmallVec<[T; 8]>;

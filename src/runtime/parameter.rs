@@ -2,17 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use smallvec::SmallVec;
-
-use super::arguments::Scalar;
 use super::number::{Class, Number};
+use super::scalar::{Encoded, Scalar};
 use crate::device::banks::Place;
 use crate::error::{Result, bail};
 use crate::support::text;
 use crate::xclbin::ArgKind;
-
-/// The bytes of a scalar argument.
-pub type Encoded = SmallVec<[u8; 16]>;
 
 /// An argument that a host passes.
 #[derive(Clone, Debug)]

@@ -20,21 +20,23 @@ const MAX_DEPTH: usize = 1024;
 /// their order. At most twice the depth of jobs are under way or undelivered at a time, so memory is
 /// bounded, and a slow consumer slows the producer.
 ///
-/// ```no_run
-/// # fn f(kernel: xclhost::Kernel) -> xclhost::Result<()> {
-/// let mut pipeline = xclhost::Pipeline::new(&kernel, |slot| {
+/// ```
+/// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
+/// let mut pipeline = xclhost::Pipeline::new(&devices.kernel("VectorMul")?, |slot| {
 ///     Ok((slot.input::<f32>("src", 4096)?, slot.output::<f32>("dst", 4096)?))
 /// })?;
+/// let mut results = Vec::new();
 /// pipeline.run(
-///     0..1000,
+///     0..100,
 ///     |slot, (src, dst), &job| {
 ///         src.write()?.fill(job as f32);
 ///         slot.run((&*src, 10f32, &mut *dst, 4096))?;
-///         Ok(dst.read()?.iter().sum::<f32>())
+///         Ok(dst.read()?[0])
 ///     },
-///     |sum| Ok(println!("{sum}")),
-/// )
-/// # }
+///     |result| Ok(results.push(result)),
+/// )?;
+/// assert_eq!(results[..3], [0.0, 10.0, 20.0]);
+/// # Ok::<(), xclhost::Error>(())
 /// ```
 pub struct Pipeline<S> {
     workers: Vec<(Slot, S)>,

@@ -2,8 +2,8 @@
 #![allow(unsafe_code)]
 
 use super::Slot;
-use super::arguments::Scalar;
 use super::parameter::{Element, Parameter};
+use super::scalar::Scalar;
 use crate::error::Result;
 use crate::opencl::plain::Plain;
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 
-use super::arguments::{Access, Value};
 use super::lane::{Lane, Spare};
 use super::unit::Unit;
+use super::value::{Access, Value};
 use super::{Arguments, Buffer, InFlight, Launch, NdRange, QueuedArguments, Timings};
 use crate::device::{Device, User};
 use crate::error::Result;
@@ -97,14 +97,17 @@ impl Slot {
 
     /// As [`Self::run`], but returns at once. The launch owns its buffers until it is done:
     ///
-    /// ```no_run
-    /// # fn f(mut slot: xclhost::Slot) -> xclhost::Result<()> {
-    /// let (input, output) = (slot.input::<u32>("in", 16)?, slot.output::<u32>("out", 16)?);
-    /// let launch = slot.start((input, output, 16))?;
+    /// ```
+    /// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
+    /// let mut slot = devices.kernel("VectorMul")?.slot()?;
+    /// let (mut src, dst) = (slot.input::<f32>("src", 16)?, slot.output::<f32>("dst", 16)?);
+    /// src.write()?.fill(4.0);
+    /// let launch = slot.start((src, 10f32, dst, 16))?;
     /// // The host is free here.
-    /// let ((input, output, _), timings) = launch.wait()?;
-    /// println!("{} in {:?}", output.read()?[0], timings.total);
-    /// # Ok(()) }
+    /// let ((_, _, dst, _), timings) = launch.wait()?;
+    /// assert_eq!(dst.read()?[15], 40.0);
+    /// println!("it took {:?}", timings.total);
+    /// # Ok::<(), xclhost::Error>(())
     /// ```
     ///
     /// So a buffer in flight cannot be touched:

@@ -63,7 +63,7 @@ fn compile(device: &Device, source: &Source, kernel: &str) -> Result<(Program, S
 fn key(device: &Device, source: &Source, kernel: &str) -> Option<Key> {
     let found = device.found();
     let extra_options = std::env::var("POCL_EXTRA_BUILD_FLAGS").unwrap_or_default();
-    let parts = ["OpenCL C 1", Program::OPTIONS, &extra_options, &found.driver, &found.version, &found.name, kernel];
+    let parts = ["OpenCL C 2", Program::OPTIONS, &extra_options, &found.driver, &found.version, &found.name, kernel];
     Some(parts.into_iter().fold(contents(source)?, Key::with))
 }
 

@@ -5,11 +5,11 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use super::arguments::Access;
 use super::coherence::State;
 use super::lane::Lane;
 use super::parameter::{Element, Parameter};
 use super::unit::Unit;
+use super::value::Access;
 use crate::device::banks::Reservation;
 use crate::device::{Lease, Obstacle, Tenant};
 use crate::error::{Result, bail, error};

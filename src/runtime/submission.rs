@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
-use super::Timings;
-use super::lane::{Few, Lane};
+use super::lane::Lane;
 use super::trace;
+use super::{Few, Timings};
 use crate::error::{Doing, Error, Result, bail, error};
 use crate::fault::{self, Fault};
 use crate::opencl::{Ending, Event};

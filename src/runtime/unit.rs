@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::arguments::Value;
 use super::parameter::Parameter;
+use super::value::Value;
 use super::{NdRange, Source, source_build};
 use crate::device::{Device, Image, Usage, banks};
 use crate::error::{Error, Result, bail, error};
@@ -75,7 +75,7 @@ impl Unit {
         let (program, signature) = source_build::build(device, source, kernel)?;
         let declared = signature.arguments.into_iter().enumerate();
         let parameters =
-            declared.map(|(index, found)| Parameter::new(&found.name, index, &found.type_name, found.kind));
+            declared.map(|(index, found)| Parameter::new(&found.name, index, &found.type_name, found.kind()));
         Self {
             device: device.clone(),
             kernel: kernel.to_owned(),

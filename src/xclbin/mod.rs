@@ -36,6 +36,14 @@ pub(crate) const STUB_PREFIX: &str = "__stub____xlnx_cl_";
 /// An xclbin whose structure has been checked.
 ///
 /// Opening one reads only its metadata, however large its bitstream is.
+///
+/// ```no_run
+/// let xclbin = xclhost::Xclbin::open("vector_mult.xclbin")?;
+/// for kernel in xclbin.kernels() {
+///     println!("{kernel} has {} compute units", kernel.compute_units.len());
+/// }
+/// # Ok::<(), xclhost::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Xclbin {
     name: String,

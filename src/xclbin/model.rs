@@ -20,7 +20,7 @@ pub struct Bank {
 }
 
 /// A kernel's signature and its instances.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Kernel {
     /// The kernel's name.
@@ -33,6 +33,18 @@ pub struct Kernel {
     pub compute_units: Vec<ComputeUnit>,
     /// The work-group size that an OpenCL C kernel requires.
     pub(crate) work_group: Option<[usize; 3]>,
+}
+
+impl Kernel {
+    pub(crate) fn empty() -> Self {
+        Self {
+            name: String::new(),
+            language: String::new(),
+            args: Vec::new(),
+            compute_units: Vec::new(),
+            work_group: None,
+        }
+    }
 }
 
 /// One argument of a kernel.
@@ -58,8 +70,7 @@ pub struct Arg {
 }
 
 /// How an argument is passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ArgKind {
     /// By value, in a register.
@@ -94,7 +105,7 @@ impl ComputeUnit {
 }
 
 /// What the driver compares with a card's shell before it loads an image.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Shell {
     /// The interfaces that a shell with a device tree must offer, each as 32 hex digits.

@@ -117,11 +117,7 @@ impl Metadata {
             let protocol = element.text("hwControlProtocol")?;
             self.control =
                 CONTROL_PROTOCOLS.into_iter().find(|&known| known == protocol).unwrap_or(CONTROL_PROTOCOLS[0]);
-            self.kernels.push(Kernel {
-                name: element.name()?,
-                language: element.text("language")?,
-                ..Kernel::default()
-            });
+            self.kernels.push(Kernel { name: element.name()?, language: element.text("language")?, ..Kernel::empty() });
         }
         let Some(kernel) = self.kernels.last_mut() else { return Ok(()) };
         match below {

@@ -36,13 +36,14 @@ const BANK_SHARE: usize = 2;
 /// - Small calls that are waiting at the same time share one transfer and one launch, if their
 ///   scalars are equal. Each gets its own result or error, and none waits for company.
 ///
-/// ```no_run
-/// # fn f(devices: xclhost::Devices) -> xclhost::Result<()> {
+/// ```
+/// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
 /// let scale = devices.kernel("VectorMul")?.elementwise()?;
-/// let src = vec![1f32; 100_000_000];
+/// let src = vec![4f32; 3_000_000];
 /// let mut dst = vec![0f32; src.len()];
 /// scale.run((&src[..], 10f32, xclhost::Out(&mut dst), src.len()))?;
-/// # Ok(()) }
+/// assert!(dst.iter().all(|&value| value == 40.0));
+/// # Ok::<(), xclhost::Error>(())
 /// ```
 pub struct Elementwise {
     settings: Settings,

@@ -6,11 +6,11 @@ use std::ops::Range;
 use bytemuck::Pod;
 
 use crate::error::{Result, bail};
-use crate::runtime::ByValue;
-use crate::runtime::arguments::{Scalar, Window};
-use crate::runtime::lane::Few;
-use crate::runtime::parameter::{Element, Encoded};
+use crate::runtime::parameter::Element;
+use crate::runtime::scalar::{Encoded, Scalar};
 use crate::runtime::unit::Unit;
+use crate::runtime::value::Window;
+use crate::runtime::{ByValue, Few};
 
 /// One argument of [`Elementwise::run`](super::Elementwise::run).
 ///
@@ -65,9 +65,9 @@ unsafe impl Send for Array {}
 unsafe impl Sync for Array {}
 
 impl Array {
-    fn of<T: Pod>(start: *mut T, len: usize, is_read: bool, is_written: bool) -> Raw {
+    fn of<T: Pod>(start: *mut T, len: usize) -> Self {
         let (element, element_size) = (Element::of::<T>(), size_of::<T>());
-        Raw::Array(Self { start: start.cast(), len, element_size, element, stride: 0, is_read, is_written })
+        Self { start: start.cast(), len, element_size, element, stride: 0, is_read: false, is_written: false }
     }
 
     /// Where some of the items are.
@@ -148,28 +148,46 @@ impl Call {
     }
 }
 
-macro_rules! operands {
-    ($([$($generic:ident)?] $type:ty => |$this:ident| $raw:expr;)+) => {$(
-        impl<$($generic: Pod)?> sealed::Operand for $type {
+macro_rules! numbers {
+    ($($type:ty),+) => {$(
+        impl sealed::Operand for $type {
             fn raw(&mut self) -> Raw {
-                let $this = self;
-                $raw
+                Raw::Scalar((*self).into())
             }
         }
 
-        impl<$($generic: Pod)?> Operand for $type {}
+        impl Operand for $type {}
     )+};
-    ($($type:ty),+) => {
-        operands! { $([] $type => |this| Raw::Scalar((*this).into());)+ }
-    };
 }
 
-operands!(i8, i16, i32, i64, bool, u8, u16, u32, u64, usize, f32, f64);
-operands! {
-    [T] ByValue<T> => |this| Raw::Bytes(bytemuck::bytes_of(&this.0).into(), std::any::type_name::<T>());
-    [T] &[T] => |this| Array::of(this.as_ptr().cast_mut(), this.len(), true, false);
-    [T] &mut [T] => |this| Array::of(this.as_mut_ptr(), this.len(), true, true);
-    [T] Out<'_, T> => |this| Array::of(this.0.as_mut_ptr(), this.0.len(), false, true);
+numbers!(bool, i8, i16, i32, i64, u8, u16, u32, u64, usize, f32, f64);
+
+impl<T: Pod> Operand for ByValue<T> {}
+impl<T: Pod> sealed::Operand for ByValue<T> {
+    fn raw(&mut self) -> Raw {
+        Raw::Bytes(bytemuck::bytes_of(&self.0).into(), std::any::type_name::<T>())
+    }
+}
+
+impl<T: Pod> Operand for &[T] {}
+impl<T: Pod> sealed::Operand for &[T] {
+    fn raw(&mut self) -> Raw {
+        Raw::Array(Array { is_read: true, ..Array::of(self.as_ptr().cast_mut(), self.len()) })
+    }
+}
+
+impl<T: Pod> Operand for &mut [T] {}
+impl<T: Pod> sealed::Operand for &mut [T] {
+    fn raw(&mut self) -> Raw {
+        Raw::Array(Array { is_read: true, is_written: true, ..Array::of(self.as_mut_ptr(), self.len()) })
+    }
+}
+
+impl<T: Pod> Operand for Out<'_, T> {}
+impl<T: Pod> sealed::Operand for Out<'_, T> {
+    fn raw(&mut self) -> Raw {
+        Raw::Array(Array { is_written: true, ..Array::of(self.0.as_mut_ptr(), self.0.len()) })
+    }
 }
 
 macro_rules! tuples {

@@ -8,11 +8,11 @@ use super::Settings;
 use super::copy::Copy;
 use super::operands::{Array, Call, Raw};
 use crate::error::Result;
-use crate::runtime::arguments::{Access, Part, Value};
-use crate::runtime::lane::{Few, Spare};
+use crate::runtime::lane::Spare;
 use crate::runtime::storage::Hold;
 use crate::runtime::submission::Submission;
-use crate::runtime::{Buffer, Slot};
+use crate::runtime::value::{Access, Part, Value};
+use crate::runtime::{Buffer, Few, Slot};
 use crate::xclbin::ArgKind;
 
 pub(super) struct Station {

@@ -1,0 +1,77 @@
+//! A number that is passed to a kernel, with the type that it was given in.
+
+use std::fmt;
+
+use smallvec::SmallVec;
+
+use super::number::{Class, Number};
+
+/// The bytes of a scalar argument.
+pub type Encoded = SmallVec<[u8; 16]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scalar {
+    pub(super) number: Number,
+    /// An integer's value, or a float's bits.
+    bits: i128,
+    /// Whether it is a `usize`, whose size says nothing of what the caller meant.
+    pub(super) is_length: bool,
+}
+
+impl Scalar {
+    pub(super) fn integer(self) -> Option<i128> {
+        (self.number.class != Class::Float).then_some(self.bits)
+    }
+
+    /// Another count of the same type.
+    pub(super) fn with(self, count: usize) -> Self {
+        Self { bits: count as i128, ..self }
+    }
+
+    /// The same count as the parameter's own type, if that is known.
+    pub(super) fn narrowed(self, number: Option<Number>) -> Self {
+        Self { number: number.unwrap_or(self.number), ..self }
+    }
+
+    /// The largest count of its type.
+    pub(super) fn largest(self) -> usize {
+        let bits = 8 * self.number.size - usize::from(self.number.class == Class::Signed);
+        usize::MAX >> (usize::BITS as usize).saturating_sub(bits)
+    }
+
+    /// The value in `size` little-endian bytes.
+    pub(super) fn bytes(self, size: usize) -> Encoded {
+        let mut bytes = Encoded::from(self.bits.to_le_bytes());
+        bytes.resize(size, 0);
+        bytes
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.number {
+            _ if self.is_length => write!(f, "{} (usize)", self.bits),
+            Number { class: Class::Float, size: 4 } => write!(f, "{:?} (f32)", f32::from_bits(self.bits as u32)),
+            Number { class: Class::Float, .. } => write!(f, "{:?} (f64)", f64::from_bits(self.bits as u64)),
+            number => write!(f, "{} ({number})", self.bits),
+        }
+    }
+}
+
+macro_rules! conversions {
+    ($($($type:ty),+ => $class:ident, $is_length:literal, |$value:ident| $bits:expr;)+) => {$($(
+        impl From<$type> for Scalar {
+            fn from($value: $type) -> Self {
+                let number = Number { class: Class::$class, size: size_of::<$type>() };
+                Self { number, bits: $bits, is_length: $is_length }
+            }
+        }
+    )+)+};
+}
+
+conversions! {
+    i8, i16, i32, i64 => Signed, false, |value| value.into();
+    bool, u8, u16, u32, u64 => Unsigned, false, |value| value.into();
+    usize => Unsigned, true, |value| value as i128;
+    f32, f64 => Float, false, |value| value.to_bits().into();
+}
