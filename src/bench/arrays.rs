@@ -2,7 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::link::{Link, REPEATS};
+use super::limits::{Limits, REPEATS};
 use super::{Bench, Row, check, seconds};
 use crate::error::Result;
 use crate::opencl::plain::Command;
@@ -48,8 +48,8 @@ fn scale(bench: &Bench<'_>, src: &mut [f32], dst: &mut [f32]) -> Result<Row> {
             ])
         })
     };
-    let mut link = Link::new(bench, 4 * n)?;
-    bench.compare("ms", &mut ours, &mut [&mut plain], Some(&mut || Ok(4e3 * n as f64 / link.both_ways()?)))
+    let mut limits = Limits::new(bench, 4 * n)?;
+    bench.compare("ms", &mut ours, &mut [&mut plain], Some(&mut || Ok(4e3 * n as f64 / limits.both_ways()?)))
 }
 
 pub(super) fn scale_pinned(bench: &Bench<'_>) -> Result<Row> {
@@ -97,8 +97,8 @@ pub(super) fn async_transfer(bench: &Bench<'_>) -> Result<Row> {
         let time = seconds(|| (1..pairs).try_fold(pair()?, |_, _| pair())?.wait().map(drop))?;
         check("out", &kept.insert(first.wait()?).read()?, expected).map(|()| gigabytes / time)
     };
-    let mut link = Link::new(bench, 4 * n)?;
-    bench.compare("GB/s", &mut ours, &mut [&mut plain], Some(&mut || Ok(link.down()? / 1e9)))
+    let mut limits = Limits::new(bench, 4 * n)?;
+    bench.compare("GB/s", &mut ours, &mut [&mut plain], Some(&mut || Ok(limits.down()? / 1e9)))
 }
 
 /// Here the kernels compete, and all run through our API on arrays that stay on the device.
@@ -130,8 +130,8 @@ pub(super) fn tuned_add(bench: &Bench<'_>) -> Result<Row> {
     let [mut tuned, mut scalar, mut vector] =
         [slot("vec_add_tuned")?, slot("vec_add_normal_io")?, slot("vec_add_vector_io")?];
     // On a card a copy may go through the host, and says nothing of the memory.
-    let mut link = (bench.device.kind() != DeviceKind::Card).then(|| Link::new(bench, 4 * n)).transpose()?;
-    let mut limit = link.as_mut().map(|link| || Ok(link.memory()? / 1e9));
+    let mut limits = (bench.device.kind() != DeviceKind::Card).then(|| Limits::new(bench, 4 * n)).transpose()?;
+    let mut limit = limits.as_mut().map(|limits| || Ok(limits.memory()? / 1e9));
     let plains: &mut [super::Contestant<'_>] = &mut [&mut || measure(&mut scalar), &mut || measure(&mut vector)];
     bench.compare("GB/s", &mut || measure(&mut tuned), plains, limit.as_mut().map(|limit| limit as _))
 }

@@ -1,13 +1,13 @@
 //! Many small events of `krnl_VectorMult`. Every contestant fills and checks each one, on the clock.
 
-use std::sync::Barrier;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use super::link::Link;
+use super::limits::Limits;
 use super::{Bench, Row, check, seconds};
-use crate::error::{Doing, Result};
+use crate::error::Result;
 use crate::opencl::plain::{Command, Plain};
+use crate::workloads::in_threads;
 use crate::{Buffer, DeviceKind, Kernel, Out, Pipeline, Slot};
 
 const KERNEL: &str = "krnl_VectorMult";
@@ -33,25 +33,13 @@ fn verify(a: &[u32], b: &[u32], out: &[u32]) -> Result<()> {
 
 /// The events a second of a thread for each of `states`, which each run `events`.
 fn rate<S: Send>(states: &mut [S], events: usize, event: impl Fn(&mut S) -> Result<()> + Sync) -> Result<f64> {
-    let (total, start) = (states.len() * events, Barrier::new(states.len()));
-    let spans = std::thread::scope(|scope| {
-        let spawn = |state| {
-            scope.spawn(|| {
-                let state: &mut S = state;
-                start.wait();
-                let started = Instant::now();
-                (0..events).try_for_each(|_| event(state)).map(|()| (started, Instant::now()))
-            })
-        };
-        let threads: Vec<_> = states.iter_mut().map(spawn).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect::<Result<Vec<_>>>()
+    let total = states.len() * events;
+    let spans = in_threads(states, |state| {
+        let started = Instant::now();
+        (0..events).try_for_each(|_| event(state)).map(|()| started..Instant::now())
     })?;
-    let span = spans.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-    let (first, last) = span.ok_or(std::fmt::Error).doing("run with no threads")?;
-    Ok(total as f64 / (last - first).as_secs_f64())
+    let whole = spans.into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+    Ok(whole.map_or(0.0, |whole| total as f64 / (whole.end - whole.start).as_secs_f64()))
 }
 
 /// A kernel object, a queue and three mapped buffers for each thread, spread over the compute units.
@@ -89,8 +77,8 @@ fn our_events(slot: &mut Slot, [a, b, out]: &mut Buffers) -> Result<()> {
 
 pub(super) fn streamed(bench: &Bench<'_>) -> Result<Row> {
     let kernel = bench.devices.kernel(KERNEL)?;
-    let (in_a_job, jobs, events) =
-        (if bench.device.kind() == DeviceKind::Card { 32 } else { 128 }, bench.size(1000, 20), bench.size(2400, 160));
+    let in_a_job = if bench.device.kind() == DeviceKind::Card { 32 } else { 128 };
+    let (jobs, events) = (bench.size(1000, 20), bench.size(2400, 160));
     let mut pipeline = Pipeline::new(&kernel, |slot| buffers(slot, in_a_job * WORDS))?;
     let mut ours = || {
         let time = seconds(|| pipeline.run(0..jobs, |slot, buffers, _| our_events(slot, buffers), Ok))?;
@@ -101,9 +89,9 @@ pub(super) fn streamed(bench: &Bench<'_>) -> Result<Row> {
         let mut hosts = plain_hosts(&kernel, threads, WORDS)?;
         plains.push(move || rate(&mut hosts, events / threads, plain_event));
     }
-    let mut link = Link::new(bench, bench.size(32 << 20, 1 << 20))?;
+    let mut limits = Limits::new(bench, bench.size(32 << 20, 1 << 20))?;
     let plains = &mut plains.iter_mut().map(|plain| plain as _).collect::<Vec<_>>();
-    bench.compare("events/s", &mut ours, plains, Some(&mut || Ok(link.up()? / (8 * WORDS) as f64)))
+    bench.compare("events/s", &mut ours, plains, Some(&mut || Ok(limits.up()? / (8 * WORDS) as f64)))
 }
 
 /// Threads that each wait for their event.

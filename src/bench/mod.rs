@@ -5,7 +5,7 @@
 
 mod arrays;
 mod events;
-mod link;
+mod limits;
 
 use std::time::Instant;
 

@@ -3,12 +3,11 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::lock::{self as card_lock, CardLock, Exclusive};
+use super::lock::{CardLock, Exclusive};
 use super::store::{Ending, Store};
-use super::{Device, Image};
-use crate::error::{Error, Result, bail};
+use super::{Image, Step};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::support::lock;
-use crate::xclbin::Xclbin;
 use crate::xclbin::loadable::Loadable;
 
 /// How long this program's own work and guards get to finish, unless the caller says.
@@ -24,51 +23,6 @@ pub(crate) struct Seat(Mutex<Option<Arc<Image>>>);
 impl Seat {
     pub fn image(&self) -> Option<Arc<Image>> {
         lock(&self.0).clone()
-    }
-}
-
-/// What will happen to one card.
-pub struct Step {
-    /// The card.
-    pub card: Device,
-    /// The uuid of the image that it holds now.
-    pub holds: Option<String>,
-    /// Whether it holds the image already, and is left alone.
-    pub keeps: bool,
-    /// Why it gets this image.
-    pub reason: String,
-    pub(crate) image: Arc<Loadable>,
-}
-
-impl Step {
-    pub(crate) fn new(card: &Device, image: Arc<Loadable>, force: bool, reason: String) -> Self {
-        let (holds, uuid) = (card.holds(), image.xclbin.uuid());
-        let is_open_with_another = card.image().is_some_and(|open| open.xclbin().uuid() != uuid);
-        let keeps = holds.as_deref() == Some(uuid) && !force && !is_open_with_another;
-        Self { card: card.clone(), holds, keeps, reason, image }
-    }
-
-    /// The image that the card will hold.
-    pub fn xclbin(&self) -> &Xclbin {
-        &self.image.xclbin
-    }
-
-    /// Whether the card could be given back what it holds now, if the change fails.
-    pub fn is_reversible(&self) -> bool {
-        let is_known = |uuid: &String| Store::of(&self.card).is_some_and(|store| store.has(uuid));
-        self.keeps || self.card.image().is_some() || self.holds.as_ref().map_or(self.card.node().is_none(), is_known)
-    }
-
-    /// An error if another process keeps the card from changing.
-    pub fn check_free(&self) -> Result<()> {
-        let Some(node) = self.card.node().filter(|_| !self.keeps) else { return Ok(()) };
-        let (mut clients, this) = (node.clients(), std::process::id());
-        // In a container the driver knows this process by another number.
-        if self.card.image().is_some() && clients.len() == 1 {
-            clients.clear();
-        }
-        let others: Vec<u32> = clients.into_iter().chain(card_lock::holders(node)).filter(|&pid| pid != this).collect();
-        if others.is_empty() { Ok(()) } else { Err(card_lock::busy(others).about(self.card.label())) }
     }
 }
 
@@ -100,6 +54,7 @@ impl<'a> Change<'a> {
     pub(crate) fn make(&self, plan: impl Fn() -> Result<Vec<Step>>) -> Result<Changed> {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let (started, mut said) = (Instant::now(), false);
+        let may_wait = || self.wait.is_some_and(|wait| started.elapsed() < wait);
         loop {
             let turn = lock(&ONE_AT_A_TIME);
             let steps = plan()?;
@@ -113,15 +68,11 @@ impl<'a> Change<'a> {
                     drop(claims);
                     return Ok(Changed { steps, seats });
                 }
-                Err(busy)
-                    if busy.kind() == crate::ErrorKind::Busy
-                        && self.wait.is_some_and(|wait| started.elapsed() < wait) =>
-                {
+                Err(busy) if busy.kind() == ErrorKind::Busy && may_wait() => {
                     if !std::mem::replace(&mut said, true) {
-                        (self.progress)(&format!(
-                            "waiting for {}",
-                            busy.to_string().split(';').next().unwrap_or_default()
-                        ));
+                        let message = busy.to_string();
+                        let without_remedy = message.split(';').next().unwrap_or_default();
+                        (self.progress)(&format!("waiting for {without_remedy}"));
                     }
                     drop(turn);
                     // The pause differs between processes, so two that collided do not do so again.
@@ -141,7 +92,9 @@ impl<'a> Change<'a> {
         let mut swaps: Vec<Swap<'_>> = changing.into_iter().map(Swap::new).collect();
         let steps: Vec<&Step> = claims.iter().map(|claim| claim.step).collect();
         let store = steps.first().and_then(|step| Store::of(&step.card));
-        store.iter().for_each(|store| store.keep(&steps));
+        if let Some(store) = &store {
+            store.keep(&steps);
+        }
 
         swaps.iter().filter_map(|swap| swap.old.as_ref()).for_each(|old| old.close());
         for swap in &swaps {
@@ -156,7 +109,9 @@ impl<'a> Change<'a> {
                 (Err(cause), ending)
             }
         };
-        store.zip(record).into_iter().for_each(|(store, record)| store.end(record, ending));
+        if let Some((store, record)) = store.zip(record) {
+            store.end(record, ending);
+        }
         result
     }
 
@@ -171,7 +126,9 @@ impl<'a> Change<'a> {
                 step.card,
                 position + 1
             ));
-            swap.old.iter().for_each(|old| old.unload());
+            if let Some(old) = &swap.old {
+                old.unload();
+            }
             *swap.seat = None;
             *swap.seat = Some(swap.claim.load(&step.image).map_err(|cause| (position, cause))?);
         }
@@ -248,7 +205,9 @@ impl<'a> Swap<'a> {
     /// The error completes the sentence "it is not as it was, as ...".
     fn restore(&mut self, progress: &dyn Fn(&str)) -> Result<()> {
         let Step { card, holds, .. } = self.claim.step;
-        self.seat.take().iter().for_each(|new| new.unload());
+        if let Some(new) = self.seat.take() {
+            new.unload();
+        }
         let put_back = |name: &str| progress(&format!("putting {name} back on {card}"));
         if let Some(old) = &self.old {
             put_back(old.xclbin().name());
@@ -273,6 +232,8 @@ impl<'a> Swap<'a> {
 /// An old image that was closed but never unloaded goes on serving.
 impl Drop for Swap<'_> {
     fn drop(&mut self) {
-        self.old.iter().filter(|old| old.is_loaded()).for_each(|old| old.open());
+        if let Some(old) = self.old.as_ref().filter(|old| old.is_loaded()) {
+            old.open();
+        }
     }
 }

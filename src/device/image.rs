@@ -107,7 +107,7 @@ impl Image {
     /// Programs the card, and reads back what it holds. The driver skips the download if that is
     /// this image already. Loads in parallel crash XRT, so callers take turns.
     pub(super) fn load(&self) -> Result<()> {
-        let program = self.card.context()?.load(&self.loadable)?;
+        let program = Program::load(&*self.card.context()?, &self.loadable)?;
         let actual = match self.card.node().and_then(|node| node.image()) {
             Some(by_driver) => by_driver,
             None => Xclbin::from_bytes("", program.binary()?).ok().map(|found| found.uuid().to_owned()),

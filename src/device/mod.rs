@@ -9,6 +9,7 @@ mod image;
 mod lock;
 mod rollback;
 mod status;
+mod step;
 pub mod store;
 pub(crate) mod sysfs;
 mod usage;
@@ -18,12 +19,13 @@ use std::sync::{Arc, Mutex, Weak};
 
 use self::bdf::Bdf;
 pub(crate) use self::change::Seat;
-pub use self::change::{Change, Changed, Step};
+pub use self::change::{Change, Changed};
 pub use self::discover::{CARDS_VARIABLE, force_reloads, has_real_cards, ignore_emulation, no_cards, no_devices};
 pub(crate) use self::image::{Image, Lease, Obstacle, Tenant};
 use self::lock::CardLock;
 pub use self::rollback::Rollback;
 pub use self::status::{CardStatus, DriverCard, Holder, Link, driver_cards, unlisted_cards};
+pub use self::step::Step;
 use self::sysfs::Node;
 pub(crate) use self::usage::{Usage, User};
 use crate::Target;
@@ -31,7 +33,7 @@ use crate::error::{Result, bail};
 use crate::fault::FaultLog;
 use crate::installed::xrt::Xrt;
 use crate::opencl::{Context, DeviceKind, Found};
-use crate::support::{lock, text};
+use crate::support::lock;
 use crate::xclbin::Xclbin;
 
 /// A card, an emulated card, a GPU or an OpenCL device on the CPU. Clones are the same device.
@@ -165,8 +167,7 @@ impl Device {
 
     /// The shell's name, in the driver's words if there is a driver.
     pub(crate) fn shell(&self) -> String {
-        let by_driver = self.node().and_then(|node| node.part("rom")?.text("VBNV")).filter(|name| !name.is_empty());
-        by_driver.map_or_else(|| self.name().to_owned(), |name| text::printable(&name))
+        self.node().and_then(Node::shell).unwrap_or_else(|| self.name().to_owned())
     }
 
     /// Its short name, with its address if that means anything.

@@ -67,11 +67,7 @@ impl CardStatus {
             from_xmc.into_iter().chain(others).find(|&value| value > 0.0)
         };
         Self {
-            shell: node
-                .part("rom")
-                .and_then(|rom| rom.text("VBNV"))
-                .filter(|name| !name.is_empty())
-                .map(|name| printable(&name)),
+            shell: node.shell(),
             uuid: node.image().flatten(),
             holders: Holder::all(node.clients().into_iter().chain(lock::holders(node))),
             link: link(""),

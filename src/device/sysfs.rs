@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::support::files;
+use crate::support::{files, text};
 
 /// Tests point this at a generated tree, which also stands for `/` in `/dev/dri`.
 const ROOT_VARIABLE: &str = "XCLHOST_SYSFS";
@@ -64,6 +64,11 @@ impl Node {
             None => files::name(&part.0).split_once('.').is_some_and(|(start, _)| start == name),
         };
         files::entries(&self.0).into_iter().map(Self).find(is_it)
+    }
+
+    /// The shell's name.
+    pub fn shell(&self) -> Option<String> {
+        self.part("rom")?.text("VBNV").filter(|name| !name.is_empty()).map(|name| text::printable(&name))
     }
 
     /// Where the sensors are published in Linux's own form.

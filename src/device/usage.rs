@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
-use crate::opencl::{Ending, Event};
+use crate::opencl::{Event, Progress};
 use crate::support::lock;
 
 /// How many unfinished launches to look past for finished ones.
@@ -57,7 +57,7 @@ impl Usage {
         let mut ended = SmallVec::<[(u64, Range<u64>); 4]>::new();
         let mut position = 0;
         while let Some((number, event)) = launches.running.get(position).filter(|_| position < LOOKAHEAD) {
-            if event.poll() == Ending::Complete {
+            if event.poll() == Progress::Complete {
                 ended.push((*number, event.span()));
                 launches.running.remove(position);
             } else {

@@ -125,7 +125,7 @@ fn describe(platform: &Platform, device: Device) -> opencl3::Result<Option<Found
     };
     if kind == DeviceKind::Card && bdf.is_none() {
         // In a container XRT lists every card, but can open only some. Its no-op driver has no address either.
-        super::program::open(DeviceId(device.id()))?;
+        super::context::open(DeviceId(device.id()))?;
     }
     Ok(Some(Found {
         id: DeviceId(device.id()),

@@ -18,16 +18,16 @@ pub(crate) struct Event {
     handle: Handle,
 }
 
-/// How a wait ended.
+/// How far a command has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
+pub(crate) enum Progress {
     Complete,
     Failed(i32),
     /// The command may still be using its buffers.
     Unfinished,
 }
 
-impl Ending {
+impl Progress {
     pub fn into_result(self, action: &str) -> Result<()> {
         match self {
             Self::Complete => Ok(()),
@@ -55,23 +55,23 @@ impl Event {
     }
 
     /// How things stand now.
-    pub fn poll(&self) -> Ending {
+    pub fn poll(&self) -> Progress {
         match cl::get_event_info(self.raw(), cl::CL_EVENT_COMMAND_EXECUTION_STATUS).map(i32::from) {
-            Ok(cl::CL_COMPLETE) => Ending::Complete,
-            Ok(code @ ..0) | Err(code) => Ending::Failed(code),
-            _ => Ending::Unfinished,
+            Ok(cl::CL_COMPLETE) => Progress::Complete,
+            Ok(code @ ..0) | Err(code) => Progress::Failed(code),
+            _ => Progress::Unfinished,
         }
     }
 
     /// Only the event's status counts: XRT's waits return success for a command that failed.
-    pub fn wait(&self, deadline: Option<Instant>) -> Ending {
+    pub fn wait(&self, deadline: Option<Instant>) -> Progress {
         let Some(deadline) = deadline else {
             let _ = cl::wait_for_events(&[self.raw()]);
             // Callers rely on it: with no deadline, this returns only once the command has ended.
             return loop {
                 match self.poll() {
-                    Ending::Unfinished => std::thread::sleep(LONGEST_PAUSE),
-                    ending => break ending,
+                    Progress::Unfinished => std::thread::sleep(LONGEST_PAUSE),
+                    progress => break progress,
                 }
             };
         };
@@ -79,17 +79,17 @@ impl Event {
         loop {
             let now = Instant::now();
             match self.poll() {
-                Ending::Unfinished if now < deadline => {
+                Progress::Unfinished if now < deadline => {
                     std::thread::sleep(((now - started) / 16).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
                 }
-                ending => return ending,
+                progress => return progress,
             }
         }
     }
 
     /// Waits with no limit, on a driver whose waits say whether the command failed.
-    pub fn finish(&self) -> Ending {
-        cl::wait_for_events(&[self.raw()]).map_or_else(|_| self.wait(None), |()| Ending::Complete)
+    pub fn finish(&self) -> Progress {
+        cl::wait_for_events(&[self.raw()]).map_or_else(|_| self.wait(None), |()| Progress::Complete)
     }
 
     /// When the command was enqueued, in nanoseconds on the device's clock.

@@ -4,11 +4,11 @@
 //! undefined, and on NVIDIA it gives wrong results with no error. So elsewhere the host copy is a
 //! second, pinned buffer that no kernel ever sees, and the copies are explicit.
 
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
-use opencl3::memory::{self as cl, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
+use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR};
 
 use super::numa::Preference;
 use super::status::Status;
@@ -62,12 +62,7 @@ impl Memory {
         let device = &context.device;
         let _near = device.numa_node.and_then(Preference::for_node);
         let size = whole_blocks(device, size.max(1));
-        let create = |flags| {
-            // SAFETY: there is no host pointer.
-            let raw =
-                unsafe { cl::create_buffer(context.handle.raw, CL_MEM_READ_WRITE | flags, size, ptr::null_mut()) };
-            raw.map(|raw| Handle { raw, release: cl::release_mem_object }).to(ACTION)
-        };
+        let create = |flags| context.buffer(flags, size).to(ACTION);
         let (on_device, staging, host) = if device.kind == DeviceKind::Card {
             // `CL_MEM_ALLOC_HOST_PTR` is heap memory that XRT pins. In these two cases the driver
             // refuses that, and supplies the pages itself.

@@ -4,8 +4,10 @@
 //! destructors panic on XRT, and it makes OpenCL 1.2 calls only: XRT's later entry points are null.
 #![allow(unsafe_code)]
 
+mod context;
 mod discover;
 mod event;
+mod kernel;
 mod memory;
 mod numa;
 #[cfg(feature = "cli")]
@@ -19,15 +21,17 @@ mod xrt_log;
 
 use std::ffi::c_void;
 
+pub(crate) use self::context::Context;
 pub use self::discover::DeviceKind;
 pub(crate) use self::discover::{Found, HOW_TO_INSTALL, discover};
-pub(crate) use self::event::{Ending, Event};
+pub(crate) use self::event::{Event, Progress};
+pub(crate) use self::kernel::{Declared, KernelObject};
 pub(crate) use self::memory::{Memory, Request};
-pub(crate) use self::program::{Context, Declared, KernelObject, Program};
+pub(crate) use self::program::Program;
 pub(crate) use self::queue::{Grid, Queue, Transfer};
-pub(crate) use self::setup::{apply as change_environment, has_xrt_entry, prepare};
+pub(crate) use self::setup::{change_environment, has_xrt_entry, prepare};
 pub(crate) use self::snapshot::Snapshots;
-pub(crate) use self::status::needs_new_process;
+pub(crate) use self::status::{DOWNLOAD, UPLOAD, needs_new_process};
 
 /// One reference to an OpenCL object.
 struct Handle {

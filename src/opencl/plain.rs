@@ -75,7 +75,7 @@ impl Plain {
         let mut used = 0;
         let enqueued = commands.iter_mut().try_for_each(|command| {
             if matches!(command, Command::Alongside) {
-                self.queues[0].submit().map_err(|_| -1)?;
+                self.queues[0].flush()?;
                 used = 1;
             }
             // SAFETY: the queues are finished below, while everything is still borrowed.
@@ -85,6 +85,8 @@ impl Plain {
         enqueued.and(finished).to("run the plain host")
     }
 
+    /// # Safety
+    /// The buffers and the command's slices must be left alone until the queue has finished.
     unsafe fn enqueue(&mut self, queue: *mut c_void, command: &mut Command<'_>) -> Result<(), i32> {
         let (buffers, kernel) = (&self.buffers, self.kernel.handle.raw);
         let (raw, size) = (|buffer: usize| buffers[buffer].on_device.raw, |buffer: usize| buffers[buffer].size);

@@ -5,14 +5,15 @@ use std::ptr::{self, NonNull};
 use std::time::{Duration, Instant};
 
 use opencl3::command_queue as cl;
+use opencl3::error_codes::{CL_INVALID_OPERATION, CL_SUCCESS};
 use opencl3::memory::{CL_MIGRATE_MEM_OBJECT_HOST, retain_mem_object};
 use opencl3::types::CL_NON_BLOCKING;
 use smallvec::SmallVec;
 
 use super::discover::Found;
 use super::memory::whole_blocks;
-use super::status::Status;
-use super::{DeviceKind, Ending, Event, Handle, KernelObject, Memory};
+use super::status::{DOWNLOAD, Status, UPLOAD};
+use super::{DeviceKind, Event, Handle, KernelObject, Memory, Progress};
 use crate::error::{Result, bail};
 
 /// The sizes of an NDRange, in one to three dimensions.
@@ -21,6 +22,13 @@ pub(crate) struct Grid {
     pub dimensions: u32,
     pub global: [usize; 3],
     pub local: Option<[usize; 3]>,
+}
+
+impl Grid {
+    /// Null leaves the size of a work-group to the driver.
+    fn local_ptr(&self) -> *const usize {
+        self.local.as_ref().map_or(ptr::null(), |local| local.as_ptr())
+    }
 }
 
 /// The first `size` bytes of a buffer on the device, and where they are on the host.
@@ -52,20 +60,19 @@ impl<'a> Transfer<'a> {
 
 pub(crate) struct Queue {
     handle: Handle,
-    /// XRT submits at once, and its flush blocks until the queue is empty.
-    needs_flush: bool,
-    timed: bool,
+    is_card: bool,
+    is_timed: bool,
 }
 
 impl Queue {
-    pub(super) fn new(context: &Handle, device: &Found, timed: bool) -> Result<Self> {
-        let properties = if timed { cl::CL_QUEUE_PROFILING_ENABLE } else { 0 };
+    pub(super) fn new(context: &Handle, device: &Found, is_timed: bool) -> Result<Self> {
+        let properties = if is_timed { cl::CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the device is the context's.
         let raw = unsafe { cl::create_command_queue(context.raw, device.id.0, properties) }.to("make a queue")?;
         Ok(Self {
             handle: Handle { raw, release: cl::release_command_queue },
-            needs_flush: device.kind != DeviceKind::Card,
-            timed,
+            is_card: device.kind == DeviceKind::Card,
+            is_timed,
         })
     }
 
@@ -85,7 +92,7 @@ impl Queue {
                 cl::enqueue_write_buffer(self.handle.raw, buffer, CL_NON_BLOCKING, 0, part.size, host, count, list)
             }
         };
-        self.transfer(parts, 0, write, after, started).to("copy a buffer to the device")
+        self.transfer(parts, 0, write, after, started).to(UPLOAD)
     }
 
     /// Copies buffers to the host.
@@ -101,7 +108,7 @@ impl Queue {
                 cl::enqueue_read_buffer(self.handle.raw, buffer, CL_NON_BLOCKING, 0, part.size, host, count, list)
             }
         };
-        self.transfer(parts, CL_MIGRATE_MEM_OBJECT_HOST, read, after, started).to("copy a buffer from the device")
+        self.transfer(parts, CL_MIGRATE_MEM_OBJECT_HOST, read, after, started).to(DOWNLOAD)
     }
 
     /// On a card whole buffers migrate, all in one command. Anything else takes a `copy`.
@@ -144,18 +151,9 @@ impl Queue {
         let enqueued = waiting(after, |count, list| unsafe {
             match grid {
                 None => cl::enqueue_task(queue, kernel, count, list),
-                Some(Grid { dimensions, global, local }) => {
-                    let local = local.as_ref().map_or(ptr::null(), |local| local.as_ptr());
-                    cl::enqueue_nd_range_kernel(
-                        queue,
-                        kernel,
-                        *dimensions,
-                        ptr::null(),
-                        global.as_ptr(),
-                        local,
-                        count,
-                        list,
-                    )
+                Some(grid) => {
+                    let (offset, global, local) = (ptr::null(), grid.global.as_ptr(), grid.local_ptr());
+                    cl::enqueue_nd_range_kernel(queue, kernel, grid.dimensions, offset, global, local, count, list)
                 }
             }
         });
@@ -164,7 +162,7 @@ impl Queue {
 
     /// Whether the last event of some commands says all that is wanted of them.
     pub fn needs_only_last_event(&self) -> bool {
-        self.needs_flush && !self.timed
+        !self.is_card && !self.is_timed
     }
 
     /// Uploads and launches with no events, which NVIDIA takes time to make. `opencl3` always asks for them.
@@ -173,35 +171,21 @@ impl Queue {
     /// As for `upload` and `launch`, until a later command has ended or `finish` has returned.
     pub unsafe fn start_unobserved(&self, parts: &[Transfer<'_>], kernel: &KernelObject, grid: &Grid) -> Result<()> {
         let Ok(driver) = cl3::load_library() else { bail!(Environment, "OpenCL is not installed") };
-        let (queue, (after, event)) = (self.handle.raw, (ptr::null(), ptr::null_mut()));
-        let status = |code: Option<i32>| code.filter(|&code| code == 0).ok_or(code.unwrap_or(-1));
-        for Transfer { memory, host, size } in parts {
-            let written = driver.clEnqueueWriteBuffer(
-                queue,
-                memory.on_device.raw,
-                CL_NON_BLOCKING,
-                0,
-                *size,
-                host.cast(),
-                0,
-                after,
-                event,
-            );
-            status(written).to("copy a buffer to the device")?;
+        let (queue, kernel) = (self.handle.raw, kernel.handle.raw);
+        let (none, no_event) = (ptr::null(), ptr::null_mut());
+        // `None` means that the library has no such function.
+        let checked = |code: Option<i32>| match code.unwrap_or(CL_INVALID_OPERATION) {
+            CL_SUCCESS => Ok(()),
+            refusal => Err(refusal),
+        };
+        for &Transfer { memory, host, size } in parts {
+            let (buffer, host) = (memory.on_device.raw, host.cast());
+            checked(driver.clEnqueueWriteBuffer(queue, buffer, CL_NON_BLOCKING, 0, size, host, 0, none, no_event))
+                .to(UPLOAD)?;
         }
-        let (global, local) = (grid.global.as_ptr(), grid.local.as_ref().map_or(ptr::null(), |local| local.as_ptr()));
-        let launched = driver.clEnqueueNDRangeKernel(
-            queue,
-            kernel.handle.raw,
-            grid.dimensions,
-            ptr::null(),
-            global,
-            local,
-            0,
-            after,
-            event,
-        );
-        status(launched).map(drop).to("launch the kernel")
+        let (offset, global, local) = (ptr::null(), grid.global.as_ptr(), grid.local_ptr());
+        checked(driver.clEnqueueNDRangeKernel(queue, kernel, grid.dimensions, offset, global, local, 0, none, no_event))
+            .to("launch the kernel")
     }
 
     /// Waits for everything, with no limit.
@@ -211,7 +195,12 @@ impl Queue {
 
     /// Makes sure that what has been enqueued will run without anyone waiting for it.
     pub fn submit(&self) -> Result<()> {
-        if self.needs_flush { cl::flush(self.handle.raw).to("submit the work") } else { Ok(()) }
+        self.flush().to("submit the work")
+    }
+
+    pub(super) fn flush(&self) -> Result<(), i32> {
+        // XRT submits at once, and its flush blocks until the queue is empty.
+        if self.is_card { Ok(()) } else { cl::flush(self.handle.raw) }
     }
 
     pub(super) fn map(&self, buffer: &Handle, flags: u64, size: usize, timeout: Option<Duration>) -> Result<*mut u8> {
@@ -236,14 +225,14 @@ impl Queue {
     }
 
     /// XRT's commands do not keep their buffer, so one that is still running keeps it for ever.
-    fn conclude(&self, event: Event, buffer: &Handle, timeout: Option<Duration>) -> Ending {
+    fn conclude(&self, event: Event, buffer: &Handle, timeout: Option<Duration>) -> Progress {
         let _ = self.submit();
-        let ending = event.wait(timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
-        if ending == Ending::Unfinished {
+        let progress = event.wait(timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
+        if progress == Progress::Unfinished {
             // SAFETY: the buffer is live.
             let _ = unsafe { retain_mem_object(buffer.raw) };
         }
-        ending
+        progress
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) fn prepare(has_cards: bool) -> Result<()> {
         }
         None => changes.extend(reach_xrt(has_cards || no_op)?),
     }
-    apply(&changes)?;
+    change_environment(&changes)?;
     if let Some(xrt) = Xrt::find().filter(|_| has_xrt_entry()) {
         super::xrt_log::capture(&xrt);
     }
@@ -93,7 +93,7 @@ fn cached(kind: &str, key: &str, fill: impl FnOnce(&Path) -> std::io::Result<()>
 }
 
 /// Changing the environment is sound only while no other thread could be reading it.
-pub(crate) fn apply(changes: &Variables) -> Result<()> {
+pub(crate) fn change_environment(changes: &Variables) -> Result<()> {
     if !changes.is_empty() && files::entries("/proc/self/task".as_ref()).len() != 1 {
         let commands = changes.iter().map(|(name, value)| match value {
             Some(value) => format!("export {name}='{}'", value.to_string_lossy().replace('\'', r"'\''")),

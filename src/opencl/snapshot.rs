@@ -3,19 +3,16 @@
 //! A download holds up the next launch that writes its buffer. But a GPU copies within its own
 //! memory some fifty times faster than over the link, so it takes a snapshot and downloads that.
 
-use std::ptr;
-
 use opencl3::command_queue as cl;
-use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use opencl3::types::CL_NON_BLOCKING;
 
 use super::queue::waiting;
-use super::status::Status;
+use super::status::{DOWNLOAD, Status};
 use super::{Event, Handle, Memory, Queue};
 use crate::error::Result;
 
 /// Below this, the extra command costs more than it saves.
-const SMALLEST: usize = 1 << 20;
+const SMALLEST: u64 = 1 << 20;
 /// Snapshots triple a buffer's room on the device, so it must be this much smaller than the largest.
 const HEADROOM: u64 = 16;
 
@@ -29,16 +26,10 @@ impl Snapshots {
     /// `None` where they would not pay. A card has no fast copy to rely on.
     pub fn new(memory: &Memory) -> Option<Self> {
         let context = &memory.context;
-        context
-            .device
-            .largest_buffer
-            .filter(|&largest| (SMALLEST as u64..largest / HEADROOM).contains(&(memory.size as u64)))?;
-        let create = || {
-            // SAFETY: there is no host pointer.
-            let raw =
-                unsafe { create_buffer(context.handle.raw, CL_MEM_READ_WRITE, memory.size, ptr::null_mut()) }.ok()?;
-            Some((Handle { raw, release: release_mem_object }, None))
-        };
+        if !(SMALLEST..context.device.largest_buffer? / HEADROOM).contains(&(memory.size as u64)) {
+            return None;
+        }
+        let create = || Some((context.buffer(0, memory.size).ok()?, None));
         Some(Self { copies: [create()?, create()?] })
     }
 
@@ -53,7 +44,6 @@ impl Snapshots {
         after: &[Event],
         mut started: impl FnMut(Event),
     ) -> Result<()> {
-        const ACTION: &str = "copy a buffer from the device";
         self.copies.swap(0, 1);
         let (copy, last_download) = &mut self.copies[0];
         let after: Vec<Event> = after.iter().chain(&*last_download).cloned().collect();
@@ -61,7 +51,7 @@ impl Snapshots {
         let taken = waiting(&after, |count, list| unsafe {
             cl::enqueue_copy_buffer(main.raw(), memory.on_device.raw, copy.raw, 0, 0, memory.size, count, list)
         });
-        let taken = [taken.to(ACTION)?];
+        let taken = [taken.to(DOWNLOAD)?];
         started(taken[0].clone());
         main.submit()?;
         // SAFETY: the host copy has that size too, and the caller keeps it.
@@ -77,7 +67,7 @@ impl Snapshots {
                 list,
             )
         });
-        started(last_download.insert(read.to(ACTION)?).clone());
+        started(last_download.insert(read.to(DOWNLOAD)?).clone());
         side.submit()
     }
 }

@@ -6,6 +6,12 @@ use opencl3::error_codes::{self as codes, error_text};
 
 use crate::error::{Error, Result, error};
 
+/// Actions for [`Status::to`].
+pub(crate) const UPLOAD: &str = "copy a buffer to the device";
+pub(crate) const DOWNLOAD: &str = "copy a buffer from the device";
+
+/// The status of a command that XRT has failed, after which it refuses all others.
+const XRT_FAILED: i32 = -1;
 const FAILED_TRANSFER: &str =
     "the transfer failed; on a card, XRT now refuses all work until this program is started again";
 
@@ -29,8 +35,7 @@ pub(super) fn refusal(action: impl Display, code: i32) -> Error {
     let meaning = match code {
         codes::CL_MEM_OBJECT_ALLOCATION_FAILURE => "the device has no room; free some buffers or make them smaller",
         codes::CL_OUT_OF_RESOURCES => "the device is out of memory, or an earlier command failed",
-        // XRT's word for a failed transfer, after which it refuses all others.
-        -1 => FAILED_TRANSFER,
+        XRT_FAILED => FAILED_TRANSFER,
         codes::CL_INVALID_WORK_GROUP_SIZE | codes::CL_INVALID_WORK_ITEM_SIZE => {
             "the work-group size does not suit this kernel and device; lower `local`"
         }
@@ -38,6 +43,6 @@ pub(super) fn refusal(action: impl Display, code: i32) -> Error {
         codes::CL_DEVICE_NOT_AVAILABLE => "the device is in use elsewhere",
         _ => "the driver refused",
     };
-    let name = if code == -1 { "status" } else { error_text(code) };
+    let name = if code == XRT_FAILED { "status" } else { error_text(code) };
     error!(Device, "cannot {action}: {meaning} ({name} {code}){}", super::xrt_log::news())
 }

@@ -10,11 +10,12 @@ pub(super) struct Binding {
     /// Made again when it is next needed, if it has been dropped.
     kernel: Option<KernelObject>,
     /// By position among the parameters.
-    arguments: Vec<Option<Argument>>,
+    arguments: Vec<Option<Current>>,
 }
 
+/// What an argument is set to.
 #[derive(Clone, PartialEq, Eq)]
-enum Argument {
+enum Current {
     Scalar(Encoded),
     /// A buffer's id. Drivers reuse their handles, so those cannot be compared.
     Buffer(u64),
@@ -32,11 +33,11 @@ impl Binding {
 
     /// `value` must come from the parameter at `position`.
     pub fn set_scalar(&mut self, unit: &Unit, position: usize, value: &Encoded) -> Result<()> {
-        if !matches!(&self.arguments[position], Some(Argument::Scalar(current)) if current == value) {
+        if !matches!(&self.arguments[position], Some(Current::Scalar(current)) if current == value) {
             self.arguments[position] = None;
             // SAFETY: only a scalar parameter encodes a value.
             unsafe { self.kernel(unit)?.set_scalar(unit.parameters[position].index, value) }?;
-            self.arguments[position] = Some(Argument::Scalar(value.clone()));
+            self.arguments[position] = Some(Current::Scalar(value.clone()));
         }
         Ok(())
     }
@@ -48,7 +49,7 @@ impl Binding {
         id: u64,
         set: impl FnOnce(&mut KernelObject) -> Result<()>,
     ) -> Result<()> {
-        if self.arguments[position] == Some(Argument::Buffer(id)) {
+        if self.arguments[position] == Some(Current::Buffer(id)) {
             Ok(())
         } else {
             self.replace(unit, position, Some(id), set)
@@ -65,12 +66,12 @@ impl Binding {
     ) -> Result<T> {
         // A buffer that XRT refuses ruins the kernel object for all later ones.
         let made = set(self.kernel(unit)?).inspect_err(|_| self.clear())?;
-        self.arguments[position] = id.map(Argument::Buffer);
+        self.arguments[position] = id.map(Current::Buffer);
         Ok(made)
     }
 
     pub fn forget(&mut self, buffer: u64) {
-        if self.arguments.contains(&Some(Argument::Buffer(buffer))) {
+        if self.arguments.contains(&Some(Current::Buffer(buffer))) {
             self.clear();
         }
     }

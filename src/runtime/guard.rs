@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::storage::{Pass, Storage};
+use super::pass::Pass;
+use super::storage::Storage;
 use crate::error::{Result, bail};
 
 /// A buffer's contents, as a slice. A swap of the card's image waits until it is dropped.
@@ -16,11 +17,6 @@ pub struct ReadGuard<'a, T>(Pass<'a>, PhantomData<&'a [T]>);
 
 /// A buffer's contents, as a mutable slice. A swap of the card's image waits until it is dropped.
 pub struct WriteGuard<'a, T>(ReadGuard<'a, T>, PhantomData<&'a mut [T]>);
-
-// SAFETY: a pass is a pointer to plain bytes and a share in an atomic count.
-unsafe impl Send for Pass<'_> {}
-// SAFETY: as above.
-unsafe impl Sync for Pass<'_> {}
 
 impl<'a, T: Pod> ReadGuard<'a, T> {
     pub(super) fn new(storage: &'a Storage) -> Result<Self> {

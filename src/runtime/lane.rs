@@ -14,7 +14,7 @@ use super::unit::Unit;
 use super::value::{Access, Part, Value};
 use super::{Few, NdRange};
 use crate::device::{Lease, Obstacle, Tenant};
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::opencl::{Event, Grid, KernelObject, Memory, Queue, Snapshots, Transfer};
 use crate::support::lock;
 
@@ -54,7 +54,7 @@ enum Middle<'a> {
 }
 
 /// A buffer of a launch, locked.
-struct Operand<'a> {
+struct Locked<'a> {
     state: MutexGuard<'a, State>,
     access: Access,
     part: Part,
@@ -95,7 +95,7 @@ impl Lane {
         let (context, request) =
             (self.unit.device.context()?, self.unit.request(&self.unit.parameters[position], size));
         // Making it sets the argument on a card, and elsewhere leaves that to the first launch.
-        let set = self.unit.image.is_some().then_some(id);
+        let set = self.unit.is_on_card().then_some(id);
         binding.replace(&self.unit, position, set, |kernel| Memory::new(&context, kernel, request, timeout)).map(keep)
     }
 
@@ -114,22 +114,20 @@ impl Lane {
         let unit = &self.unit;
         let mut objects = lock(&self.objects);
         let Objects { binding, queue, .. } = self.open(&mut objects).map_err(|e| e.about(unit))?;
-        let grid = self.set_arguments(binding, values).and_then(|()| unit.grid(values, range));
-        let (grid, kernel) = grid.and_then(|grid| Ok((grid, binding.kernel(unit)?))).map_err(|e| e.about(unit))?;
+        let about = |cause: Error| cause.about(unit);
+        self.set_arguments(binding, values).map_err(about)?;
+        let grid = unit.grid(values, range).map_err(about)?;
+        let kernel = binding.kernel(unit).map_err(about)?;
 
         // Threads may share inputs, so every launch locks its buffers in the same order, each once.
         let mut buffers: Few<_> = values.iter().filter_map(Value::buffer).collect();
         buffers.sort_unstable_by_key(|(storage, ..)| storage.id);
         buffers.dedup_by_key(|(storage, ..)| storage.id);
-        let operands = buffers.into_iter().map(|(storage, access, part)| Operand::new(storage, access, part));
+        let locked = buffers.into_iter().map(|(storage, access, part)| Locked::new(storage, access, part));
         // OpenCL 1.2 refuses an empty range.
         let is_empty = grid.as_ref().is_some_and(|grid| grid.global.contains(&0));
-        self.submit(
-            queue,
-            operands.collect(),
-            if is_empty { Middle::Nothing } else { Middle::Kernel(kernel, grid.as_ref()) },
-            spare,
-        )
+        let middle = if is_empty { Middle::Nothing } else { Middle::Kernel(kernel, grid.as_ref()) };
+        self.submit(queue, locked.collect(), middle, spare)
     }
 
     fn set_arguments(self: &Arc<Self>, binding: &mut Binding, values: &[Value<'_>]) -> Result<()> {
@@ -154,23 +152,23 @@ impl Lane {
         let mut objects = lock(&self.objects);
         let Objects { queue, side, .. } =
             storage.check_place(&self.unit).and_then(|()| self.open(&mut objects)).map_err(|e| e.about(&self.unit))?;
-        let mut operand = Operand::new(storage, Access::WriteAndDownload, Part::Whole);
-        let state = &mut *operand.state;
+        let mut buffer = Locked::new(storage, Access::WriteAndDownload, Part::Whole);
+        let state = &mut *buffer.state;
         state.snapshots = state.snapshots.take().or_else(|| Snapshots::new(state.memory.as_ref()?));
         if state.snapshots.is_some() && side.is_none() {
             *side = Some(self.unit.device.context()?.queue(self.is_timed)?);
         }
         let middle = side.as_ref().filter(|_| state.snapshots.is_some()).map_or(Middle::Nothing, Middle::Snapshot);
-        self.submit(queue, [operand].into_iter().collect(), middle, &mut None)
+        self.submit(queue, [buffer].into_iter().collect(), middle, &mut None)
     }
 
     /// Starts a download if the device's copy is the newer. That may be done even during a swap.
     pub fn fetch(self: &Arc<Self>, storage: &Storage) -> Result<()> {
         let objects = lock(&self.objects);
-        let operand = Operand::new(storage, Access::WriteAndDownload, Part::Whole);
+        let buffer = Locked::new(storage, Access::WriteAndDownload, Part::Whole);
         match &*objects {
-            Some(objects) if operand.state.device_is_newer => {
-                self.submit(&objects.queue, [operand].into_iter().collect(), Middle::Nothing, &mut None).map(drop)
+            Some(objects) if buffer.state.device_is_newer => {
+                self.submit(&objects.queue, [buffer].into_iter().collect(), Middle::Nothing, &mut None).map(drop)
             }
             _ => Ok(()),
         }
@@ -179,7 +177,7 @@ impl Lane {
     fn submit(
         self: &Arc<Self>,
         queue: &Queue,
-        mut operands: Few<Operand<'_>>,
+        mut locked: Few<Locked<'_>>,
         middle: Middle<'_>,
         spare: &mut Spare,
     ) -> Result<Arc<Submission>> {
@@ -191,15 +189,15 @@ impl Lane {
             );
         }
         let (mut after, is_aside) = (Few::new(), matches!(middle, Middle::Snapshot(_)));
-        for operand in &mut operands {
-            operand.state.before(self, operand.access, is_aside, &mut after)?;
-            operand.uploads = operand.state.needs_upload(operand.part);
+        for buffer in &mut locked {
+            buffer.state.before(self, buffer.access, is_aside, &mut after)?;
+            buffer.uploads = buffer.state.needs_upload(buffer.part);
         }
         let mut submission = Submission::new(self)?;
         submission.is_aside = is_aside;
         // What was enqueued before a refusal still runs, so it is recorded all the same.
         submission.refusal =
-            self.enqueue(queue, &mut operands, middle, &after, &mut submission).err().map(|e| e.about(&self.unit));
+            self.enqueue(queue, &mut locked, middle, &after, &mut submission).err().map(|e| e.about(&self.unit));
 
         let submission = match spare.as_mut().and_then(Arc::get_mut) {
             Some(old) => {
@@ -208,10 +206,10 @@ impl Lane {
             }
             None => spare.insert(Arc::new(submission)).clone(),
         };
-        if self.unit.image.is_some() {
+        if self.unit.is_on_card() {
             lock(&self.pending).push_back(Arc::downgrade(&submission));
         }
-        for Operand { state, access, uploads, .. } in &mut operands {
+        for Locked { state, access, uploads, .. } in &mut locked {
             state.record(&submission, *access, *uploads);
         }
         if submission.refusal.is_some() {
@@ -222,28 +220,30 @@ impl Lane {
         Ok(submission)
     }
 
-    /// The caller must record `submission` in each operand before it unlocks them. A buffer waits
+    /// The caller must record `submission` in each buffer before it unlocks them. A buffer waits
     /// for what it has recorded before the host touches or frees it, and that makes this safe.
     fn enqueue(
         &self,
         queue: &Queue,
-        operands: &mut [Operand<'_>],
+        locked: &mut [Locked<'_>],
         middle: Middle<'_>,
         after: &[Event],
         submission: &mut Submission,
     ) -> Result<()> {
-        let transfers = |wanted: fn(&Operand<'_>) -> bool, is_upload: bool| {
-            let chosen = operands.iter().filter(|operand| wanted(operand));
-            let transfers = chosen.map(|operand| operand.state.transfer(operand.part, is_upload));
+        let transfers = |wanted: fn(&Locked<'_>) -> bool, is_upload: bool| {
+            let chosen = locked.iter().filter(|buffer| wanted(buffer));
+            let transfers = chosen.map(|buffer| buffer.state.transfer(buffer.part, is_upload));
             transfers.collect::<Option<Few<Transfer<'_>>>>().ok_or_else(|| self.unit.stale())
         };
-        let uploads = transfers(|operand| operand.uploads, true)?;
-        let downloads = transfers(|operand| operand.access == Access::WriteAndDownload, false)?;
-        if let (Middle::Kernel(kernel, Some(grid)), [], [_, ..]) = (middle, after, &downloads[..])
+        let uploads = transfers(|buffer| buffer.uploads, true)?;
+        let downloads = transfers(|buffer| buffer.access == Access::WriteAndDownload, false)?;
+        if let Middle::Kernel(kernel, Some(grid)) = middle
+            && after.is_empty()
+            && !downloads.is_empty()
             && queue.needs_only_last_event()
         {
             submission.computes = true;
-            // SAFETY: as below. The downloads' events stand for all, and if there are none, we wait here.
+            // SAFETY: see above. The downloads' events stand for all, and after a refusal we wait here.
             let started = unsafe {
                 queue
                     .start_unobserved(&uploads, kernel, grid)
@@ -255,7 +255,7 @@ impl Lane {
         unsafe { queue.upload(&uploads, after, |event| submission.add(Phase::Upload, event)) }?;
         if let Middle::Snapshot(side) = middle {
             drop((uploads, downloads));
-            let State { memory: Some(memory), snapshots: Some(snapshots), .. } = &mut *operands[0].state else {
+            let State { memory: Some(memory), snapshots: Some(snapshots), .. } = &mut *locked[0].state else {
                 return Ok(());
             };
             // SAFETY: as for any download, below.
@@ -281,7 +281,7 @@ impl Lane {
     }
 }
 
-impl<'a> Operand<'a> {
+impl<'a> Locked<'a> {
     fn new(storage: &'a Storage, access: Access, part: Part) -> Self {
         Self { state: storage.state(), access, part, uploads: false }
     }

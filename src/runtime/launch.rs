@@ -1,40 +1,10 @@
 //! Work that runs while the host goes on.
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use super::Timings;
 use super::submission::Submission;
 use crate::error::Result;
-
-/// Where a launch's time went, by the driver's own event timestamps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Timings {
-    /// Copying buffers to the device.
-    pub upload: Duration,
-    /// Running the kernel.
-    pub compute: Duration,
-    /// Copying buffers back.
-    pub download: Duration,
-    /// The rest: waiting for earlier work, and the gaps between commands.
-    pub wait: Duration,
-    /// From enqueueing the first command to the end of the last.
-    pub total: Duration,
-}
-
-impl std::ops::Add for Timings {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            upload: self.upload + other.upload,
-            compute: self.compute + other.compute,
-            download: self.download + other.download,
-            wait: self.wait + other.wait,
-            total: self.total + other.total,
-        }
-    }
-}
 
 /// Work that has been started, and the arguments `A` that it owns until it is done.
 ///

@@ -19,6 +19,7 @@ mod launch;
 mod loose;
 mod number;
 mod parameter;
+mod pass;
 mod pipeline;
 #[cfg(feature = "cli")]
 mod plain;
@@ -29,6 +30,7 @@ mod source;
 mod source_build;
 mod storage;
 mod submission;
+mod timings;
 mod trace;
 mod unit;
 mod value;
@@ -40,12 +42,13 @@ pub use self::elementwise::{Elementwise, Operand, Operands, Out};
 pub use self::guard::{ReadGuard, WriteGuard};
 pub use self::in_flight::InFlight;
 pub use self::kernel::{Kernel, fidelity_of};
-pub use self::launch::{Launch, Timings};
+pub use self::launch::Launch;
 pub use self::pipeline::Pipeline;
 pub(crate) use self::range::Extent;
 pub use self::range::NdRange;
 pub use self::slot::Slot;
 pub use self::source::Source;
+pub use self::timings::Timings;
 pub use self::trace::Trace;
 #[cfg(feature = "cli")]
 pub(crate) use self::{

@@ -41,7 +41,7 @@ impl Source {
     }
 
     /// The text to compile, which tells the compiler its name.
-    pub(super) fn text(&self) -> String {
+    pub(super) fn named_text(&self) -> String {
         let name: String =
             self.name.chars().map(|c| if c.is_control() || "\"\\?".contains(c) { '_' } else { c }).collect();
         format!("#line 1 \"{name}\"\n{}\n", self.text)

@@ -33,7 +33,7 @@ pub(super) fn build(device: &Device, source: &Source, kernel: &str) -> Result<(P
     fresh.unwrap_or_else(|| {
         let cached = entry.ok().and_then(|entry| {
             let (line, binary) = entry.split_at(entry.iter().position(|&byte| byte == b'\n')? + 1);
-            Some((device.context().ok()?.rebuild(binary).ok()?, serde_json::from_slice(line).ok()?))
+            Some((Program::restore(&*device.context().ok()?, binary).ok()?, serde_json::from_slice(line).ok()?))
         });
         let cached = cached.inspect(|_| log::info!("{} on {device} comes from the cache", source.name));
         cached.map_or_else(|| compile(device, source, kernel), Ok)
@@ -42,7 +42,7 @@ pub(super) fn build(device: &Device, source: &Source, kernel: &str) -> Result<(P
 
 fn compile(device: &Device, source: &Source, kernel: &str) -> Result<(Program, Signature)> {
     let context = device.context()?;
-    let program = source.with_options(|options| context.build(&source.text(), options));
+    let program = source.with_options(|options| Program::compile(&context, &source.named_text(), options));
     let program = program.map_err(|e| e.about(format_args!("{} on {device}", source.name)))?;
     let names = program.kernel_names()?;
     if !names.iter().any(|name| name == kernel) {

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use super::coherence::State;
 use super::lane::Lane;
 use super::parameter::{Element, Parameter};
+use super::pass::Pass;
 use super::unit::Unit;
 use super::value::Access;
 use crate::device::banks::Reservation;
@@ -23,8 +24,8 @@ pub struct Storage {
     /// No two buffers ever have the same.
     pub(super) id: u64,
     state: Mutex<State>,
-    /// The guards on its memory. They are added only under the state's lock.
-    guards: AtomicUsize,
+    /// The passes to its memory. They are added only under the state's lock.
+    pub(super) passes: AtomicUsize,
     size: usize,
     element: Element,
     /// The slot that made the buffer, and the position of the parameter that it was made for.
@@ -36,43 +37,6 @@ pub struct Storage {
     borrowers: Mutex<Vec<Weak<Lane>>>,
     room: Option<Reservation>,
     _lease: Option<Lease>,
-}
-
-/// The host's access to a buffer's bytes, which a swap waits for.
-pub(super) struct Pass<'a> {
-    pub bytes: NonNull<[u8]>,
-    guards: Option<&'a AtomicUsize>,
-}
-
-/// A pass that owns its buffer. Its holder must see to what the borrow would have ensured.
-pub(super) struct Hold {
-    pub bytes: NonNull<[u8]>,
-    storage: Arc<Storage>,
-    is_counted: bool,
-}
-
-// SAFETY: it is a pointer to plain bytes, and a share in their owner.
-unsafe impl Send for Hold {}
-// SAFETY: as above.
-unsafe impl Sync for Hold {}
-
-impl Pass<'_> {
-    /// `storage` must be the buffer that it came from.
-    pub fn keep(mut self, storage: &Arc<Storage>) -> Hold {
-        Hold { bytes: self.bytes, storage: storage.clone(), is_counted: self.guards.take().is_some() }
-    }
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        drop(Pass { bytes: self.bytes, guards: self.is_counted.then_some(&self.storage.guards) });
-    }
-}
-
-impl Drop for Pass<'_> {
-    fn drop(&mut self) {
-        self.guards.map(|guards| guards.fetch_sub(1, Ordering::Release));
-    }
 }
 
 impl Storage {
@@ -101,7 +65,7 @@ impl Storage {
         let storage = Arc::new_cyclic(|this: &Weak<Self>| Self {
             id: COUNT.fetch_add(1, Ordering::Relaxed),
             state: Mutex::default(),
-            guards: AtomicUsize::new(0),
+            passes: AtomicUsize::new(0),
             size,
             element,
             lane: lane.clone(),
@@ -197,11 +161,6 @@ impl Storage {
         self.unit().stale().about(format_args!("the buffer `{}` of {}", self.parameter().name, self.unit()))
     }
 
-    fn pass(&self, bytes: NonNull<[u8]>) -> Pass<'_> {
-        self.guards.fetch_add(1, Ordering::Relaxed);
-        Pass { bytes, guards: Some(&self.guards) }
-    }
-
     /// Nothing writes or frees the bytes while the pass lives and the buffer stays borrowed.
     pub(super) fn read(&self) -> Result<Pass<'_>> {
         let mut state = self.settled()?;
@@ -209,11 +168,12 @@ impl Storage {
         // A swap must not lose results, so they can be read once even then.
         let may_read = std::mem::take(&mut state.is_unread) || is_open;
         match (&state.rescued, &state.memory) {
-            (Some(copy), _) if !is_open => {
-                Ok(Pass { bytes: NonNull::from(&copy[copy.len() - self.size..]), guards: None })
+            (Some(copy), _) if !is_open => Ok(Pass::uncounted(NonNull::from(&copy[copy.len() - self.size..]))),
+            (_, Some(memory)) if may_read => {
+                // SAFETY: all recorded work has ended, and only an exclusive borrow can start a download.
+                let host = unsafe { memory.host() };
+                Ok(Pass::counted(NonNull::from(&host[..self.size]), self))
             }
-            // SAFETY: all recorded work has ended, and only an exclusive borrow can start a download.
-            (_, Some(memory)) if may_read => Ok(self.pass(NonNull::from(&unsafe { memory.host() }[..self.size]))),
             _ => Err(self.stale()),
         }
     }
@@ -230,10 +190,11 @@ impl Storage {
         }
         state.overwrite();
         // Any that are still counted were forgotten.
-        self.guards.store(0, Ordering::Relaxed);
+        self.passes.store(0, Ordering::Relaxed);
         let memory = state.memory.as_mut().ok_or_else(|| self.stale())?;
         // SAFETY: all recorded work has ended.
-        Ok(self.pass(NonNull::from(&mut unsafe { memory.host_mut() }[..self.size])))
+        let host = unsafe { memory.host_mut() };
+        Ok(Pass::counted(NonNull::from(&mut host[..self.size]), self))
     }
 }
 
@@ -241,8 +202,9 @@ impl Tenant for Storage {
     fn obstacle(self: Arc<Self>) -> Option<Obstacle> {
         let running = || Some(Obstacle::Passing(self.unit().running()));
         let Ok(mut state) = self.state.try_lock() else { return running() };
+        // One that has been evicted already is in nobody's way.
         state.memory.as_ref()?;
-        if self.guards.load(Ordering::Acquire) > 0 {
+        if self.passes.load(Ordering::Acquire) > 0 {
             let (name, unit) = (&self.parameter().name, self.unit().short_name());
             return Some(Obstacle::Passing(format!("a guard on the buffer `{name}` of {unit}")));
         }

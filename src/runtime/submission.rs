@@ -10,7 +10,7 @@ use super::trace;
 use super::{Few, Timings};
 use crate::error::{Doing, Error, Result, bail, error};
 use crate::fault::{self, Fault};
-use crate::opencl::{Ending, Event};
+use crate::opencl::{DOWNLOAD, Event, Progress, UPLOAD};
 use crate::support::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +71,7 @@ impl Submission {
         if phase == Phase::Compute {
             let unit = &self.lane.unit;
             self.computes = true;
-            self.ticket = (unit.image.is_some() && self.lane.is_timed).then(|| unit.usage.begin(&event));
+            self.ticket = (unit.is_on_card() && self.lane.is_timed).then(|| unit.usage.begin(&event));
         }
         self.events.get_mut().unwrap_or_else(PoisonError::into_inner).push((phase, event));
     }
@@ -87,7 +87,8 @@ impl Submission {
 
     /// Whether [`Self::outcome`] would return at once.
     pub fn is_over(&self) -> bool {
-        self.outcome.get().is_some() || self.events().last().is_none_or(|(_, event)| event.poll() != Ending::Unfinished)
+        self.outcome.get().is_some()
+            || self.events().last().is_none_or(|(_, event)| event.poll() != Progress::Unfinished)
     }
 
     /// Waits, the first time, for as long as the slot's timeout allows.
@@ -120,44 +121,42 @@ impl Submission {
         let allowed = if lane.stuck.load(Ordering::Relaxed) { Some(Duration::ZERO) } else { timeout };
         let deadline = allowed.and_then(|allowed| Instant::now().checked_add(allowed));
         // One sleep on the last event is cheaper than one on each.
-        let is_card = unit.image.is_some();
+        let is_card = unit.is_on_card();
         let last = events
             .last()
             .map(|(_, event)| if is_card || deadline.is_some() { event.wait(deadline) } else { event.finish() });
-        // A refusal may be only the echo of a command that failed before it, so that one is told first.
-        let with_refusal = |result: Result<()>| match (result, &self.refusal) {
-            (Err(cause), Some(echo)) => Err(Error::new(
-                cause.kind(),
-                format!(
-                    "{cause}
-{echo}"
-                ),
-            )),
-            (result, refusal) => refusal.clone().map_or(result, Err),
-        };
         let mut result = Ok(());
         // Only XRT goes on after a failed command, and asking costs NVIDIA 1.5 µs an event.
-        for (phase, event) in events.iter().filter(|_| is_card || last != Some(Ending::Complete)) {
+        for (phase, event) in events.iter().filter(|_| is_card || last != Some(Progress::Complete)) {
             let action = match phase {
-                Phase::Upload => "copy a buffer to the device",
+                Phase::Upload => UPLOAD,
                 Phase::Compute => "run the kernel",
-                Phase::Download => "copy a buffer from the device",
+                Phase::Download => DOWNLOAD,
             };
-            let ending = if event.poll() == Ending::Complete { Ending::Complete } else { event.wait(deadline) };
-            if ending == Ending::Unfinished {
+            let progress = if event.poll() == Progress::Complete { Progress::Complete } else { event.wait(deadline) };
+            if progress == Progress::Unfinished {
                 let late = |limit| {
                     let advice = "look for an endless loop or a wrong size, or allow more time";
                     error!(Timeout, "{unit} did not finish within {limit:?}; {advice}{}", self.whereabouts())
                 };
                 let lost = || error!(Device, "{unit}: cannot {action}: the driver does not say how it ended");
-                return Outcome::Abandoned(with_refusal(result).err().or(timeout.map(late)).unwrap_or_else(lost));
+                return Outcome::Abandoned(self.with_refusal(result).err().or(timeout.map(late)).unwrap_or_else(lost));
             }
-            result = result.and_then(|()| ending.into_result(action).map_err(|e| e.about(unit)));
+            result = result.and_then(|()| progress.into_result(action).map_err(|e| e.about(unit)));
         }
         let ran = self.ticket.and_then(|ticket| unit.usage.finish(ticket));
-        match with_refusal(result).and_then(|()| self.check_faults()) {
+        match self.with_refusal(result).and_then(|()| self.check_faults()) {
             Ok(()) => Outcome::Done(if lane.is_timed { self.timings(events, ran) } else { Timings::default() }),
             Err(cause) => Outcome::Failed(cause),
+        }
+    }
+
+    /// A refusal may be only the echo of a command that failed before it, so that one is told first.
+    fn with_refusal(&self, result: Result<()>) -> Result<()> {
+        match (result, &self.refusal) {
+            (Err(cause), Some(echo)) => Err(Error::new(cause.kind(), format_args!("{cause}\n{echo}"))),
+            (Ok(()), Some(refusal)) => Err(refusal.clone()),
+            (result, None) => result,
         }
     }
 
@@ -194,24 +193,12 @@ impl Submission {
         let span = |(phase, event): &(Phase, Event)| {
             (*phase, ran.clone().filter(|_| *phase == Phase::Compute).unwrap_or_else(|| event.span()))
         };
-        let (spans, queued): (Few<_>, _) =
-            (events.iter().map(span).collect(), events.first().map_or(0, |(_, first)| first.queued()));
+        let spans: Few<_> = events.iter().map(span).collect();
+        let queued = events.first().map_or(0, |(_, first)| first.queued());
         if let Some(at) = self.traced.filter(|_| !spans.is_empty()) {
             trace::record(&self.lane, self.is_aside, at, queued, &spans);
         }
-        let sum = |wanted| {
-            Duration::from_nanos(
-                spans
-                    .iter()
-                    .filter(|(phase, _)| *phase == wanted)
-                    .map(|(_, span)| span.end.saturating_sub(span.start))
-                    .sum(),
-            )
-        };
-        let (upload, compute, download) = (sum(Phase::Upload), sum(Phase::Compute), sum(Phase::Download));
-        let busy = upload + compute + download;
-        let total = Duration::from_nanos(spans.last().map_or(0, |(_, last)| last.end.saturating_sub(queued))).max(busy);
-        Timings { upload, compute, download, wait: total - busy, total }
+        Timings::of(&spans, queued)
     }
 }
 

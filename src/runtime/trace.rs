@@ -22,7 +22,7 @@ const MAX_SPANS: usize = 1_000_000;
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static TRACES: Mutex<Vec<Weak<Mutex<Timeline>>>> = Mutex::new(Vec::new());
 
-/// Records every transfer and launch of this process while it lives, with a lane for each queue and
+/// Records every transfer and launch of this process while it lives, with a track for each queue and
 /// for each compute unit. Start it before making slots: all that are made meanwhile are timed.
 ///
 /// ```no_run
@@ -39,8 +39,8 @@ pub struct Trace(Arc<Mutex<Timeline>>);
 #[derive(Debug)]
 struct Timeline {
     started: Instant,
-    /// Each lane's device, place and name, and its number.
-    lanes: BTreeMap<(String, usize, String), usize>,
+    /// Each track's device, place and name, and its number.
+    tracks: BTreeMap<(String, usize, String), usize>,
     /// For each device, its clock's reading when the trace started.
     clocks: HashMap<String, i128>,
     spans: Vec<Span>,
@@ -48,7 +48,7 @@ struct Timeline {
 
 #[derive(Debug)]
 struct Span {
-    lane: usize,
+    track: usize,
     phase: Phase,
     /// In nanoseconds since the trace started.
     time: Range<i128>,
@@ -62,7 +62,7 @@ pub(super) fn is_on() -> bool {
 pub(super) fn record(lane: &Lane, is_aside: bool, at: Instant, queued: u64, commands: &[(Phase, Range<u64>)]) {
     let (unit, device) = (&lane.unit, format!("{:?}", lane.unit.device));
     for timeline in lock(&TRACES).iter().filter_map(Weak::upgrade) {
-        let Timeline { started, lanes, clocks, spans } = &mut *lock(&timeline);
+        let Timeline { started, tracks, clocks, spans } = &mut *lock(&timeline);
         let since = at.saturating_duration_since(*started).as_nanos().cast_signed();
         let zero = *clocks.entry(device.clone()).or_insert(i128::from(queued) - since);
         for (position, (phase, time)) in commands.iter().enumerate() {
@@ -72,10 +72,10 @@ pub(super) fn record(lane: &Lane, is_aside: bool, at: Instant, queued: u64, comm
                 unit.name.as_ref().filter(|_| *phase == Phase::Compute).map(|name| format!("compute unit {name}"));
             let places = [(lane.number as usize, queue)].into_iter().chain(own.map(|name| (0, name)));
             for (place, name) in places.take(MAX_SPANS - spans.len()) {
-                let count = lanes.len();
-                let lane = *lanes.entry((device.clone(), place, name)).or_insert(count);
+                let count = tracks.len();
+                let track = *tracks.entry((device.clone(), place, name)).or_insert(count);
                 spans.push(Span {
-                    lane,
+                    track,
                     phase: *phase,
                     time: i128::from(time.start) - zero..i128::from(time.end) - zero,
                 });
@@ -88,7 +88,7 @@ impl Trace {
     /// Starts recording.
     pub fn start() -> Self {
         let timeline =
-            Timeline { started: Instant::now(), lanes: BTreeMap::new(), clocks: HashMap::new(), spans: Vec::new() };
+            Timeline { started: Instant::now(), tracks: BTreeMap::new(), clocks: HashMap::new(), spans: Vec::new() };
         let (trace, mut traces) = (Self(Arc::new(timeline.into())), lock(&TRACES));
         traces.push(Arc::downgrade(&trace.0));
         IS_ON.store(true, Ordering::Relaxed);
@@ -97,29 +97,28 @@ impl Trace {
 
     /// Writes the work that has been waited for so far, up to a million spans.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let Timeline { lanes, spans, .. } = &*lock(&self.0);
-        let (mut text, mut ids) = (String::from("{\"traceEvents\":["), vec![(0, 0); lanes.len()]);
+        let Timeline { tracks, spans, .. } = &*lock(&self.0);
+        let (mut text, mut ids) = (String::from("{\"traceEvents\":["), vec![(0, 0); tracks.len()]);
         let mut add = |event: serde_json::Value| _ = write!(text, "\n{event},");
         let (mut pid, mut last) = (0, None);
-        // Perfetto sorts lanes by number. They lie above the devices', as a thread with its process's is special.
-        for (((device, _, name), &lane), tid) in lanes.iter().zip(lanes.len() + 1..) {
+        // Perfetto sorts tracks by number. They lie above the devices', as a thread with its process's is special.
+        for (((device, _, name), &track), tid) in tracks.iter().zip(tracks.len() + 1..) {
             if last.replace(device) != Some(device) {
                 pid += 1;
                 add(json!({ "ph": "M", "name": "process_name", "pid": pid, "args": { "name": device } }));
             }
-            ids[lane] = (pid, tid);
+            ids[track] = (pid, tid);
             add(json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": { "name": name } }));
         }
-        for Span { lane, phase, time } in spans {
+        for Span { track, phase, time } in spans {
             let name = match phase {
                 Phase::Upload => "upload",
                 Phase::Compute => "run",
                 Phase::Download => "download",
             };
             let (start, length) = (time.start.max(0) as f64 / 1e3, (time.end - time.start.max(0)).max(0) as f64 / 1e3);
-            add(
-                json!({ "ph": "X", "name": name, "pid": ids[*lane].0, "tid": ids[*lane].1, "ts": start, "dur": length }),
-            );
+            let (pid, tid) = ids[*track];
+            add(json!({ "ph": "X", "name": name, "pid": pid, "tid": tid, "ts": start, "dur": length }));
         }
         if spans.len() == MAX_SPANS {
             log::warn!("the trace has only the first {MAX_SPANS} spans");

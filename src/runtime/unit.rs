@@ -109,6 +109,10 @@ impl Unit {
         Ok(self)
     }
 
+    pub fn is_on_card(&self) -> bool {
+        self.image.is_some()
+    }
+
     /// Whether new work may start.
     pub fn check_open(&self) -> Result<()> {
         let is_open =

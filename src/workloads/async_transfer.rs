@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use super::check::compare;
-use super::{Figure, Outcome, Settings, Verdict};
+use super::{Figure, Outcome, Settings, Verdict, WorkItems};
 use crate::{Devices, Result};
 
 pub(super) const KERNELS: [&str; 1] = ["factorial"];
-pub(super) const RANGE: (&str, usize, usize) = ("n", 1, 256);
+pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "n", per_item: 1, group: 256 };
 
 /// By default the longest product has this many factors, whatever the size.
 const FACTORS: u32 = 128;
@@ -19,8 +19,8 @@ pub(super) fn run(devices: &Devices, settings: &Settings) -> Result<Outcome> {
         let (size, launches) = if device.emulation().is_some() { (10, 1) } else { (1 << 23, 256) };
         let (size, launches) = (settings.size.unwrap_or(size), settings.launches.unwrap_or(launches) as usize);
         let divisor = settings.divisor.unwrap_or(size.div_ceil(FACTORS)).max(1);
-        let products = products(size / divisor);
-        let expected = |id: usize| products[id / divisor as usize];
+        let factorials = factorials(size / divisor);
+        let expected = |id: usize| factorials[id / divisor as usize];
 
         let mut slot = settings.slot(&kernel, device)?;
         let mut buffers = Vec::new();
@@ -55,7 +55,7 @@ pub(super) fn run(devices: &Devices, settings: &Settings) -> Result<Outcome> {
 }
 
 /// For each limit up to `last`, the wrapping product of every `i` with `1 <= i < limit`.
-pub(crate) fn products(last: u32) -> Vec<u32> {
+pub(crate) fn factorials(last: u32) -> Vec<u32> {
     let step = |product: &mut u32, limit: u32| {
         *product = product.wrapping_mul(limit.saturating_sub(1).max(1));
         Some(*product)
@@ -66,9 +66,9 @@ pub(crate) fn products(last: u32) -> Vec<u32> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn the_products_are_factorials_that_wrap() {
-        let products = super::products(40);
-        assert_eq!(products[..6], [1, 1, 1, 2, 6, 24]);
-        assert_eq!([products[14], products[34], products[35]], [1_932_053_504, 1 << 31, 0]);
+    fn the_factorials_wrap() {
+        let factorials = super::factorials(40);
+        assert_eq!(factorials[..6], [1, 1, 1, 2, 6, 24]);
+        assert_eq!([factorials[14], factorials[34], factorials[35]], [1_932_053_504, 1 << 31, 0]);
     }
 }

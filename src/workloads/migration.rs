@@ -1,11 +1,11 @@
 //! One buffer that visits every device, forward and then in reverse, and is added to on each.
 
 use super::check::{Mismatch, compare};
-use super::{Outcome, Settings, Verdict};
+use super::{Outcome, Settings, Verdict, WorkItems};
 use crate::{Buffer, Devices, Error, ErrorKind, Result, Slot};
 
 pub(super) const KERNELS: [&str; 1] = ["migration_test"];
-pub(super) const RANGE: (&str, usize, usize) = ("num_items", 1, 64);
+pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "num_items", per_item: 1, group: 64 };
 
 pub(super) fn run(devices: &Devices, settings: &Settings) -> Result<Outcome> {
     run_with(devices, settings, |out, slot| out.move_to(slot, "out"))

@@ -5,6 +5,7 @@
 mod async_transfer;
 mod check;
 pub mod migration;
+mod threads;
 mod vec_add;
 mod vec_add_tuned;
 mod vec_scale;
@@ -12,9 +13,10 @@ mod vector_mult;
 
 use std::time::Duration;
 
-pub(crate) use self::async_transfer::products as factorials;
+pub(crate) use self::async_transfer::factorials;
 pub use self::check::Mismatch;
 pub(crate) use self::check::{compare, fill_random};
+pub(crate) use self::threads::in_threads;
 use crate::{Device, Devices, Error, ErrorKind, Kernel, NdRange, Result, Slot, Source, Target};
 
 /// One workload, with all that is needed to build it.
@@ -30,9 +32,16 @@ pub struct Workload {
     /// Their link config.
     pub link_config: &'static str,
     opencl: &'static str,
-    /// The argument that counts elements, the elements to a work-item, and the work-group size.
-    range: (&'static str, usize, usize),
+    work_items: WorkItems,
     run: fn(&Devices, &Settings) -> Result<Outcome>,
+}
+
+/// How a workload's OpenCL C shares out its elements.
+struct WorkItems {
+    /// The argument that counts the elements.
+    count: &'static str,
+    per_item: usize,
+    group: usize,
 }
 
 macro_rules! workload {
@@ -44,7 +53,7 @@ macro_rules! workload {
             hls: include_str!(concat!("../../hw/", stringify!($module), ".cpp")),
             link_config: include_str!(concat!("../../xclbin/", stringify!($module), ".cfg")),
             opencl: include_str!(concat!(stringify!($module), ".cl")),
-            range: $module::RANGE,
+            work_items: $module::WORK_ITEMS,
             run: $module::run,
         }
     };
@@ -88,9 +97,9 @@ pub const RTL: (&str, [(&str, &str); 9]) = (
 impl Workload {
     /// Makes the workload's OpenCL C the fallback for its kernels.
     pub fn add_fallbacks(&self, devices: &mut Devices) {
-        let (argument, per_item, local) = self.range;
+        let WorkItems { count, per_item, group } = self.work_items;
         let source = Source::new(&format!("{}.cl", self.stem), self.opencl)
-            .range(NdRange::from_argument(argument, per_item).local([local]));
+            .range(NdRange::from_argument(count, per_item).local([group]));
         for kernel in self.kernels {
             devices.add_fallback(kernel, source.clone());
         }

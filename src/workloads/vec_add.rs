@@ -1,11 +1,11 @@
 //! The same sum by scalar and by vector access, each timed and checked on its own output.
 
 use super::check::{compare, fill_random};
-use super::{Figure, Outcome, Settings, Verdict};
+use super::{Figure, Outcome, Settings, Verdict, WorkItems};
 use crate::{Devices, Kernel, Result};
 
 pub(super) const KERNELS: [&str; 2] = ["vec_add_normal_io", "vec_add_vector_io"];
-pub(super) const RANGE: (&str, usize, usize) = ("N", 16, 128);
+pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "N", per_item: 16, group: 128 };
 
 /// For each kernel, the names of its figure and of its output.
 const LABELS: [(&str, &str); 2] = [("scalar", "vec_add_normal_io: C"), ("vector", "vec_add_vector_io: C")];

@@ -1,11 +1,11 @@
 //! One large array there and back, with each leg timed to completion.
 
 use super::check::{compare, fill_random};
-use super::{Figure, Outcome, Settings, Verdict};
+use super::{Figure, Outcome, Settings, Verdict, WorkItems};
 use crate::{Devices, Result};
 
 pub(super) const KERNELS: [&str; 1] = ["VectorMul"];
-pub(super) const RANGE: (&str, usize, usize) = ("n", 1, 256);
+pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "n", per_item: 1, group: 256 };
 
 const VALUE: f32 = 10.0;
 

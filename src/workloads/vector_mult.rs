@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 
 use super::check::{Mismatch, compare};
-use super::{Figure, Outcome, Settings, Verdict, is_simulated};
-use crate::{Devices, Error, ErrorKind, Result, Slot};
+use super::{Figure, Outcome, Settings, Verdict, WorkItems, in_threads, is_simulated};
+use crate::{Devices, Result, Slot};
 
 pub(super) const KERNELS: [&str; 1] = ["krnl_VectorMult"];
-pub(super) const RANGE: (&str, usize, usize) = ("size", 1, 256);
+pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "size", per_item: 1, group: 256 };
 
 /// By default a thread runs 64 events, or fewer if they are large.
 const WORDS_FOR_A_THREAD: u32 = 64 * 4096;
@@ -27,19 +27,7 @@ pub(super) fn run(devices: &Devices, settings: &Settings) -> Result<Outcome> {
         .collect::<Result<Vec<Slot>>>()?;
 
     // All the devices work at once.
-    let results = std::thread::scope(|scope| {
-        let spawn = |(seed, slot)| {
-            std::thread::Builder::new().spawn_scoped(scope, move || run_events(slot, size, events, seed))
-        };
-        let workers = (0..).zip(slots).map(spawn).collect::<std::io::Result<Vec<_>>>();
-        let workers = workers.map_err(|cause| {
-            Error::new(ErrorKind::Environment, format!("cannot start a thread: {cause}; lower --threads"))
-        })?;
-        workers
-            .into_iter()
-            .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect::<Result<Vec<_>>>()
-    })?;
+    let results = in_threads((0..).zip(slots), |(seed, slot)| run_events(slot, size, events, seed))?;
 
     let verdicts = devices.into_iter().zip(results.chunks(threads as usize)).map(|(device, results)| {
         let time = results.iter().map(|(time, _)| *time).max().unwrap_or_default();

@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use crossbeam_queue::SegQueue;
 
-use super::copy::Copy;
+use super::memcpy::Memcpy;
 use super::signal::Signal;
 
 /// Small enough to share one chunk among the threads.
 const PIECE: usize = 64 << 10;
 /// More add little, as memory itself is then the limit.
 const MOST_THREADS: usize = 15;
+/// Up to this many threads cannot keep up without the caller.
+const SMALL_CREW: usize = 3;
 /// Longer than the gap between two chunks.
 const SPIN: Duration = Duration::from_micros(200);
 
@@ -25,7 +27,7 @@ pub(super) struct Crew {
 
 struct Shared {
     /// Each with its job's count of pieces left. A lock here would put the threads to sleep.
-    pieces: SegQueue<(Copy, Arc<AtomicUsize>)>,
+    pieces: SegQueue<(Memcpy, Arc<AtomicUsize>)>,
     is_dismissed: AtomicBool,
     signal: Signal,
 }
@@ -57,8 +59,8 @@ impl Crew {
     }
 
     /// # Safety
-    /// As for [`Copy::run`], until the job is done or dropped. It must not be forgotten.
-    pub unsafe fn start(&self, copies: impl Iterator<Item = Copy>) -> Job<'_> {
+    /// As for [`Memcpy::run`], until the job is done or dropped. It must not be forgotten.
+    pub unsafe fn start(&self, copies: impl Iterator<Item = Memcpy>) -> Job<'_> {
         let left = Arc::new(AtomicUsize::new(0));
         for copy in copies {
             left.fetch_add(copy.size.div_ceil(PIECE), Ordering::Relaxed);
@@ -72,7 +74,7 @@ impl Crew {
 
     /// Passes a moment. The caller of a small crew copies too, and that of a large one stays alert.
     pub fn pause(&self) {
-        if self.threads.len() > 3 || !self.shared.copy_one() {
+        if self.threads.len() > SMALL_CREW || !self.shared.copy_one() {
             std::thread::yield_now();
         }
     }

@@ -2,8 +2,8 @@
 
 mod chunks;
 mod coalesce;
-mod copy;
 mod crew;
+mod memcpy;
 mod operands;
 mod signal;
 mod station;
@@ -23,6 +23,8 @@ use crate::support::lock;
 /// Large enough to hide the cost of a launch, and small enough that the first upload and the last
 /// download, which overlap with nothing, are short.
 const CHUNK: usize = 4 << 20;
+/// A buffer takes a page of its bank at least.
+const SMALLEST_CHUNK: usize = 4096;
 /// Chunks under way for each compute unit: two each being filled, uploaded, downloaded and emptied.
 const DEPTH: usize = 8;
 /// The buffers take at most this part of a bank.
@@ -72,12 +74,13 @@ impl Elementwise {
 
     fn with(settings: Settings) -> Self {
         let units = settings.kernel.units();
-        let buffers =
-            (settings.depth().saturating_add(units.len() + EXTRA_STATIONS)).saturating_mul(units[0].parameters.len());
+        let stations = settings.depth().saturating_add(units.len() + EXTRA_STATIONS);
+        let buffers = stations.saturating_mul(units[0].parameters.len());
         let banks = units.iter().flat_map(|unit| {
             unit.parameters.iter().filter_map(|found| unit.image.as_ref()?.banks.capacity(&found.reach))
         });
-        let chunk = banks.map(|size| (size as usize / BANK_SHARE / buffers).max(4096)).fold(settings.chunk, usize::min);
+        let chunk_in = |bank: u64| (bank as usize / BANK_SHARE / buffers).max(SMALLEST_CHUNK);
+        let chunk = banks.map(chunk_in).fold(settings.chunk, usize::min);
         Self { chunk, chunker: Mutex::default(), coalescer: Coalescer::new(&settings, chunk), settings }
     }
 

@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Settings;
-use super::copy::Copy;
+use super::memcpy::Memcpy;
 use super::operands::{Array, Call, Raw};
 use crate::error::Result;
 use crate::runtime::lane::Spare;
-use crate::runtime::storage::Hold;
+use crate::runtime::pass::Hold;
 use crate::runtime::submission::Submission;
 use crate::runtime::value::{Access, Part, Value};
 use crate::runtime::{Buffer, Few, Slot};
@@ -39,21 +39,19 @@ impl Station {
 
     /// Where the arrays that the kernel reads go. It must be dropped before `start`.
     pub fn inputs(&mut self, call: &Call) -> Result<Staging> {
-        // SAFETY: the station is borrowed exclusively, and its users drop the staging before any other use.
         self.staging(
             call,
             |array| array.is_read,
-            |buffer| unsafe { buffer.storage.write() }.map(|pass| pass.keep(&buffer.storage)),
+            |buffer| {
+                // SAFETY: the station is borrowed exclusively, and its users drop the staging before any other use.
+                Ok(unsafe { buffer.storage.write() }?.keep(&buffer.storage))
+            },
         )
     }
 
     /// Where the results are. It must be dropped before the station is used again.
     pub fn outputs(&self, call: &Call) -> Result<Staging> {
-        self.staging(
-            call,
-            |array| array.is_written,
-            |buffer| buffer.storage.read().map(|pass| pass.keep(&buffer.storage)),
-        )
+        self.staging(call, |array| array.is_written, |buffer| Ok(buffer.storage.read()?.keep(&buffer.storage)))
     }
 
     fn staging(
@@ -104,12 +102,12 @@ impl Station {
 
 impl Staging {
     /// What takes some of a call's items to the buffers, where they start at item number `at`.
-    pub fn copies_in<'a>(&'a self, call: &'a Call, items: &'a Range<usize>, at: usize) -> impl Iterator<Item = Copy> {
+    pub fn copies_in<'a>(&'a self, call: &'a Call, items: &'a Range<usize>, at: usize) -> impl Iterator<Item = Memcpy> {
         self.0.iter().filter_map(move |(position, hold)| {
             let Raw::Array(array) = &call.operands[*position] else { return None };
             let (window, offset) = (array.window(items), at * array.stride);
             assert!(offset + window.size <= hold.bytes.len());
-            Some(Copy {
+            Some(Memcpy {
                 from: window.start,
                 to: hold.bytes.cast::<u8>().as_ptr().wrapping_add(offset),
                 size: window.size,
@@ -118,7 +116,12 @@ impl Staging {
     }
 
     /// What brings them back. The staging must be of outputs.
-    pub fn copies_out<'a>(&'a self, call: &'a Call, items: &'a Range<usize>, at: usize) -> impl Iterator<Item = Copy> {
-        self.copies_in(call, items, at).map(|copy| Copy { from: copy.to, to: copy.from.cast_mut(), ..copy })
+    pub fn copies_out<'a>(
+        &'a self,
+        call: &'a Call,
+        items: &'a Range<usize>,
+        at: usize,
+    ) -> impl Iterator<Item = Memcpy> {
+        self.copies_in(call, items, at).map(|copy| Memcpy { from: copy.to, to: copy.from.cast_mut(), ..copy })
     }
 }

@@ -4,16 +4,16 @@
 /// The bytes that a cache moves at a time.
 const LINE: usize = 64;
 
-pub(super) struct Copy {
+pub(super) struct Memcpy {
     pub from: *const u8,
     pub to: *mut u8,
     pub size: usize,
 }
 
 // SAFETY: it is only a description. Carrying it out is unsafe.
-unsafe impl Send for Copy {}
+unsafe impl Send for Memcpy {}
 
-impl Copy {
+impl Memcpy {
     /// Up to `size` bytes of it, from `at` on.
     pub fn part(&self, at: usize, size: usize) -> Self {
         Self { from: self.from.wrapping_add(at), to: self.to.wrapping_add(at), size: size.min(self.size - at) }
@@ -71,7 +71,7 @@ mod tests {
         for (start, size) in (0..LINE).flat_map(|start| (0..200).map(move |size| (start, size))) {
             let mut to = [0; 300];
             // SAFETY: both sides have room, and are ours.
-            unsafe { Copy { from: from[3..].as_ptr(), to: to[start..].as_mut_ptr(), size }.run_past_the_caches() };
+            unsafe { Memcpy { from: from[3..].as_ptr(), to: to[start..].as_mut_ptr(), size }.run_past_the_caches() };
             assert_eq!(to[..], [&vec![0; start], &from[3..3 + size], &vec![0; 300 - start - size]].concat());
         }
     }

@@ -7,12 +7,12 @@ use crate::opencl::plain::{Command, Plain};
 /// Back to back, so that the cost of starting and waiting counts for little.
 pub(super) const REPEATS: usize = 8;
 
-pub(super) struct Link {
+pub(super) struct Limits {
     plain: Plain,
     bytes: usize,
 }
 
-impl Link {
+impl Limits {
     pub fn new(bench: &Bench<'_>, bytes: usize) -> Result<Self> {
         let slot = bench.devices.kernel("VectorMul")?.slot_on(&bench.device)?;
         Ok(Self { plain: slot.plain(&[("src", bytes), ("dst", bytes)], &[])?, bytes })

@@ -1,0 +1,111 @@
+//! Streams a sequence of jobs through a kernel, on every compute unit and card at once.
+
+mod flow;
+
+use self::flow::{Flow, Stop};
+use super::{Kernel, Slot};
+use crate::device::Device;
+use crate::error::{Doing, Result, bail};
+
+/// One slot uploads while one computes and one downloads.
+pub(super) const OVERLAP: usize = 3;
+/// By default there is a slot for each core, to fill and read buffers, up to this many.
+const MOST_BY_CORES: usize = 16;
+const MAX_DEPTH: usize = 1024;
+
+/// Slots with buffers `S` that are made once and reused, each worked by a thread of its own.
+///
+/// While one job is being uploaded, others are filled, computed, downloaded and read. Results keep
+/// their order. At most twice the depth of jobs are under way or undelivered at a time, so memory is
+/// bounded, and a slow consumer slows the producer.
+///
+/// ```
+/// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
+/// let mut pipeline = xclhost::Pipeline::new(&devices.kernel("VectorMul")?, |slot| {
+///     Ok((slot.input::<f32>("src", 4096)?, slot.output::<f32>("dst", 4096)?))
+/// })?;
+/// let mut results = Vec::new();
+/// pipeline.run(
+///     0..100,
+///     |slot, (src, dst), &job| {
+///         src.write()?.fill(job as f32);
+///         slot.run((&*src, 10f32, &mut *dst, 4096))?;
+///         Ok(dst.read()?[0])
+///     },
+///     |result| Ok(results.push(result)),
+/// )?;
+/// assert_eq!(results[..3], [0.0, 10.0, 20.0]);
+/// # Ok::<(), xclhost::Error>(())
+/// ```
+pub struct Pipeline<S> {
+    workers: Vec<(Slot, S)>,
+}
+
+impl<S: Send> Pipeline<S> {
+    /// With three slots for each compute unit, or one for each core if that is more, up to 16.
+    pub fn new(kernel: &Kernel, setup: impl FnMut(&mut Slot) -> Result<S>) -> Result<Self> {
+        Self::with_depth(kernel, default_depth(kernel), setup)
+    }
+
+    /// With this many slots, spread over the compute units. `setup` makes each one's buffers.
+    /// The slots give no timings, unless it calls [`Slot::set_timed`].
+    pub fn with_depth(kernel: &Kernel, depth: usize, mut setup: impl FnMut(&mut Slot) -> Result<S>) -> Result<Self> {
+        check_depth(depth)?;
+        let worker = |_| {
+            let mut slot = kernel.slot_among(None, false)?;
+            setup(&mut slot).map(|buffers| (slot, buffers))
+        };
+        Ok(Self { workers: (0..depth).map(worker).collect::<Result<_>>()? })
+    }
+
+    /// Calls `work` on each job from the slots' threads, and `deliver` on each result from this one.
+    ///
+    /// If a device fails or times out while another is left, that one takes over its jobs, so `work`
+    /// may see a job twice. Any other error ends the run, after the results before it are delivered.
+    pub fn run<J: Send, R: Send>(
+        &mut self,
+        jobs: impl IntoIterator<Item = J, IntoIter: Send>,
+        work: impl Fn(&mut Slot, &mut S, &J) -> Result<R> + Sync,
+        mut deliver: impl FnMut(R) -> Result<()>,
+    ) -> Result<()> {
+        let mut devices: Vec<Device> = self.workers.iter().map(|(slot, _)| slot.device().clone()).collect();
+        devices.sort_by_key(Device::index);
+        devices.dedup();
+        let flow = Flow::new(jobs.into_iter().fuse().enumerate(), 2 * self.workers.len(), devices);
+        let outcome = std::thread::scope(|scope| {
+            let _stop = Stop::Always(&flow);
+            for (slot, buffers) in &mut self.workers {
+                let (flow, work) = (&flow, &work);
+                let serve = move || {
+                    let _stop = Stop::OnPanic(flow);
+                    while let Some((number, job)) = flow.take(slot.device()) {
+                        let result = work(slot, buffers, &job);
+                        flow.give(slot.device(), number, job, result);
+                    }
+                };
+                std::thread::Builder::new().spawn_scoped(scope, serve).doing("start a pipeline's thread")?;
+            }
+            (0..).map_while(|number| flow.result(number)).try_for_each(|result| deliver(result?))
+        });
+        self.workers.retain(|(slot, _)| !flow.has_failed(slot.device()));
+        outcome
+    }
+}
+
+impl<S> std::fmt::Debug for Pipeline<S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.workers.iter().map(|(slot, _)| slot)).finish()
+    }
+}
+
+fn default_depth(kernel: &Kernel) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    (OVERLAP * kernel.units().len()).max(cores.min(MOST_BY_CORES)).min(MAX_DEPTH)
+}
+
+pub(super) fn check_depth(depth: usize) -> Result<()> {
+    if !(1..=MAX_DEPTH).contains(&depth) {
+        bail!(Input, "a depth of {depth} slots is not from 1 to {MAX_DEPTH}");
+    }
+    Ok(())
+}

@@ -1,0 +1,32 @@
+//! Runs the same work on many threads at once.
+
+use std::panic::resume_unwind;
+use std::sync::RwLock;
+
+use crate::{Error, ErrorKind, Result};
+
+/// Gives each of `states` a thread, and starts them together. The results keep their order.
+pub(crate) fn in_threads<S: Send, R: Send>(
+    states: impl IntoIterator<Item = S>,
+    work: impl Fn(S) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    // Unlike a barrier, this also opens when some thread cannot be started.
+    let (gate, work) = (&RwLock::new(()), &work);
+    std::thread::scope(|scope| {
+        let closed = gate.write();
+        let spawn = |state| {
+            std::thread::Builder::new().spawn_scoped(scope, move || {
+                drop(gate.read());
+                work(state)
+            })
+        };
+        let threads = states.into_iter().map(spawn).collect::<std::io::Result<Vec<_>>>().map_err(|cause| {
+            Error::new(
+                ErrorKind::Environment,
+                format!("cannot start a thread: {cause}; use fewer, or raise `ulimit -u`"),
+            )
+        })?;
+        drop(closed);
+        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    })
+}
