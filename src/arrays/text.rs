@@ -37,9 +37,8 @@ pub(super) fn parse(text: &str, plain: &Plain) -> Result<(Vec<u8>, Vec<usize>)> 
                 bail!(Input, "line {number} has an empty value");
             }
             for word in cell.split_whitespace() {
-                let hint = if lines == 0 && Number::parse(word).is_none() { "; start a heading with #" } else { "" };
                 if let Err(cause) = number::encode(word.trim_matches('"'), plain, &mut bytes) {
-                    bail!(Input, "line {number}: {cause}{hint}");
+                    bail!(Input, "line {number}: {cause}{}", hint(word, lines == 0));
                 }
             }
         }
@@ -54,6 +53,14 @@ pub(super) fn parse(text: &str, plain: &Plain) -> Result<(Vec<u8>, Vec<usize>)> 
     }
     let count = bytes.len() / plain.size.max(1);
     Ok((bytes, width.filter(|&width| width > 1 && lines > 1).map_or_else(|| vec![count], |width| vec![lines, width])))
+}
+
+fn hint(word: &str, is_first_line: bool) -> &'static str {
+    match Number::parse(word) {
+        None if word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_hexdigit()) => "; write hex with 0x",
+        None if is_first_line => "; start a heading with #",
+        _ => "",
+    }
 }
 
 /// A line for each row, or for each element of a list or of records. Floats read back exactly.
@@ -95,6 +102,7 @@ mod tests {
             ("a,b\n1,2", "line 1: `a` is not a number; start a heading"),
             ("1\n2,,3", "line 2 has an empty"),
             ("1,5;2,5", "decimal commas"),
+("1f", "write hex with 0x"),
             ("1,\"3,000\"", "a comma or a space in quotes"),
             ("1\n#N/A\n3", "line 2 has `#N/A`"),
             ("\u{2212}1", "-1"),
