@@ -52,6 +52,8 @@ fn a_packaged_kernel_links_with_cpp_by_either_command() {
         "`vector_mult_lanes`, used at src/krnl_VectorMult.sv:",
         "AMD's IP",
     ]);
+    let with_model = [with_ip[0].clone(), source("hw/rtl/vector_mult/vector_mult_lanes.sv")];
+    build(&scratch, &with_model, "", "").finish().exits(0).prints(&["cycle-accurate"]);
 }
 
 #[test]

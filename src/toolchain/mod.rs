@@ -115,7 +115,7 @@ pub fn build_for_emulation(request: &Request) -> Result<Vec<u8>> {
     }
     let mut libraries = rtl::compile(&inputs, request)?;
     for package in &inputs.packages {
-        libraries.extend(object_file::read(package)?);
+        libraries.extend(object_file::read(package, &inputs.loose(request))?);
     }
     let built = || libraries.iter().flat_map(|library| &library.kernels).map(|kernel| kernel.name.as_str());
     rest.kernels.retain(|name| !built().any(|known| known == name));

@@ -46,11 +46,11 @@ pub(super) fn zipped<'a>(entries: impl IntoIterator<Item = (&'a str, &'a [u8])>)
 }
 
 /// The kernels of a `.xo`, whoever made it.
-pub(super) fn read(path: &Path) -> Result<Vec<Library>> {
+pub(super) fn read(path: &Path, more: &rtl::Loose<'_>) -> Result<Vec<Library>> {
     let archive = ZipArchive::new(files::open_input(path)?).map_err(|cause| damaged(&cause));
     let read = archive.and_then(|archive| match archive.index_for_name(INDEX) {
         Some(_) => unpack(archive).map(|library| vec![library]),
-        None => rtl::compile_package(archive),
+        None => rtl::compile_package(archive, more),
     });
     read.map_err(|e| e.about(path.display()))
 }

@@ -159,7 +159,8 @@ fn link(options: &Options, target: Target) -> Result<Vec<u8>> {
     if options.inputs.is_empty() {
         bail!(Input, "there is nothing to link; name the .xo files that `v++ --compile` made");
     }
-    let libraries = options.inputs.iter().map(|input| object_file::read(input)).collect::<Result<Vec<_>>>()?;
+    let libraries =
+        options.inputs.iter().map(|input| object_file::read(input, &Default::default())).collect::<Result<Vec<_>>>()?;
     let libraries: Vec<_> = libraries.into_iter().flatten().collect();
     let platform = Platform::named_or_like_default(options.last("platform").unwrap_or(platform::DEFAULT))?;
     link::image(&libraries, target, &platform, &LinkConfig::new(&options.settings)?)

@@ -48,7 +48,7 @@ impl Args {
             timeout: self.timeout,
             log_faults: true,
             stand_ins: self.stand_ins,
-            simulation: self.simulation.settings(),
+            simulation: self.simulation.settings()?,
         };
         supervise(&options, &self.simulation, Path::new(&self.command[0]), &self.command[1..])
     }
@@ -71,7 +71,7 @@ pub fn run_again(mode: Target, cards: Vec<Platform>) -> Result<Status> {
         .map_err(|cause| Error::new(ErrorKind::Environment, format!("cannot find this executable: {cause}")))?;
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     let given = simulation::Args::from_env();
-    let simulation = given.settings();
+    let simulation = given.settings()?;
     supervise(
         &Emulation {
             mode,

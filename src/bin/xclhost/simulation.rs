@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Parser, value_parser};
 use serde_json::{Value, json};
-use xclhost::Result;
 use xclhost::internal::{self, PortFigures, Simulation, UnitFigures};
+use xclhost::{Error, ErrorKind, Result};
 
 use crate::output;
 
@@ -43,9 +43,14 @@ impl Args {
         Self::parse_from(["xclhost emulate"])
     }
 
-    pub fn settings(&self) -> Simulation {
+    pub fn settings(&self) -> Result<Simulation> {
+        // A run can be long, so this is found out first.
+        if let Some(path) = self.report.as_ref().filter(|path| path.exists() && !path.is_file()) {
+            let message = format!("{}: this is not an ordinary file; give the report a file's name", path.display());
+            return Err(Error::new(ErrorKind::Input, message));
+        }
         let Self { memory_latency, back_pressure, seed, stall_limit, .. } = *self;
-        Simulation { memory_latency, back_pressure, seed, stall_limit, waveform: self.waveform.clone() }
+        Ok(Simulation { memory_latency, back_pressure, seed, stall_limit, waveform: self.waveform.clone() })
     }
 
     /// The text goes to standard error, since standard output is the command's.

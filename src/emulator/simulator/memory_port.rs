@@ -262,6 +262,9 @@ impl MemoryPort {
             .iter()
             .filter_map(|(channel, what)| Some(format!("{} is low while {what} waits", channel.awaited()?)))
             .collect();
+        if self.r.awaited().or(self.b.awaited()).is_none() && self.reads.len() + self.responses.len() > 0 {
+            waits.push(format!("{} waits for memory's answer", self.reach.port));
+        }
         if let Some(write) = self.writes.front().filter(|_| !self.w.is_valid()) {
             waits.push(format!(
                 "{} is low after {} of a burst's {} beats",

@@ -326,7 +326,7 @@ impl Unit {
             waits.push("ap_done is low".to_owned());
         }
         let since = self.now.cycle - self.last_move.max(self.now.origin);
-        let moves = if since > self.now.latency {
+        let moves = if since > 16 {
             format!("no data has moved for {since} cycles")
         } else {
             "data is moving".to_owned()

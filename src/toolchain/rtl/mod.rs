@@ -35,7 +35,19 @@ pub(super) struct Inputs {
     pub others: Vec<PathBuf>,
 }
 
+/// The Verilog that is given beside any `.xo`, with its options.
+#[derive(Default)]
+pub(super) struct Loose<'a> {
+    files: &'a [PathBuf],
+    include_directories: &'a [PathBuf],
+    defines: &'a [String],
+}
+
 impl Inputs {
+    pub fn loose<'a>(&'a self, request: &'a Request) -> Loose<'a> {
+        Loose { files: &self.hdl, include_directories: &request.include_directories, defines: &request.defines }
+    }
+
     pub fn sort(paths: &[PathBuf]) -> Result<Self> {
         let mut inputs = Self::default();
         for path in paths {
@@ -57,7 +69,7 @@ impl Inputs {
 
 /// A library for each kernel that the `kernel.xml` files describe.
 pub(super) fn compile(inputs: &Inputs, request: &Request) -> Result<Vec<Library>> {
-    if let (Some(loose), []) = (inputs.hdl.first(), &inputs.descriptions[..]) {
+    if let (Some(loose), [], []) = (inputs.hdl.first(), &inputs.descriptions[..], &inputs.packages[..]) {
         bail!(
             Input,
             "{}: RTL needs a kernel.xml, which gives the kernel's ports and arguments; add that to the files",
@@ -76,11 +88,15 @@ pub(super) fn compile(inputs: &Inputs, request: &Request) -> Result<Vec<Library>
     Ok(libraries)
 }
 
-/// A library for each kernel of a `.xo` from Vitis or Vivado.
-pub(super) fn compile_package(archive: ZipArchive<File>) -> Result<Vec<Library>> {
+/// A library for each kernel of a `.xo` from Vitis or Vivado. `more` may have modules that it lacks.
+pub(super) fn compile_package(archive: ZipArchive<File>, more: &Loose<'_>) -> Result<Vec<Library>> {
     let build_packaged = |packaged: package::Packaged| {
         let (_scratch, directory) = work_directory()?;
-        let mut hdl = Hdl::read(&packaged.write_into(&directory)?, &[], &[])?;
+        let mut hdl = Hdl::read(
+            &[&packaged.write_into(&directory)?, more.files].concat(),
+            more.include_directories,
+            more.defines,
+        )?;
         hdl.hide(&directory);
         hdl.cores = packaged.cores;
         build(&packaged.kernel, &packaged.top, &hdl)
