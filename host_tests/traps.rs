@@ -1,6 +1,7 @@
 //! The ways in which XRT hurts a host, none of which safe code can reach. `docs/hardware.md` lists
 //! them, with the tests in other files. The stand-in driver also watches every test that uses it.
 
+use std::sync::Barrier;
 use std::time::Duration;
 
 use xclhost::{Devices, ErrorKind, Out, Xclbin};
@@ -33,6 +34,21 @@ fn loads_from_several_threads_take_turns() {
             }
         });
         assert_eq!(rig.holding(), [xclbin.uuid(); 4]);
+    });
+}
+
+#[test]
+fn the_first_commands_of_several_cards_take_turns() {
+    on_rig(4, |scratch, rig| {
+        let kernel = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap();
+        let together = Barrier::new(4);
+        std::thread::scope(|scope| {
+            for slot in [(); 4].map(|()| kernel.slot().unwrap()) {
+                let together = &together;
+                scope.spawn(move || (together.wait(), slot.input::<u32>("a", 1).unwrap()));
+            }
+        });
+        assert_eq!(rig.calls().iter().filter(|call| *call == "map").count(), 4);
     });
 }
 

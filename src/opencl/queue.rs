@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use opencl3::command_queue as cl;
@@ -15,6 +17,7 @@ use super::memory::whole_blocks;
 use super::status::{DOWNLOAD, Status, UPLOAD};
 use super::{DeviceKind, Event, Handle, KernelObject, Memory, Progress};
 use crate::error::{Result, bail};
+use crate::support::lock;
 
 /// The sizes of an NDRange, in one to three dimensions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -148,7 +151,7 @@ impl Queue {
     pub unsafe fn launch(&self, kernel: &KernelObject, grid: Option<&Grid>, after: &[Event]) -> Result<Event> {
         let (queue, kernel) = (self.handle.raw, kernel.handle.raw);
         // SAFETY: the driver reads at most three sizes from each array, before it returns.
-        let enqueued = waiting(after, |count, list| unsafe {
+        let enqueued = self.alone_if_first(after, |count, list| unsafe {
             match grid {
                 None => cl::enqueue_task(queue, kernel, count, list),
                 Some(grid) => {
@@ -207,7 +210,7 @@ impl Queue {
         const ACTION: &str = "map the buffer";
         let mut host = ptr::null_mut();
         // SAFETY: the range is the whole buffer, and the pointer is used only after the wait.
-        let mapped = waiting(&[], |count, list| unsafe {
+        let mapped = self.alone_if_first(&[], |count, list| unsafe {
             cl::enqueue_map_buffer(self.handle.raw, buffer.raw, CL_NON_BLOCKING, flags, 0, size, &mut host, count, list)
         });
         self.conclude(mapped.to(ACTION)?, buffer, timeout).into_result(ACTION)?;
@@ -222,6 +225,22 @@ impl Queue {
         if let Ok(event) = unmapped {
             self.conclude(event, buffer, timeout);
         }
+    }
+
+    /// XRT starts threads for a card's first command, and aborts if two cards do that at once
+    /// before any has. A first command is a map or a launch, since a transfer follows a map.
+    fn alone_if_first(
+        &self,
+        after: &[Event],
+        enqueue: impl FnOnce(u32, *const *mut c_void) -> Result<*mut c_void, i32>,
+    ) -> Result<Event, i32> {
+        static HAS_THREADS: AtomicBool = AtomicBool::new(false);
+        static TURN: Mutex<()> = Mutex::new(());
+        if !self.is_card || HAS_THREADS.load(Ordering::Acquire) {
+            return waiting(after, enqueue);
+        }
+        let _turn = lock(&TURN);
+        waiting(after, enqueue).inspect(|_| HAS_THREADS.store(true, Ordering::Release))
     }
 
     /// XRT's commands do not keep their buffer, so one that is still running keeps it for ever.
