@@ -2,14 +2,20 @@
 
 use std::path::Path;
 
+use nix::sys::signal::Signal;
+
 use crate::support::{Finish, Scratch, XCLHOST, source};
+
+fn compile(scratch: &Scratch, host: &Path, libraries: &str) {
+    let root = "${XILINX_XRT:-/opt/xilinx/xrt}";
+    let compile = format!("c++ -std=c++17 \"$0\" -I{root}/include -I/usr/include/xrt -L{root}/lib {libraries} -o host");
+    scratch.command("sh").args(["-c", &compile]).arg(host).finish().exits(0);
+}
 
 /// The host passes with the kernel as it is, and fails with a wrong one.
 fn check_host(host: &str, libraries: &str) {
     let scratch = Scratch::new();
-    let root = "${XILINX_XRT:-/opt/xilinx/xrt}";
-    let compile = format!("c++ -std=c++17 \"$0\" -I{root}/include -I/usr/include/xrt -L{root}/lib {libraries} -o host");
-    scratch.command("sh").args(["-c", &compile]).arg(source("examples/saxpy").join(host)).finish().exits(0);
+    compile(&scratch, &source("examples/saxpy").join(host), libraries);
     let kernel = std::fs::read_to_string(source("examples/saxpy/saxpy.cpp")).unwrap();
     for (text, status, words) in
         [(kernel.clone(), 0, "all 10000 results are right"), (kernel.replace("+=", "-="), 1, "y[1] is -2, expected 4")]
@@ -30,6 +36,20 @@ fn a_plain_opencl_host_runs() {
 fn a_native_xrt_host_runs() {
     needs!(XRT, HEADERS);
     check_host("native_host.cpp", "-lxrt_coreutil -pthread");
+}
+
+#[test]
+fn a_host_that_crashes_ends_by_its_signal() {
+    needs!(XRT, HEADERS);
+    let scratch = Scratch::new();
+    let host = "#include <csignal>\n#include <xrt/xrt_device.h>\n\
+        int main(int, char **given) { xrt::device card(0); card.load_xclbin(given[1]); raise(atoi(given[2])); }";
+    compile(&scratch, &scratch.write("host.cpp", host), "-lxrt_coreutil -pthread");
+    for (mode, signal) in [("sw_emu", Signal::SIGABRT), ("sw_emu", Signal::SIGFPE), ("hw_emu", Signal::SIGSEGV)] {
+        scratch.image("k.xclbin", &format!("--target {mode}"), "");
+        let ran = scratch.xclhost(&format!("emulate --mode {mode} -- ./host k.xclbin {}", signal as i32)).finish();
+        ran.exits(128 + signal as i32).says(&[&format!("ended by {signal}")]);
+    }
 }
 
 #[test]

@@ -6,9 +6,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
+
 use super::{build, words};
 use crate::support::rig::Rig;
-use crate::support::{Finish, Scratch, XCLHOST, eventually, files_in};
+use crate::support::{Finish, Scratch, XCLHOST, eventually, files_in, signal};
 
 const WORDS: u32 = 16;
 
@@ -100,7 +102,7 @@ fn ctrl_c_stops_a_batch_which_goes_on_only_if_nothing_has_changed() {
     let batch = Batch::new(1000, 1000);
     let (scratch, child) = (&batch.scratch, batch.start());
     eventually("progress", || batch.done(0) > 0);
-    scratch.command("kill").args(["-INT", &child.id().to_string()]).finish().exits(0);
+    signal(child.id(), Signal::SIGINT);
     let (status, said) = last_words(child);
     assert!(
         status.signal() == Some(2) && said.contains("run the same command to go on") && !batch.has_output(),

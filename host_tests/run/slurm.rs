@@ -3,8 +3,10 @@
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
+use nix::sys::signal::Signal;
+
 use super::batch::Batch;
-use crate::support::{Finish, Scratch, XCLHOST, eventually};
+use crate::support::{Finish, Scratch, XCLHOST, eventually, signal};
 
 /// The daemons, which end with it.
 struct Cluster<'a> {
@@ -56,7 +58,7 @@ impl Drop for Cluster<'_> {
     fn drop(&mut self) {
         // A request, so that each ends its helpers too.
         while let Some(mut daemon) = self.daemons.pop() {
-            self.command("kill").arg(daemon.id().to_string()).finish();
+            signal(daemon.id(), Signal::SIGTERM);
             let _ = daemon.wait();
         }
     }

@@ -6,6 +6,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 
 use super::{Scratch, assert_has};
@@ -123,6 +125,11 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(started.elapsed() < PATIENCE / 5, "never happened: {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// Signals a child, which is there until it is waited for.
+pub fn signal(child: u32, signal: Signal) {
+    kill(Pid::from_raw(child.cast_signed()), signal).unwrap();
 }
 
 /// Whether a process is there, and not merely unreaped.

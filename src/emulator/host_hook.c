@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,6 +75,19 @@ int munmap(void *start, size_t size) {
     return next_munmap ? next_munmap(start, size) : syscall(SYS_munmap, start, size);
 }
 
+// XRT's emulation answers a crash by signalling the whole process group and calling exit, which
+// hides the cause, and hangs if the crash was under one of XRT's locks. So a crash stays a crash.
+int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    static int (*next)(int, const struct sigaction *, struct sigaction *);
+    const int is_crash = number == SIGSEGV || number == SIGABRT || number == SIGFPE;
+    if (is_crash && action && action->sa_handler != SIG_DFL) {
+        dl_iterate_phdr(find_emulation, NULL);
+        action = is_emulation(__builtin_return_address(0)) ? NULL : action;
+    }
+    next = next ? next : dlsym(RTLD_NEXT, "sigaction");
+    return next(number, action, old);
+}
+
 // Whether the card in this hw_emu host is xclhost's, and has reached a stage.
 static int card_has(const char *stage) {
     const char *run = getenv("XCLHOST_EMULATION");
@@ -82,20 +96,26 @@ static int card_has(const char *stage) {
     return access(path, F_OK) == 0;
 }
 
-// In sw_emu, from 2.14, each load waits for a thread that sleeps 10 s between looks at a log.
-// hw_emu has that too, and sleeps 10 s for the simulator to start and 1 s for each launch. Those
-// are cut short once the card has reached `stage`, which Vitis's simulator never does.
-static int rest(const void *caller, const char *stage, struct timespec length,
-                struct timespec *left) {
+// Waits until the card is known to be ours, which Vitis's simulator never is, or the time is up.
+static void await_card(const void *caller, long seconds) {
     static const struct timespec step = {0, 10000000};
+    Dl_info found = {0};
+    dladdr(caller, &found);
+    // This thread writes to a log that the load is still opening.
+    const int logs = found.dli_sname && strstr(found.dli_sname, "messagesThread");
+    for (long steps = 100 * seconds; steps > 0 && !card_has(logs ? "loaded" : "started"); steps--) {
+        clock_nanosleep(CLOCK_MONOTONIC, 0, &step, NULL);
+    }
+}
+
+// In sw_emu, from 2.14, each load waits for a thread that sleeps 10 s between looks at a log.
+// hw_emu has that too, and sleeps 10 s for the simulator to start and 1 s for each launch.
+static int rest(const void *caller, struct timespec length, struct timespec *left) {
     if (length.tv_sec > 0) {
         dl_iterate_phdr(find_emulation, NULL);
     }
     if (is_emulation(caller) && length.tv_sec >= (is_hw_emu ? 1 : 10)) {
-        for (long steps = 100 * length.tv_sec; steps > 0 && is_hw_emu && !card_has(stage);
-             steps--) {
-            clock_nanosleep(CLOCK_MONOTONIC, 0, &step, NULL);
-        }
+        await_card(caller, is_hw_emu ? length.tv_sec : 0);
         length = (struct timespec){0, length.tv_sec > 1 ? 20000000 : 200000};
     }
     const int failure = clock_nanosleep(CLOCK_REALTIME, 0, &length, left);
@@ -107,18 +127,13 @@ static int rest(const void *caller, const char *stage, struct timespec length,
 
 int nanosleep(const struct timespec *length, struct timespec *left) {
     const struct timespec invalid = {0, -1};
-    return rest(__builtin_return_address(0), "started", length ? *length : invalid, left);
+    return rest(__builtin_return_address(0), length ? *length : invalid, left);
 }
 
 unsigned sleep(unsigned seconds) {
     struct timespec left = {0, 0};
     const struct timespec length = {seconds, 0};
-    // That thread writes to a log which the load is still opening.
-    Dl_info found = {0};
-    dladdr(__builtin_return_address(0), &found);
-    const int logs = found.dli_sname && strstr(found.dli_sname, "messagesThread");
-    const char *stage = logs ? "loaded" : "started";
-    return rest(__builtin_return_address(0), stage, length, &left) ? left.tv_sec : 0;
+    return rest(__builtin_return_address(0), length, &left) ? left.tv_sec : 0;
 }
 
 // From 2.14 hw_emu waits 10 ms for its socket to be readable before each write to it.
