@@ -61,6 +61,15 @@ fn a_buffer_too_large_for_its_bank_names_argument_size_bank_and_limit() {
 }
 
 #[test]
+fn banks_with_a_gap_between_them_make_no_group() {
+    emulated(&["--platform", "u280"], |scratch| {
+        let wiring = "sp=add_1.a:HBM[2:3]\nsp=add_1.a:HBM[6:7]";
+        let slot = loaded(scratch.image("k.xclbin", "--platform u280", wiring)).kernel("add").unwrap().slot().unwrap();
+        assert_refused(slot.input::<u32>("a", 257 * MIB), ErrorKind::Input, &["HBM[7] holds 256 MiB"]);
+    });
+}
+
+#[test]
 fn the_command_holds_to_the_banks_size() {
     needs!(XRT);
     let scratch = crate::support::Scratch::new();

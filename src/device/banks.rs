@@ -38,11 +38,14 @@ pub(crate) fn reach(xclbin: &Xclbin, banks: &[usize]) -> BTreeSet<Place> {
         _ => Place { is_group: false, first: bank, last: bank },
     };
     let mut places: BTreeSet<Place> = banks.iter().map(place).collect();
-    if xclbin.is_ours() {
-        // Vitis would have made a group of each run of banks.
-        let runs = banks.chunk_by(|&a, &b| a + 1 == b && follows(&xclbin.banks()[a].tag, &xclbin.banks()[b].tag));
-        let groups = runs.filter(|run| run.len() > 1);
-        places.extend(groups.map(|run| Place { is_group: true, first: run[0], last: run[run.len() - 1] }));
+    // Vitis would have made a group of the banks, but only if they are all one run.
+    let is_next =
+        |pair: &[usize]| pair[0] + 1 == pair[1] && follows(&xclbin.banks()[pair[0]].tag, &xclbin.banks()[pair[1]].tag);
+    if let &[first, .., last] = banks
+        && xclbin.is_ours()
+        && banks.windows(2).all(is_next)
+    {
+        places.insert(Place { is_group: true, first, last });
     }
     places
 }

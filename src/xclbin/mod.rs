@@ -65,7 +65,8 @@ impl Xclbin {
         #[allow(unsafe_code)]
         // SAFETY: the map is only read, and only until this function returns. A writer that
         // changes the file meanwhile can make the metadata wrong, but every index into the map is
-        // checked against its fixed length, and loading checks a private copy again.
+        // checked against its fixed length, and loading checks a private copy again. One that
+        // cuts the file short in that moment raises SIGBUS, so later reads do not use a map.
         let map = unsafe { memmap2::Mmap::map(&file) }.map_err(|cause| files::unreadable(path, cause))?;
         let name = text::printable(&path.display().to_string());
         let design = read(&name, &map)?;
