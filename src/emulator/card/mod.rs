@@ -9,6 +9,7 @@ mod plan;
 mod registers;
 mod reporter;
 mod simulated;
+mod socket;
 mod unit;
 mod watchdog;
 mod whereabouts;
@@ -20,7 +21,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
@@ -29,6 +30,7 @@ use self::design::Design;
 use self::memory::Memory;
 use self::plan::Plan;
 use self::reporter::{Reporter, give_up};
+pub(super) use self::socket::Socket;
 pub(super) use self::watchdog::patience;
 use self::wire::{Call, Reply};
 use super::environment::SEPARATE_FILES_VARIABLE;
@@ -40,44 +42,6 @@ use crate::blueprint::{SIMULATION_DIRECTORY, XML_COPY};
 use crate::error::{Doing, Result, bail};
 use crate::fault::{self, FaultLog};
 use crate::support::lock;
-
-/// XRT listens within milliseconds of starting us.
-const CONNECT_LIMIT: Duration = Duration::from_secs(20);
-
-/// XRT's socket, whose name is `device<card>_<load>_<host>`.
-pub(super) struct Socket {
-    name: String,
-    pub card: usize,
-    /// How many loads the host has begun on this card.
-    pub load: u32,
-    pub host: u32,
-}
-
-impl Socket {
-    fn from_env() -> Option<Self> {
-        let name = std::env::var("EMULATION_SOCKETID").ok()?;
-        let mut parts = name.strip_prefix("device")?.split('_');
-        let mut number = || parts.next()?.parse::<u32>().ok();
-        let (card, load, host) = (number()? as usize, number()?, number()?);
-        Some(Self { name, card, load, host })
-    }
-
-    /// Connects, or gives `None` if the host ends first. Either way the socket's file goes.
-    fn connect(&self, prefix: &str) -> Result<Option<UnixStream>> {
-        let path =
-            run_dir::sockets_of(std::env::var_os("USER").unwrap_or_default()).join(format!("{prefix}{}", self.name));
-        let started = Instant::now();
-        let connected = loop {
-            match UnixStream::connect(&path) {
-                Err(_) if std::os::unix::process::parent_id() != self.host => break Ok(None),
-                Err(_) if started.elapsed() < CONNECT_LIMIT => std::thread::sleep(Duration::from_millis(1)),
-                other => break other.map(Some),
-            }
-        };
-        let _ = std::fs::remove_file(&path);
-        connected.doing(format_args!("reach XRT at {}", path.display()))
-    }
-}
 
 pub(super) fn main(mode: Target) -> ExitCode {
     sys::close_inherited_files();
