@@ -25,7 +25,7 @@ fn doubles(scratch: &Scratch, arguments: &str) -> serde_json::Value {
 }
 
 #[test]
-fn image_2_and_manifest_1() {
+fn image_3_and_manifest_1() {
     needs!(XRT, POCL, X86_64);
     let scratch = samples();
     fs::create_dir(scratch.path("sw_emu")).unwrap();
@@ -35,10 +35,10 @@ fn image_2_and_manifest_1() {
 }
 
 #[test]
-fn object_2() {
+fn object_3() {
     needs!(XRT, X86_64);
     let scratch = samples();
-    let link = "emulate --stand-ins -- v++ --link -t sw_emu --platform u250 object-2.xo -o k.xclbin";
+    let link = "emulate --stand-ins -- v++ --link -t sw_emu --platform u250 object-3.xo -o k.xclbin";
     scratch.xclhost(link).finish().exits(0);
     doubles(&scratch, "--xclbin k.xclbin x=x.bin n=8");
 }
@@ -52,14 +52,14 @@ fn batch_1() {
     let (input, record) = (fs::metadata(scratch.path("x.bin")).unwrap(), "y.bin.partial/batch.json");
     let now = format!("{}.{:09}", input.ctime(), input.ctime_nsec());
     scratch.write(record, scratch.read(record).replace("1798217633.826379499", &now));
-    assert_eq!(doubles(&scratch, "--xclbin image-2.xclbin --batch x=x.bin:u32:4x2 n=2")["events"], 2);
+    assert_eq!(doubles(&scratch, "--xclbin image-3.xclbin --batch x=x.bin:u32:4x2 n=2")["events"], 2);
 }
 
 #[test]
 fn store_1() {
     needs!(XRT, HEADERS, X86_64);
     let scratch = samples();
-    let (rig, first) = (Rig::new(&scratch, 1), uuid(scratch.path("image-2.xclbin")));
+    let (rig, first) = (Rig::new(&scratch, 1), uuid(scratch.path("image-3.xclbin")));
     fs::rename(scratch.path("store-1"), rig.path("store")).unwrap();
     let changes = rig.bare(&scratch, "history --json").finish().exits(0).json()["changes"].take();
     assert_eq!([&changes[1]["status"], &changes[1]["cards"][0]["before"]], ["applied", &first]);

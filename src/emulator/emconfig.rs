@@ -35,9 +35,7 @@ pub(super) fn read(given: &Path) -> Result<Value> {
             path.display()
         );
     }
-    let text = files::read_text(&path, MAX_BYTES)?;
-    let config = serde_json::from_str(&text).map_err(|cause| error!(Input, "this is not valid JSON: {cause}"));
-    config.and_then(|config| check(&config).map(|()| config)).map_err(|cause| {
+    parse(&files::read_text(&path, MAX_BYTES)?).map_err(|cause| {
         error!(
             Input,
             "{}: {cause}; write it again with `emconfigutil`, or unset {VARIABLE} and xclhost makes one",
@@ -49,6 +47,11 @@ pub(super) fn read(given: &Path) -> Result<Value> {
 /// Checks the user's own file, if they name one.
 pub(crate) fn check_named() -> Result<()> {
     files::path_from_env(VARIABLE).map_or(Ok(()), |path| read(&path).map(drop))
+}
+
+fn parse(text: &str) -> Result<Value> {
+    let config = serde_json::from_str(text).map_err(|cause| error!(Input, "this is not valid JSON: {cause}"))?;
+    check(&config).map(|()| config)
 }
 
 fn check(config: &Value) -> Result<()> {
@@ -92,6 +95,7 @@ fn count(parent: &Value, key: &str) -> Result<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::mutation;
 
     #[test]
     fn counts_are_checked() {
@@ -103,5 +107,13 @@ mod tests {
             config["Platform"]["Boards"][0]["NumBoards"] = boards;
             assert!(check(&config).unwrap_err().to_string().contains(words));
         }
+    }
+
+    #[test]
+    fn damaged_files_are_read_or_refused() {
+        let pieces = ["[", "{", "\"", ",", "\\u001b", "\"NumDevices\": 1e99,", "null"];
+        mutation::survive(include_bytes!("../../emconfig/u250/emconfig.json"), &pieces, |bytes| {
+            parse(&files::decode(bytes)?)
+        });
     }
 }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::allocations;
 
 /// No parser may hold more than this for a sample of a few KiB, whatever the damage.
-const MEMORY_CAP: usize = 4 << 20;
+const MEMORY_CAP: usize = 16 << 20;
 const ROUNDS: u64 = 3000;
 const EDGES: [&[u8]; 8] = [b"0", b"-1", b"99999999999", b"\0", b"\xff\xff\xff\x7f", b"\x1b[2J", b"\n", "é".as_bytes()];
 

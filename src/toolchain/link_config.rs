@@ -161,6 +161,7 @@ fn bank_tags(tag: &str) -> Option<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::{files, mutation};
 
     fn parse(contents: &str) -> Result<LinkConfig> {
         LinkConfig::new(&super::super::settings::parse("link.cfg", contents)?)
@@ -198,5 +199,13 @@ mod tests {
             let message = parse(contents).unwrap_err().to_string();
             assert!(message.contains(words), "{message}");
         }
+    }
+
+    #[test]
+    fn damaged_configs_are_read_or_refused() {
+        let sample =
+            "kernel_frequency=0:150\n[connectivity]\nnk=k:2:a.b # two\nnk=j:3\nsp=a.in:HBM[0:3]\nsc=a.out:b.in:64\n";
+        let pieces = [":", ".", "=", "[", "]", "#", "[0:255]", "nk=k:128\n"];
+        mutation::survive(sample.as_bytes(), &pieces, |bytes| parse(&files::decode(bytes)?));
     }
 }

@@ -1,7 +1,7 @@
 //! The `.xo` that our `v++ --compile` leaves for `v++ --link`: a zip with a kernel's shared object
 //! and its description. One from Vitis or Vivado holds RTL instead.
 
-use std::io::{Cursor, Read, Write};
+use std::io::{Cursor, Read, Seek, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -11,9 +11,9 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use super::library::Library;
 use super::rtl;
 use crate::blueprint::Description;
-use crate::error::{Doing, Result, bail, error};
+use crate::error::{Doing, Result, error};
 use crate::support::{files, text};
-use crate::xclbin::loadable::FORMAT;
+use crate::xclbin::loadable::{FORMAT, check_format};
 
 const INDEX: &str = "xclhost.json";
 const CODE: &str = "kernels.so";
@@ -59,23 +59,33 @@ pub(super) fn damaged(cause: &dyn std::fmt::Display) -> crate::Error {
     error!(Input, "this is not a whole compiled kernel ({cause}); make it again with `v++ --compile` or `package_xo`")
 }
 
-fn unpack(mut archive: ZipArchive<std::fs::File>) -> Result<Library> {
+fn unpack(mut archive: ZipArchive<impl Read + Seek>) -> Result<Library> {
     let mut entry = |name: &str| {
         let mut bytes = Vec::new();
         let found = archive.by_name(name).map_err(|cause| damaged(&cause))?;
         found.take(MAX_BYTES).read_to_end(&mut bytes).map_err(|cause| damaged(&cause)).map(|_| bytes)
     };
     let index: Index<serde_json::Value> = serde_json::from_slice(&entry(INDEX)?).map_err(|cause| damaged(&cause))?;
-    if index.format != FORMAT {
-        bail!(
-            Input,
-            "another release of xclhost compiled this (format {}, and this one has {FORMAT}); compile it again",
-            index.format
-        );
-    }
+    check_format(Some(index.format))?;
     let kernels: Vec<Description> = serde_json::from_value(index.kernels).map_err(|cause| damaged(&cause))?;
     if kernels.is_empty() || !kernels.iter().all(|kernel| text::is_identifier(&kernel.name)) {
         return Err(damaged(&"it names no kernel"));
     }
     Ok(Library { code: entry(CODE)?, kernels })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::mutation;
+
+    #[test]
+    fn damaged_files_are_read_or_refused() {
+        let read = |bytes: &[u8]| unpack(ZipArchive::new(Cursor::new(bytes)).map_err(|cause| damaged(&cause))?);
+        let mut library = read(include_bytes!("../../host_tests/fixtures/stored/object-3.xo")).unwrap();
+        library.code.truncate(16);
+        mutation::survive(&to_bytes(&library).unwrap(), &["PK\x01\x02", "PK\x05\x06"], read);
+        let index = serde_json::to_vec(&Index { format: FORMAT, kernels: &library.kernels }).unwrap();
+        mutation::survive(&index, &["[", "{", "\"", ","], |index| read(&zipped([(INDEX, index), (CODE, &[])])?));
+    }
 }

@@ -61,7 +61,7 @@ pub(crate) fn check_format(format: Option<u32>) -> Result<()> {
     if let Some(format) = format.filter(|&format| format > FORMAT) {
         bail!(
             Input,
-            "a newer xclhost built this image (format {format}; this one reads up to {FORMAT}); upgrade, or build it again"
+            "a newer xclhost built this (format {format}; this one reads up to {FORMAT}); upgrade, or build it again"
         );
     }
     Ok(())

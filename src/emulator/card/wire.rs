@@ -9,6 +9,8 @@ use prost::bytes::Bytes;
 
 /// XRT sends at most 8 MiB of data in a call, unless `SW_EMU_PACKET_SIZE` says otherwise.
 pub(super) const MAX_BODY: u64 = 1 << 30;
+/// Beyond this, memory is taken only as the bytes arrive.
+const USUAL_BODY: u64 = 9 << 20;
 
 #[derive(Message)]
 struct CallHeader {
@@ -167,8 +169,8 @@ pub(super) fn receive(socket: &mut impl Read) -> io::Result<Option<Call>> {
     if header.size > MAX_BODY {
         return Err(io::Error::other(format!("a call has {} bytes, and the limit is {MAX_BODY}", header.size)));
     }
-    let mut body = vec![0; header.size as usize];
-    if !filled(socket.read_exact(&mut body))? {
+    let mut body = Vec::with_capacity(header.size.min(USUAL_BODY) as usize);
+    if !filled(socket.take(header.size).read_to_end(&mut body).map(drop))? || body.len() as u64 != header.size {
         return Ok(None);
     }
     let body = Bytes::from(body);
@@ -227,6 +229,7 @@ fn filled(result: io::Result<()>) -> io::Result<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::mutation;
 
     #[test]
     fn headers_have_the_sizes_that_xrt_reads_and_writes() {
@@ -243,5 +246,23 @@ mod tests {
     fn an_absurd_size_is_refused_before_it_is_allocated() {
         let header = CallHeader { size: u64::MAX, api: 6 }.encode_to_vec();
         assert!(receive(&mut &header[..]).is_err_and(|cause| cause.to_string().contains("limit")));
+    }
+
+    #[test]
+    fn damaged_calls_are_read_or_refused() {
+        let data = Bytes::from_static(&[7; 64]);
+        let calls = [
+            (3, Load { xml: "xmltmp".into(), library: "dltmp".into() }.encode_to_vec()),
+            (4, Allocation { address: 4096, size: 64, shared: true }.encode_to_vec()),
+            (6, ToDevice { address: 4096, data: data.clone() }.encode_to_vec()),
+            (9, Registers { address: 0, size: 64, data: data.clone() }.encode_to_vec()),
+            (51, RegisterWrite { base: u32::MAX, offset: 16, data }.encode_to_vec()),
+            (7, ToHost { address: 4096, size: 64 }.encode_to_vec()),
+        ];
+        let framed = |(api, body): (u32, Vec<u8>)| [CallHeader { size: body.len() as u64, api }.encode_to_vec(), body];
+        mutation::survive(&calls.map(framed).concat().concat(), &["\t", "\x15", "\x22\x7f"], |mut bytes| {
+            while receive(&mut bytes)?.is_some() {}
+            io::Result::Ok(())
+        });
     }
 }

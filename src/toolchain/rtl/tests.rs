@@ -5,7 +5,8 @@ use zip::ZipArchive;
 use super::hdl::Hdl;
 use super::{kernel_xml, package, xml};
 use crate::Result;
-use crate::toolchain::object_file::zipped;
+use crate::support::{files, mutation};
+use crate::toolchain::object_file::{damaged, zipped};
 
 const KERNEL: &str = include_str!("../../../hw/rtl/vector_mult/kernel.xml");
 const COMPONENT: &str = "<component><name>krnl_VectorMult</name><modelName>top</modelName>\
@@ -22,8 +23,8 @@ fn packaged(kernel: &str, component: &str) -> Vec<u8> {
         .unwrap()
 }
 
-fn unpacked(bytes: &[u8]) -> Option<Result<Vec<package::Packaged>>> {
-    ZipArchive::new(Cursor::new(bytes)).ok().map(package::read)
+fn unpacked(bytes: &[u8]) -> Result<Vec<package::Packaged>> {
+    package::read(ZipArchive::new(Cursor::new(bytes)).map_err(|cause| damaged(&cause))?)
 }
 
 #[test]
@@ -72,7 +73,7 @@ fn each_mistake_in_a_kernel_xml_has_its_line() {
 
 #[test]
 fn a_package_gives_its_synthesis_sources_and_nothing_outside_it() {
-    let kernels = unpacked(&packaged(KERNEL, COMPONENT)).unwrap().unwrap();
+    let kernels = unpacked(&packaged(KERNEL, COMPONENT)).unwrap();
     assert_eq!((&*kernels[0].top, &kernels[0].files), ("top", &vec![("src/top.v".into(), b"module top;".to_vec())]));
     let huge = " ".repeat(kernel_xml::MAX_BYTES as usize + 1);
     for (kernel, component, words) in [
@@ -81,49 +82,22 @@ fn a_package_gives_its_synthesis_sources_and_nothing_outside_it() {
         (KERNEL, COMPONENT.replace("top.v", "top.vhd"), "cannot read VHDL"),
         (&huge, COMPONENT.to_owned(), "past the limit of 32 MiB"),
     ] {
-        let message = unpacked(&packaged(kernel, &component)).unwrap().err().unwrap().to_string();
+        let message = unpacked(&packaged(kernel, &component)).err().unwrap().to_string();
         assert!(message.contains(words), "{message}");
     }
 }
 
 #[test]
-fn mutated_files_are_read_or_refused_with_a_message() {
-    let mut random = fastrand::Rng::with_seed(6);
-    let mut mutate = |bytes: &[u8]| {
-        let mut bytes = bytes.to_vec();
-        for _ in 0..random.usize(1..4) {
-            let at = random.usize(..bytes.len());
-            let end = (at + random.usize(..8)).min(bytes.len() - 1).max(at);
-            let pieces: [&[u8]; 7] =
-                [b"<", b"\"", b"&#0;", b"\xff\xff\xff\xff", b"99999999999999999999", b"../", b"\x1b"];
-            match random.u8(..3) {
-                0 => bytes[at] = random.u8(..),
-                1 => drop(bytes.drain(at..end)),
-                _ => drop(bytes.splice(at..end, random.choice(pieces).unwrap().iter().copied())),
-            }
-        }
-        bytes
+fn damaged_files_are_read_or_refused() {
+    let pieces = ["<", "\"", "&#0;", "&#27;", "<a>", "../"];
+    let confined = |bytes: &[u8]| {
+        let kernels = unpacked(bytes)?;
+        assert!(kernels.iter().flat_map(|kernel| &kernel.files).all(|(path, _)| path.starts_with("src")));
+        Result::<()>::Ok(())
     };
-    let (whole, mut outcomes) = (packaged(KERNEL, COMPONENT), [0; 2]);
-    for _ in 0..3000 {
-        let [kernel, component] =
-            [KERNEL, COMPONENT].map(|text| String::from_utf8_lossy(&mutate(text.as_bytes())).into_owned());
-        for result in [mutate(&whole), packaged(&kernel, COMPONENT), packaged(KERNEL, &component)]
-            .iter()
-            .filter_map(|bytes| unpacked(bytes))
-        {
-            outcomes[usize::from(result.is_ok())] += 1;
-            match result {
-                Ok(kernels) => {
-                    assert!(kernels.iter().flat_map(|kernel| &kernel.files).all(|(path, _)| path.starts_with("src")))
-                }
-                Err(refusal) => {
-                    assert!(refusal.kind() == crate::ErrorKind::Input && !refusal.to_string().contains('\x1b'))
-                }
-            }
-        }
-    }
-    assert!(outcomes.iter().all(|&count| count > 300), "{outcomes:?}");
+    mutation::survive(&packaged(KERNEL, COMPONENT), &pieces, confined);
+    mutation::survive(KERNEL.as_bytes(), &pieces, |bytes| described(&files::decode(bytes)?));
+    mutation::survive(COMPONENT.as_bytes(), &pieces, |bytes| confined(&packaged(KERNEL, &files::decode(bytes)?)));
 }
 
 #[test]
@@ -131,7 +105,7 @@ fn packages_come_before_their_users_and_the_nearest_copy_of_a_module_counts() {
     let directory = tempfile::tempdir().unwrap();
     let write = |(name, text): (&str, &str)| {
         let path = directory.path().join(name);
-        crate::support::files::write_atomically(&path, text.as_bytes()).map(|()| path).unwrap()
+        files::write_atomically(&path, text.as_bytes()).map(|()| path).unwrap()
     };
     let files = [
         ("a/part.v", "module part; // far\nendmodule"),
