@@ -1,5 +1,7 @@
 //! What the emulator costs: `cargo bench --bench emulator`. It fails if a figure misses its limit.
 
+mod shared;
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
@@ -7,7 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
-const XCLHOST: &str = env!("CARGO_BIN_EXE_xclhost");
+use self::shared::{XCLHOST, judge, median, output};
+
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/emulator");
 const LINKS: &str = "[connectivity]\nsc=touch_1.out:blocks_1.in\nsc=blocks_1.out:polls_1.in\n\
     sc=polls_1.out:has_task_1.in\nsc=has_task_1.out:touch_1.in\n";
@@ -25,12 +28,6 @@ fn emulated(directory: &Path, line: &str) -> Command {
     command
 }
 
-fn output(mut command: Command) -> String {
-    let output = command.output().expect("xclhost starts");
-    assert!(output.status.success(), "{command:?} failed");
-    String::from_utf8_lossy(&output.stdout).into_owned()
-}
-
 /// The median seconds from source to checked result.
 fn edit_loop(directory: &Path, is_cold: bool) -> f64 {
     let once = |_| {
@@ -38,20 +35,18 @@ fn edit_loop(directory: &Path, is_cold: bool) -> f64 {
             fs::remove_dir_all(directory.join("cache")).expect("an earlier run made the cache");
         }
         let started = Instant::now();
-        output(emulated(
+        output(&mut emulated(
             directory,
             r#""$XCLHOST" build "$SOURCES/vadd.cpp" -k vadd -o k.xclbin; ./host k.xclbin vadd"#,
         ));
         started.elapsed().as_secs_f64()
     };
-    let mut times = [0; 7].map(once);
-    times.sort_by(f64::total_cmp);
-    times[3]
+    median([0; 7].map(once))
 }
 
 fn speed(directory: &Path) -> f64 {
     let line = r#""$XCLHOST" build "$SOURCES/heavy.cpp" -k heavy -o k.xclbin >/dev/null; ./host k.xclbin heavy"#;
-    let times: Vec<f64> = output(emulated(directory, line)).split_whitespace().flat_map(str::parse).collect();
+    let times: Vec<f64> = output(&mut emulated(directory, line)).split_whitespace().flat_map(str::parse).collect();
     times[0] / times[1]
 }
 
@@ -112,7 +107,7 @@ fn main() -> ExitCode {
     let scratch = tempfile::tempdir().expect("TMPDIR is writable");
     let directory = scratch.path();
     let host = r#"c++ -O2 -std=c++17 -w "$SOURCES/host.cpp" -I"$XILINX_XRT/include" -L"$XILINX_XRT/lib" -lxrt_coreutil -pthread -o host"#;
-    output(emulated(directory, host));
+    output(&mut emulated(directory, host));
 
     let (cold, warm, speed) = (edit_loop(directory, true), edit_loop(directory, false), speed(directory));
     let (idle, memory) = at_rest(directory);
@@ -123,8 +118,5 @@ fn main() -> ExitCode {
         ("idle card and workers (% of a core)", idle, 0.0..1.0),
         ("memory for a 16 GiB buffer over the 256 MiB touched", memory, 1.0..1.1),
     ];
-    for (name, value, limits) in &figures {
-        println!("{name:<54}{value:>7.3}  {} {limits:?}", if limits.contains(value) { "within" } else { "OUTSIDE" });
-    }
-    ExitCode::from(u8::from(figures.iter().any(|(_, value, limits)| !limits.contains(value))))
+    judge(&figures)
 }

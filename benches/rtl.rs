@@ -1,11 +1,14 @@
 //! What simulating our RTL kernel costs: `cargo bench --bench rtl`. It fails if a figure misses its limit.
 
+mod shared;
+
 use std::fs;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
-const XCLHOST: &str = env!("CARGO_BIN_EXE_xclhost");
+use self::shared::{XCLHOST, judge, median, output};
+
 const RTL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/hw/rtl/vector_mult");
 /// The kernel is busy in every cycle, and a launch takes about half a million.
 const SIZE: u32 = 1 << 23;
@@ -15,15 +18,8 @@ fn timed(directory: &Path, line: &str) -> f64 {
     let mut command = Command::new("sh");
     command.args(["-ec", line]).current_dir(directory).env("XDG_CACHE_HOME", directory.join("cache"));
     let started = Instant::now();
-    let output = command.env("XCLHOST", XCLHOST).env("RTL", RTL).output().expect("the shell starts");
-    assert!(output.status.success(), "`{line}` failed: {}", String::from_utf8_lossy(&output.stderr));
+    output(command.env("XCLHOST", XCLHOST).env("RTL", RTL));
     started.elapsed().as_secs_f64()
-}
-
-fn median(mut once: impl FnMut() -> f64) -> f64 {
-    let mut values = [(); 3].map(|()| once());
-    values.sort_by(f64::total_cmp);
-    values[1]
 }
 
 /// The whole command is timed, with XRT's start and the transfers.
@@ -34,23 +30,23 @@ fn cycles_a_second(directory: &Path, size: u32, variables: &str) -> f64 {
     );
     let words: Vec<u8> = (0..size).flat_map(|word| word.wrapping_mul(0x9e37_79b9).to_le_bytes()).collect();
     fs::write(directory.join("words.bin"), words).expect("the directory is writable");
-    median(|| {
+    median([(); 3].map(|()| {
         let seconds = timed(directory, &run);
         let report = fs::read(directory.join("report.json")).expect("the run wrote a report");
         let report: serde_json::Value = serde_json::from_slice(&report).expect("it is JSON");
         report["units"][0]["cycles"].as_f64().expect("the kernel was simulated") / seconds
-    })
+    }))
 }
 
 fn main() -> ExitCode {
     let scratch = tempfile::tempdir().expect("TMPDIR is writable");
     let (directory, build) = (scratch.path(), r#""$XCLHOST" build rtl/* --target hw_emu -o k.xclbin"#);
-    let cold = median(|| timed(directory, &format!(r#"rm -rf cache rtl; cp -r "$RTL" rtl; {build}"#)));
+    let building = |line: &str| median([(); 3].map(|()| timed(directory, line)));
+    let cold = building(&format!(r#"rm -rf cache rtl; cp -r "$RTL" rtl; {build}"#));
     let speed = cycles_a_second(directory, SIZE, "");
     let recording = cycles_a_second(directory, SIZE / 16, "XCLHOST_WAVEFORM=k.fst");
-    let unchanged = median(|| timed(directory, build));
-    let edited =
-        median(|| timed(directory, &format!("sed -i 's/product <= /product <= 1 + /' rtl/*_lanes.sv; {build}")));
+    let unchanged = building(build);
+    let edited = building(&format!("sed -i 's/product <= /product <= 1 + /' rtl/*_lanes.sv; {build}"));
     let figures = [
         ("build with an empty cache (s)", cold, 0.0..30.0),
         ("build after an edit (s)", edited, 0.0..30.0),
@@ -58,8 +54,5 @@ fn main() -> ExitCode {
         ("cycles a second", speed, 500_000.0..f64::INFINITY),
         ("cycles a second with a waveform", recording, 0.0..f64::INFINITY),
     ];
-    for (name, value, limits) in &figures {
-        println!("{name:<40}{value:>12.2}  {} {limits:?}", if limits.contains(value) { "within" } else { "OUTSIDE" });
-    }
-    ExitCode::from(u8::from(figures.iter().any(|(_, value, limits)| !limits.contains(value))))
+    judge(&figures)
 }

@@ -20,7 +20,7 @@ pub fn median<const N: usize>(mut samples: [f64; N]) -> f64 {
 /// Prints each figure with its limits, and fails if one is outside them.
 pub fn judge(figures: &[(&str, f64, Range<f64>)]) -> ExitCode {
     for (name, value, limits) in figures {
-        println!("{name:<54}{value:>7.3}  {} {limits:?}", if limits.contains(value) { "within" } else { "OUTSIDE" });
+        println!("{name:<54}{value:>12.3}  {} {limits:?}", if limits.contains(value) { "within" } else { "OUTSIDE" });
     }
     ExitCode::from(u8::from(figures.iter().any(|(_, value, limits)| !limits.contains(value))))
 }
