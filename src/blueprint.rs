@@ -85,11 +85,6 @@ pub(crate) enum PortKind {
     StreamOut,
 }
 
-/// What reports call a kernel that is simulated, or one that is not.
-pub(crate) fn fidelity(is_rtl: bool) -> &'static str {
-    if is_rtl { "cycle-accurate" } else { "functional" }
-}
-
 /// Why a port cannot reach an address, if it cannot.
 pub(crate) fn wrong_bank(banks: &[WiredBank], unit: &str, port: &str, address: u64) -> Option<String> {
     let is_wired = |bank: &&WiredBank| bank.ports.iter().any(|wired| wired.0 == unit && wired.1 == port);

@@ -180,13 +180,17 @@ fn cards() -> Vec<Check> {
     found
 }
 
-fn tools(xrt: Option<&Xrt>) -> [Check; 5] {
+fn tools(xrt: Option<&Xrt>) -> [Check; 6] {
     let headers =
         xrt.and_then(|xrt| xrt.root.as_ref()).map_or_else(|| "/usr/include/xrt".into(), |root| root.join("include"));
     [
         match toolchain::compiler_version() {
             Ok(version) => check("compiler", Verdict::Ok, version),
             Err(cause) => check("compiler", Verdict::Problem, cause),
+        },
+        match toolchain::clang_version() {
+            Ok(version) => check("clang", Verdict::Ok, version),
+            Err(cause) => check("clang", Verdict::Note, cause),
         },
         match toolchain::verilator_version() {
             Ok(version) => check("simulator", Verdict::Ok, version),

@@ -95,7 +95,7 @@ pub mod internal {
     pub use crate::support::text::{bytes, count, list, printable, printable_lines};
     pub use crate::toolchain::{
         Request as BuildRequest, build, build_for_emulation, build_with_vitis, compiler_version,
-        install_headers as install_hls_headers, run_as_vpp,
+        install_headers as install_hls_headers, run_as_vpp, work_directory,
     };
     pub use crate::xclbin::bank_names::bank_names;
     pub use crate::xclbin::fidelity::fidelity;

@@ -102,7 +102,7 @@ mod tests {
             ("a,b\n1,2", "line 1: `a` is not a number; start a heading"),
             ("1\n2,,3", "line 2 has an empty"),
             ("1,5;2,5", "decimal commas"),
-("1f", "write hex with 0x"),
+            ("1f", "write hex with 0x"),
             ("1,\"3,000\"", "a comma or a space in quotes"),
             ("1\n#N/A\n3", "line 2 has `#N/A`"),
             ("\u{2212}1", "-1"),

@@ -1,9 +1,9 @@
 //! The files of one emulation, which go when it ends or, after a kill, when the next one starts.
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use nix::sys::statvfs::{FsFlags, statvfs};
@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::Target;
 use crate::error::{Doing, Result, bail};
-use crate::support::files;
+use crate::support::{directories, files};
 
 const PREFIX: &str = "xclhost-run-";
 /// In `hw_emu` XRT has a second socket for each card, whose name starts with this.
@@ -135,8 +135,7 @@ fn create_in(parent: &Path) -> io::Result<(TempDir, Claim)> {
     for stale in ours_in(parent).filter(|directory| Claim::is_abandoned(&directory.join(CLAIM))) {
         let _ = fs::remove_dir_all(stale);
     }
-    let directory =
-        tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?;
+    let directory = directories::temporary(parent, PREFIX)?;
     let claim = Claim::new(directory.path().join(CLAIM))?;
     Ok((directory, claim))
 }

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::blueprint::{self, Description};
+use crate::blueprint::Description;
 use crate::error::{Doing, Result, bail};
-use crate::support::files;
+use crate::support::{directories, files};
+use crate::xclbin::fidelity;
 
 /// How the simulated shell behaves.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,13 +78,13 @@ const LAUNCHES_LISTED: usize = 1000;
 
 impl UnitFigures {
     pub(super) fn new(card: usize, kernel: &Description, unit: &str) -> Self {
-        let model = blueprint::fidelity(kernel.rtl.is_some()).to_owned();
+        let model = fidelity::name(kernel.rtl.is_some()).to_owned();
         Self { card, kernel: kernel.name.clone(), unit: unit.to_owned(), model, ..Self::default() }
     }
 
     /// Whether its RTL is simulated.
     pub fn is_cycle_accurate(&self) -> bool {
-        self.model == blueprint::fidelity(true)
+        self.model == fidelity::name(true)
     }
 
     /// The time that its cycles take at its clock.
@@ -195,7 +196,7 @@ fn drafts_for(waveform: &Path) -> Result<TempDir> {
     let make = || {
         let directory = std::path::absolute(files::parent(waveform))?;
         fs::create_dir_all(&directory)?;
-        tempfile::Builder::new().prefix(files::DRAFT_PREFIX).tempdir_in(directory)
+        directories::temporary(&directory, files::DRAFT_PREFIX)
     };
     make().doing(format_args!("write {}", waveform.display()))
 }

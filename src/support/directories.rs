@@ -65,7 +65,7 @@ pub(crate) fn check(path: &Path, others: Writers) -> io::Result<()> {
 }
 
 /// A private directory in `parent` that goes when it is dropped.
-pub fn temporary(parent: &Path, prefix: &str) -> io::Result<TempDir> {
+pub(crate) fn temporary(parent: &Path, prefix: &str) -> io::Result<TempDir> {
     tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(PRIVATE)).tempdir_in(parent)
 }
 

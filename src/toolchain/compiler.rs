@@ -10,8 +10,9 @@ use std::process::{Command, Stdio};
 use super::library::Sources;
 use crate::cache::Key;
 use crate::error::{Doing, Result, bail, error};
+use crate::fault;
 use crate::installed::hls;
-use crate::support::{files, text};
+use crate::support::{directories, files, text};
 
 /// Where our headers are in the work directory. Debug information names AMD's as if below it.
 pub(super) const OUR_HEADERS: &str = "xclhost-include";
@@ -278,16 +279,26 @@ impl Prepared<'_> {
     }
 }
 
-/// A directory to build in, which goes when the first of the pair is dropped.
-pub(super) fn work_directory() -> Result<(tempfile::TempDir, PathBuf)> {
-    let scratch =
-        tempfile::Builder::new().prefix("xclhost-build-").tempdir().doing("make a build directory in TMPDIR")?;
+/// A private directory to build in, which goes when the first of the pair is dropped. Under an
+/// emulation it is in the run's directory, and so goes after a kill too.
+pub fn work_directory() -> Result<(tempfile::TempDir, PathBuf)> {
+    let parent = fault::run_directory().unwrap_or_else(std::env::temp_dir);
+    let scratch = directories::temporary(&parent, "xclhost-build-").doing("make a build directory in TMPDIR")?;
     fs::canonicalize(scratch.path()).doing("find the build directory").map(|work| (scratch, work))
 }
 
 /// The first line of what the C++ compiler says of its version.
 pub fn version() -> Result<String> {
-    Ok(text::printable(Compiler::new(Language::Cpp, Path::new("/"))?.version.lines().next().unwrap_or_default()))
+    version_for(Language::Cpp)
+}
+
+/// The same for the compiler of OpenCL C.
+pub(crate) fn clang_version() -> Result<String> {
+    version_for(Language::OpenCl)
+}
+
+fn version_for(language: Language) -> Result<String> {
+    Ok(text::printable(Compiler::new(language, Path::new("/"))?.version.lines().next().unwrap_or_default()))
 }
 
 pub(super) fn joined(before: &str, path: &Path, after: &str) -> OsString {

@@ -25,7 +25,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub use self::compiler::version as compiler_version;
+pub(crate) use self::compiler::clang_version;
+pub use self::compiler::{version as compiler_version, work_directory};
 use self::library::Sources;
 use self::link_config::LinkConfig;
 pub(crate) use self::rtl::verilator_version;
@@ -130,8 +131,7 @@ pub fn build_for_emulation(request: &Request) -> Result<Vec<u8>> {
 }
 
 fn check_output<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, output: &Path) -> Result<()> {
-    let real = |path: &Path| std::fs::canonicalize(path).ok();
-    if inputs.into_iter().any(|input| real(input).is_some() && real(input) == real(output)) {
+    if inputs.into_iter().any(|input| files::is_same_file(input, output)) {
         bail!(Input, "{} is one of the inputs; give -o another name", output.display());
     }
     Ok(())

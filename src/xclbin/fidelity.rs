@@ -1,11 +1,16 @@
 //! Which of an emulation image's kernels are simulated cycle by cycle.
 
 use super::{Kernel, Xclbin};
-use crate::{Target, blueprint};
+use crate::Target;
 
 /// `cycle-accurate` or `functional`, in an image of ours that is for `hw_emu` or has RTL.
 pub fn fidelity(image: &Xclbin, kernel: &Kernel) -> Option<&'static str> {
     let is_rtl = |kernel: &Kernel| kernel.language == "ip";
     let is_in_question = image.target() == Target::HwEmu || image.kernels().iter().any(is_rtl);
-    (image.is_ours() && is_in_question).then(|| blueprint::fidelity(is_rtl(kernel)))
+    (image.is_ours() && is_in_question).then(|| name(is_rtl(kernel)))
+}
+
+/// What reports call a kernel that is simulated, or one that is not.
+pub(crate) fn name(is_rtl: bool) -> &'static str {
+    if is_rtl { "cycle-accurate" } else { "functional" }
 }

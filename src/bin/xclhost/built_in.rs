@@ -48,10 +48,9 @@ pub fn devices(workloads: &[&Workload], image: &str, use_cards: bool, needs_card
 }
 
 fn build(workloads: &[&Workload], card: &str, target: Target) -> Result<Xclbin> {
-    let directory = tempfile::tempdir()
-        .map_err(|cause| Error::new(ErrorKind::Environment, format!("cannot make a directory in TMPDIR: {cause}")))?;
+    let (_scratch, directory) = internal::work_directory()?;
     let write = |name: String, text: &str| {
-        let path = directory.path().join(name);
+        let path = directory.join(name);
         internal::write_atomically(&path, text.as_bytes()).map(|()| path)
     };
     write(HLS_HEADER.0.to_owned(), HLS_HEADER.1)?;

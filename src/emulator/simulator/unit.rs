@@ -326,11 +326,8 @@ impl Unit {
             waits.push("ap_done is low".to_owned());
         }
         let since = self.now.cycle - self.last_move.max(self.now.origin);
-        let moves = if since > 16 {
-            format!("no data has moved for {since} cycles")
-        } else {
-            "data is moving".to_owned()
-        };
+        let moves =
+            if since > 16 { format!("no data has moved for {since} cycles") } else { "data is moving".to_owned() };
         if waits.is_empty() { moves } else { format!("{moves}, and {}", waits.join(", and ")) }
     }
 
