@@ -96,6 +96,20 @@ fn a_broken_multiplier_fails_the_workload() {
 }
 
 #[test]
+fn the_widest_bus_works_too() {
+    needs!(XRT, VERILATOR);
+    let scratch = Scratch::new();
+    let files = edited(&scratch, "vector_mult_pkg.sv", "Lanes = 16", "Lanes = 32");
+    let top = scratch.read("rtl/krnl_VectorMult.sv").replace("[511:0]", "[1023:0]");
+    let strobes = |top: String, port| top.replace(&format!("[63:0] {port}_wstrb"), &format!("[127:0] {port}_wstrb"));
+    scratch.write("rtl/krnl_VectorMult.sv", ["m_axi_gmem0", "m_axi_gmem1"].into_iter().fold(top, strobes));
+    build(&scratch, &files, "", "").finish().exits(0);
+    multiply(&scratch, 1025, "--back-pressure 30").exits(0).prints(&["pass"]);
+    let port = &units(&scratch.path("report.json"))[0]["ports"][0];
+    assert_eq!([&port["bytes_read"], &port["bytes_written"]], [33 * 128, 4100]);
+}
+
+#[test]
 fn gtkwave_reads_the_waveform_on_old_xrt() {
     needs!(XRT, VERILATOR, FST2VCD);
     let scratch = Scratch::new();
