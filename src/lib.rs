@@ -34,7 +34,6 @@
 mod arrays;
 #[cfg(feature = "cli")]
 mod bench;
-mod blueprint;
 mod cache;
 mod device;
 #[cfg(feature = "cli")]

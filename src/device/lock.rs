@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::stat::{major, minor};
 
-use super::status::Holder;
+use super::holder::Holder;
 use super::sysfs::Node;
 use crate::error::{Doing, Error, Result, error};
 use crate::support::text;

@@ -5,9 +5,9 @@ use std::fmt;
 use nix::unistd::{AccessFlags, access};
 use serde::Serialize;
 
+use super::holder::Holder;
 use super::sysfs::{self, Node};
 use super::{Device, fit, lock};
-use crate::support::text::printable;
 
 /// What the driver says of a real card. Shells differ in what they report, so each fact is optional.
 ///
@@ -43,16 +43,6 @@ pub struct Link {
     pub lanes: u32,
 }
 
-/// A process that uses a card.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Holder {
-    /// Its process id.
-    pub pid: u32,
-    /// Its command's name, if this process may see it.
-    pub command: Option<String>,
-}
-
 impl CardStatus {
     pub(super) fn read(node: &Node) -> Self {
         let link = |suffix: &str| {
@@ -76,23 +66,6 @@ impl CardStatus {
             celsius: sensor("xmc_fpga_temp", 1.0, "temp4_input", 1e3),
             watts: sensor("xmc_power", 1e6, "power1_input", 1e6),
         }
-    }
-}
-
-impl Holder {
-    pub(super) fn all(pids: impl IntoIterator<Item = u32>) -> Vec<Self> {
-        let pids: std::collections::BTreeSet<u32> = pids.into_iter().collect();
-        let command =
-            |pid| std::fs::read_to_string(format!("/proc/{pid}/comm")).ok().map(|name| printable(name.trim()));
-        pids.into_iter().map(|pid| Self { pid, command: command(pid) }).collect()
-    }
-}
-
-/// `pid 42 (trigger)`.
-impl fmt::Display for Holder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "pid {}", self.pid)?;
-        self.command.iter().try_for_each(|command| write!(f, " ({command})"))
     }
 }
 

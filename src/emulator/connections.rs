@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::run_dir::{self, RunDir};
 use crate::Target;
-use crate::blueprint::XML_COPY;
 use crate::error::{Error, Result, error};
 use crate::installed::vitis;
 use crate::support::files;
+use crate::xclbin::blueprint::XML_COPY;
 
 /// Ours connects within milliseconds, and Vitis's within a second or two.
 const LIMIT: Duration = Duration::from_secs(8);

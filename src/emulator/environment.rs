@@ -6,21 +6,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::run_dir::RunDir;
+use super::run_dir::{RunDir, WORK_VARIABLE};
+use super::xrt_tree::SEPARATE_FILES_VARIABLE;
 use super::{Options, card, emconfig, host_hook, vitis_tree, xrt_tree};
 use crate::Target;
-use crate::blueprint::HARDWARE_CARD;
 use crate::error::{Doing, Result, bail};
 use crate::fault::RUN_VARIABLE;
 use crate::installed::xrt::{self, Xrt};
 use crate::installed::{Variables, vendors, vitis};
 use crate::support::files;
 use crate::target::MODE_VARIABLE;
-
-/// Where XRT puts what it unpacks from an xclbin.
-pub(super) const WORK_VARIABLE: &str = "SDACCEL_EM_RUN_DIR";
-/// From 2.14, this has XRT map each shared buffer from a file of its own.
-pub(super) const SEPARATE_FILES_VARIABLE: &str = "VITIS_SW_EMU_DISABLE_SINGLE_MMAP";
+use crate::xclbin::blueprint::HARDWARE_CARD;
 
 pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables> {
     let run = directory.path();

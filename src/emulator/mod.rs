@@ -8,10 +8,10 @@
 
 mod card;
 mod connections;
+mod control_bits;
 mod emconfig;
 mod environment;
 mod fabric;
-mod handover;
 mod host_hook;
 mod lasting;
 mod repair;
@@ -33,7 +33,7 @@ use std::time::Duration;
 pub(crate) use self::emconfig::check_named as check_emconfig;
 pub use self::emconfig::generate as emconfig;
 use self::run_dir::RunDir;
-use self::simulation::Ledger;
+use self::simulation::Records;
 pub use self::simulation::{PortFigures, Settings as Simulation, UnitFigures};
 pub use self::supervisor::Outcome;
 use self::supervisor::Supervisor;
@@ -85,14 +85,14 @@ pub fn run(
     let supervisor = Supervisor::new()?;
     let directory = RunDir::create(options.mode)?;
     let variables = environment::prepare(options, &directory)?;
-    let ledger = Ledger::of(directory.path());
-    let _drafts = ledger.begin(&options.simulation)?;
+    let records = Records::of(directory.path());
+    let _drafts = records.begin(&options.simulation)?;
     let had_log = Path::new(XRT_LOG).exists();
     let outcome = supervisor.run(options, &directory, &variables, program, arguments);
     if options.mode == Target::HwEmu && !had_log && vitis::root().is_none() {
         let _ = std::fs::remove_file(XRT_LOG);
     }
-    let reported = ledger.finish(options.simulation.waveform.as_deref()).and_then(|units| report(&units));
+    let reported = records.finish(options.simulation.waveform.as_deref()).and_then(|units| report(&units));
     outcome.and_then(|outcome| reported.map(|()| outcome))
 }
 
@@ -101,7 +101,7 @@ pub fn serve_if_asked() -> Option<ExitCode> {
     let started_as = std::env::args_os().next()?;
     match files::name(Path::new(&started_as)) {
         name if name == files::name(Path::new(vitis::MODELS[0])) => Some(card::main(Target::SwEmu)),
-        crate::blueprint::HARDWARE_CARD => Some(card::main(Target::HwEmu)),
+        crate::xclbin::blueprint::HARDWARE_CARD => Some(card::main(Target::HwEmu)),
         simulator::NAME => Some(simulator::main()),
         worker::NAME => Some(worker::main()),
         _ => None,

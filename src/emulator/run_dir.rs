@@ -14,6 +14,8 @@ use crate::Target;
 use crate::error::{Doing, Result, bail};
 use crate::support::{directories, files};
 
+/// Where XRT puts what it unpacks from an xclbin.
+pub(super) const WORK_VARIABLE: &str = "SDACCEL_EM_RUN_DIR";
 const PREFIX: &str = "xclhost-run-";
 /// In `hw_emu` XRT has a second socket for each card, whose name starts with this.
 pub(super) const SECOND_SOCKET: &str = "D2X_unix_sock_";

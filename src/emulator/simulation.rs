@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::blueprint::Description;
 use crate::error::{Doing, Result, bail};
 use crate::support::{directories, files};
+use crate::xclbin::blueprint::Description;
 use crate::xclbin::fidelity;
 
 /// How the simulated shell behaves.
@@ -130,12 +130,12 @@ impl PortFigures {
     }
 }
 
-pub(super) struct Ledger {
+pub(super) struct Records {
     settings: PathBuf,
     figures: PathBuf,
 }
 
-impl Ledger {
+impl Records {
     pub fn of(run: &Path) -> Self {
         Self { settings: run.join("simulation.json"), figures: run.join("figures") }
     }

@@ -12,6 +12,8 @@ use crate::installed::xrt::Xrt;
 use crate::support::files;
 
 pub(super) const SW_EMU_SHIM: &str = "libxrt_swemu.so.2";
+/// From 2.14, this has XRT map each shared buffer from a file of its own.
+pub(super) const SEPARATE_FILES_VARIABLE: &str = "VITIS_SW_EMU_DISABLE_SINGLE_MMAP";
 const INNER: &str = "xrt";
 
 /// Whether the installed XRT's software emulation runs only from a mended copy.

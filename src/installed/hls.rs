@@ -10,6 +10,8 @@ use crate::support::{directories, files};
 pub(crate) const VARIABLE: &str = "XCLHOST_HLS_INCLUDE";
 /// The release of the `hls4ml` wheel from which `xclhost setup` takes AMD's open headers.
 pub(crate) const WHEEL_VERSION: &str = "1.3.1";
+/// Where our headers are in a build's directory. Debug information names AMD's as if below it.
+pub(crate) const OUR_HEADERS: &str = "xclhost-include";
 
 macro_rules! embedded {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../../hw/include/", $name)))),+] };

@@ -1,6 +1,8 @@
 //! The user's own Vitis, if they have one.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::support::files;
 
@@ -54,4 +56,19 @@ pub(crate) fn compiler() -> Option<PathBuf> {
         .map(|directory| directory.join("v++"))
         .find(|program| program.is_file())
         .and_then(|found| std::path::absolute(found).ok())
+}
+
+/// Where Vitis is set up, XRT adds its libraries to the path of the device process. They include
+/// an old C++ library, with which kernels from the system's compiler would not load.
+pub(crate) fn hide_libraries(command: &mut Command) {
+    const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+    let roots: Vec<PathBuf> =
+        [VARIABLE, "XILINX_HLS", "XILINX_VIVADO"].into_iter().filter_map(files::path_from_env).collect();
+    if let Some(path) = std::env::var_os(LIBRARY_PATH) {
+        let is_theirs = |directory: &Path| roots.iter().any(|root| directory.starts_with(root));
+        let kept: OsString =
+            std::env::join_paths(std::env::split_paths(&path).filter(|directory| !is_theirs(directory)))
+                .unwrap_or(path);
+        command.env(LIBRARY_PATH, kept);
+    }
 }

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::Mutex;
 
-use opencl3::context::context;
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 
-use super::discover::{DeviceId, Found};
+use super::discover::{Found, open};
 use super::status::Status;
 use super::{Handle, Queue};
 use crate::error::Result;
@@ -21,11 +20,6 @@ pub(crate) struct Context {
     pub(super) device: Found,
     /// The start and size of the host memory that the device can reach directly.
     pub(super) pinned: Mutex<BTreeMap<usize, usize>>,
-}
-
-pub(super) fn open(device: DeviceId) -> Result<Handle, i32> {
-    let raw = context::create_context(&[device.0], ptr::null(), None, ptr::null_mut())?;
-    Ok(Handle { raw, release: context::release_context })
 }
 
 impl Context {

@@ -1,14 +1,15 @@
 //! Lists the devices of every platform.
 
 use std::ffi::c_void;
-use std::fmt;
+use std::{fmt, ptr};
 
+use opencl3::context::context;
 use opencl3::device::{self as cl, Device};
 use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
 use super::status::refusal;
-use super::xrt_log;
+use super::{Handle, xrt_log};
 use crate::error::{Result, bail};
 
 /// What gives a machine an OpenCL device.
@@ -125,7 +126,7 @@ fn describe(platform: &Platform, device: Device) -> opencl3::Result<Option<Found
     };
     if kind == DeviceKind::Card && bdf.is_none() {
         // In a container XRT lists every card, but can open only some. Its no-op driver has no address either.
-        super::context::open(DeviceId(device.id()))?;
+        open(DeviceId(device.id()))?;
     }
     Ok(Some(Found {
         id: DeviceId(device.id()),
@@ -157,4 +158,9 @@ fn lack(device: &Device) -> opencl3::Result<Option<&'static str>> {
 /// A driver's string, without its terminator and padding.
 pub(super) fn text(bytes: &[u8]) -> String {
     crate::support::text::printable(String::from_utf8_lossy(bytes).trim_matches(['\0', ' ']))
+}
+
+pub(super) fn open(device: DeviceId) -> Result<Handle, i32> {
+    let raw = context::create_context(&[device.0], ptr::null(), None, ptr::null_mut())?;
+    Ok(Handle { raw, release: context::release_context })
 }

@@ -131,6 +131,11 @@ pub(crate) fn path_from_env(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// A program's path that holds in any working directory. A bare name is left for `PATH` to find.
+pub(crate) fn anchored(program: PathBuf) -> PathBuf {
+    if program.components().count() > 1 { std::path::absolute(&program).unwrap_or(program) } else { program }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,12 +1,11 @@
 //! The frequencies of RTL kernels' clocks, as a link config sets them.
 
-use super::link::find_unit;
-use super::link_config::Port;
+use super::link_config::{Port, find_unit};
 use super::settings::Setting;
-use crate::blueprint::{Clock, Description};
 use crate::error::{Result, bail, error};
 use crate::support::text;
 use crate::xclbin::Kernel;
+use crate::xclbin::blueprint::{Clock, Description};
 
 /// Those of an Alveo shell's two kernel clocks.
 const USUAL_HERTZ: [u64; 2] = [300_000_000, 500_000_000];

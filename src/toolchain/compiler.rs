@@ -7,15 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::library::Sources;
+use super::sources::Sources;
 use crate::cache::Key;
 use crate::error::{Doing, Result, bail, error};
 use crate::fault;
-use crate::installed::hls;
+use crate::installed::hls::{self, OUR_HEADERS};
 use crate::support::{directories, files, text};
-
-/// Where our headers are in the work directory. Debug information names AMD's as if below it.
-pub(super) const OUR_HEADERS: &str = "xclhost-include";
 
 /// These make the CPU do as the hardware does: integers wrap, casts between pointer types work,
 /// and multiplies and adds round separately. Keeping null accesses and every call's frame gives a
@@ -97,8 +94,7 @@ impl Compiler {
             std::env::var(variable).ok().filter(|value| !value.trim().is_empty()).unwrap_or_else(|| default.to_owned());
         let mut words = shlex::split(&named).unwrap_or_default().into_iter();
         let program = PathBuf::from(words.next().unwrap_or(named));
-        let program =
-            if program.components().count() > 1 { std::path::absolute(&program).unwrap_or(program) } else { program };
+        let program = files::anchored(program);
         let mut compiler = Self {
             language,
             program,

@@ -4,8 +4,8 @@ use super::outline::{Function, Interface};
 use super::signature::Signature;
 use super::tokens::Token;
 use super::types::{Data, Type};
-use crate::blueprint::{Control, Description, Extras, Parameter, Role, WORK_ITEM_BYTES};
 use crate::error::{Result, bail};
+use crate::xclbin::blueprint::{Control, Description, Extras, Parameter, Role, WORK_ITEM_BYTES};
 use crate::xclbin::loadable::MAX_REGISTER_BYTES;
 use crate::xclbin::write::CONTROL_PORT;
 

@@ -3,32 +3,19 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::compiler::{Compiler, Language, OUR_HEADERS, Prepared, work_directory};
-use super::describe::Interfaces;
+use super::compiler::{Compiler, Language, Prepared, work_directory};
 use super::outline::{self, Function};
+use super::sources::Sources;
 use super::{describe, in_parallel, opencl_c, signature};
-use crate::blueprint::Description;
 use crate::error::{Doing, Result, bail};
-use crate::installed::hls;
+use crate::installed::hls::{self, OUR_HEADERS};
 use crate::support::{files, text};
 use crate::xclbin::STUB_PREFIX;
+use crate::xclbin::blueprint::Description;
 
 const CALLER: &str = include_str!("native/caller.hpp");
 const SUPPORT: &str = include_str!("native/support.cpp");
 const WORK_GROUP: &str = include_str!("native/work_group.cpp");
-
-/// What to compile.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Sources {
-    pub paths: Vec<PathBuf>,
-    pub kernels: Vec<String>,
-    pub include_directories: Vec<PathBuf>,
-    pub defines: Vec<String>,
-    /// More options for the compiler.
-    pub flags: Vec<String>,
-    pub sanitize: bool,
-    pub interfaces: Interfaces,
-}
 
 /// A shared object, and the kernels in it.
 pub(super) struct Library {
@@ -44,7 +31,7 @@ struct Definition<'a> {
 
 /// The C++ sources make one library, and each OpenCL C source another.
 pub(super) fn compile(request: &Sources) -> Result<Vec<Library>> {
-    super::check(request)?;
+    request.check()?;
     let mut sources: Vec<PathBuf> = Vec::new();
     for source in &request.paths {
         let real = fs::canonicalize(source).map_err(|cause| files::unreadable(source, cause))?;

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::library::Library;
-use super::link_config::{LinkConfig, Wire};
+use super::link_config::{LinkConfig, Wire, find_unit};
 use super::{clocks, object_file, streams};
 use crate::Target;
-use crate::blueprint::{Blueprint, Description, HARDWARE_CARD, LAUNCHER, SIMULATION_DIRECTORY, WiredBank, XML_COPY};
 use crate::error::{Doing, Result, bail};
 use crate::fault::RUN_VARIABLE;
 use crate::platform::Platform;
 use crate::support::text;
+use crate::xclbin::blueprint::{
+    Blueprint, Description, HARDWARE_CARD, LAUNCHER, REGISTER_WINDOW, SIMULATION_DIRECTORY, WiredBank, XML_COPY,
+};
 use crate::xclbin::loadable::MAX_COMPUTE_UNITS;
 use crate::xclbin::write::Image;
 use crate::xclbin::{Arg, ArgKind, Bank, ComputeUnit, Kernel};
-
-const UNIT_SPACING: u64 = 0x1_0000;
 
 /// Makes an xclbin for our emulated card. Kernels that were compiled apart keep a library each,
 /// since they may each have a helper of the same name.
@@ -99,17 +99,6 @@ fn with_one_unit(described: &Description) -> Kernel {
     Kernel { compute_units: vec![unit], ..described.kernel() }
 }
 
-/// The position of the unit's kernel, and its own among that kernel's units.
-pub(super) fn find_unit(kernels: &[Kernel], name: &str) -> Result<(usize, usize)> {
-    for (position, kernel) in kernels.iter().enumerate() {
-        if let Some(unit) = kernel.compute_units.iter().position(|unit| unit.name == name) {
-            return Ok((position, unit));
-        }
-    }
-    let units = kernels.iter().flat_map(|kernel| &kernel.compute_units).map(|unit| unit.name.as_str());
-    bail!(Input, "there is no compute unit `{name}`; {}", text::alternatives(name, units))
-}
-
 /// Gives the kernels their compute units, wires them, and marks the banks that they use. Even a
 /// free-running unit gets an address: in `sw_emu` XRT would take it to be at 0.
 fn connect(kernels: &mut [Kernel], banks: &mut [Bank], config: &LinkConfig) -> Result<()> {
@@ -121,7 +110,7 @@ fn connect(kernels: &mut [Kernel], banks: &mut [Bank], config: &LinkConfig) -> R
     for kernel in kernels {
         for unit in &mut kernel.compute_units {
             unit.base_address = Some(address);
-            address += UNIT_SPACING;
+            address += REGISTER_WINDOW;
             wire_the_rest(&kernel.args, unit);
             unit.wiring.values().flatten().for_each(|&bank| banks[bank].used = true);
         }

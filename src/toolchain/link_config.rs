@@ -5,11 +5,11 @@ use std::fmt;
 use super::settings::Setting;
 use crate::error::{Result, bail, error};
 use crate::support::text;
+use crate::xclbin::Kernel;
+use crate::xclbin::blueprint::MAX_LINK_DEPTH;
 use crate::xclbin::loadable::MAX_COMPUTE_UNITS;
 
 const KEYS: [&str; 5] = ["nk", "sp", "slr", "sc", "stream_connect"];
-/// Vitis allows 32,768.
-const MAX_DEPTH: u32 = 1 << 20;
 
 /// The lines that matter in emulation. Those that guide only synthesis are passed over.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -103,12 +103,15 @@ impl LinkConfig {
 fn stream(place: &str, value: &str) -> Result<Stream> {
     let mut parts = value.splitn(3, ':');
     let (from, to) = (parts.next().and_then(Port::parse), parts.next().and_then(Port::parse));
-    let depth = parts.next().map(|depth| depth.trim().parse().ok().filter(|&depth| depth <= MAX_DEPTH));
+    let depth = parts.next().map(|depth| depth.trim().parse().ok().filter(|&depth| depth <= MAX_LINK_DEPTH));
     match (from, to, depth) {
         (Some(from), Some(to), None | Some(Some(_))) => {
             Ok(Stream { place: place.to_owned(), from, to, depth: depth.flatten().filter(|&depth| depth > 0) })
         }
-        _ => bail!(Input, "`{value}` should be `unit.output:unit.input`, and then perhaps `:depth`, up to {MAX_DEPTH}"),
+        _ => bail!(
+            Input,
+            "`{value}` should be `unit.output:unit.input`, and then perhaps `:depth`, up to {MAX_LINK_DEPTH}"
+        ),
     }
 }
 
@@ -156,6 +159,17 @@ fn bank_tags(tag: &str) -> Option<Vec<String>> {
     let (first, last) = range.split_once(':').unwrap_or((range, range));
     let (first, last): (u8, u8) = (first.parse().ok()?, last.parse().ok()?);
     (first <= last).then(|| (first..=last).map(|number| format!("{kind}[{number}]")).collect())
+}
+
+/// The position of the unit's kernel, and its own among that kernel's units.
+pub(super) fn find_unit(kernels: &[Kernel], name: &str) -> Result<(usize, usize)> {
+    for (position, kernel) in kernels.iter().enumerate() {
+        if let Some(unit) = kernel.compute_units.iter().position(|unit| unit.name == name) {
+            return Ok((position, unit));
+        }
+    }
+    let units = kernels.iter().flat_map(|kernel| &kernel.compute_units).map(|unit| unit.name.as_str());
+    bail!(Input, "there is no compute unit `{name}`; {}", text::alternatives(name, units))
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ mod rtl;
 mod settings;
 mod setup;
 mod signature;
+mod sources;
 mod streams;
 mod tokens;
 mod types;
@@ -21,16 +22,15 @@ mod vpp;
 mod vpp_options;
 mod vpp_stand_in;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub(crate) use self::compiler::clang_version;
 pub use self::compiler::{version as compiler_version, work_directory};
-use self::library::Sources;
 use self::link_config::LinkConfig;
 pub(crate) use self::rtl::verilator_version;
 pub use self::setup::install_headers;
+use self::sources::Sources;
 pub use self::vpp_stand_in::run as run_as_vpp;
 use crate::Target;
 use crate::error::{Result, bail};
@@ -99,7 +99,7 @@ pub fn build_with_vitis(request: &Request, output: &Path) -> Result<()> {
         );
     }
     let compiled = Request { sources: inputs.others, ..request.clone() };
-    check(&compiled.to_compile())?;
+    compiled.to_compile().check()?;
     request.configs.iter().try_for_each(|config| files::open_input(config).map(drop))?;
     files::write_atomically(output, &vpp::build(&compiled, &inputs.packages, output)?)
 }
@@ -112,7 +112,7 @@ pub fn build_for_emulation(request: &Request) -> Result<Vec<u8>> {
     let inputs = rtl::Inputs::sort(&request.sources)?;
     let mut rest = Sources { paths: inputs.others.clone(), ..request.to_compile() };
     if rest.kernels.is_empty() {
-        check(&rest)?;
+        rest.check()?;
     }
     let mut libraries = rtl::compile(&inputs, request)?;
     for package in &inputs.packages {
@@ -133,49 +133,6 @@ pub fn build_for_emulation(request: &Request) -> Result<Vec<u8>> {
 fn check_output<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, output: &Path) -> Result<()> {
     if inputs.into_iter().any(|input| files::is_same_file(input, output)) {
         bail!(Input, "{} is one of the inputs; give -o another name", output.display());
-    }
-    Ok(())
-}
-
-fn check(request: &Sources) -> Result<()> {
-    let mut seen = HashSet::new();
-    for kernel in &request.kernels {
-        if !text::is_identifier(kernel) {
-            bail!(
-                Input,
-                "`{kernel}` cannot be a kernel's name; give the plain name of a function, with one --kernel for each"
-            );
-        }
-        if !seen.insert(kernel) {
-            bail!(
-                Input,
-                "the kernel `{kernel}` is named twice; for several compute units, put `nk={kernel}:2` in a link config"
-            );
-        }
-    }
-    if let Some(define) =
-        request.defines.iter().find(|define| !text::is_identifier(define.split(['=', '(']).next().unwrap_or_default()))
-    {
-        bail!(Input, "`-D {define}` does not define a macro; write -D NAME or -D NAME=VALUE");
-    }
-    for source in &request.paths {
-        files::open_input(source)?;
-        let what = match source
-            .extension()
-            .and_then(|extension| extension.to_str())
-            .unwrap_or_default()
-            .to_ascii_lowercase()
-            .as_str()
-        {
-            "v" | "sv" => "RTL, which `xclhost build` takes with its kernel.xml",
-            "xo" | "xclbin" | "o" | "so" => "already compiled",
-            "cfg" | "ini" => "a link config, which goes after --config",
-            _ => continue,
-        };
-        bail!(Input, "{}: sources must be HLS C++ or OpenCL C, and this is {what}", source.display());
-    }
-    if let (Some(source), []) = (request.paths.first(), &request.kernels[..]) {
-        bail!(Input, "{}: name each function that is to be a kernel, with --kernel NAME", source.display());
     }
     Ok(())
 }

@@ -9,10 +9,10 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::library::Library;
-use super::rtl;
-use crate::blueprint::Description;
-use crate::error::{Doing, Result, error};
+use super::rtl::{self, damaged};
+use crate::error::{Doing, Result};
 use crate::support::{files, text};
+use crate::xclbin::blueprint::Description;
 use crate::xclbin::loadable::{FORMAT, check_format};
 
 const INDEX: &str = "xclhost.json";
@@ -53,10 +53,6 @@ pub(super) fn read(path: &Path, more: &rtl::Loose<'_>) -> Result<Vec<Library>> {
         None => rtl::compile_package(archive, more),
     });
     read.map_err(|e| e.about(path.display()))
-}
-
-pub(super) fn damaged(cause: &dyn std::fmt::Display) -> crate::Error {
-    error!(Input, "this is not a whole compiled kernel ({cause}); make it again with `v++ --compile` or `package_xo`")
 }
 
 fn unpack(mut archive: ZipArchive<impl Read + Seek>) -> Result<Library> {

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 
-use super::compiler::{Compiler, OUR_HEADERS, Prepared};
+use super::compiler::{Compiler, Prepared};
 use super::outline::{self, Function};
 use super::tokens::{Token, Tokens};
 use crate::error::{Result, bail};
+use crate::installed::hls::OUR_HEADERS;
 use crate::xclbin::STUB_PREFIX;
 
 const BUILTINS: &str = include_str!("native/builtins.cl");

@@ -1,18 +1,16 @@
 //! Joins kernels' streams as a link config says.
 
-use super::link_config::{Port, Stream};
-use crate::blueprint::{Description, End, Link, PortKind, Role};
+use super::link_config::{Port, Stream, find_unit};
 use crate::error::{Result, bail};
 use crate::support::text;
-use crate::xclbin::{Bank, Kernel};
+use crate::xclbin::blueprint::{Description, End, Link, PortKind, Role};
+use crate::xclbin::{Bank, Kernel, MAX_BANKS};
 
 /// For a link that names no depth. Hardware holds a few transfers then, but each change of
 /// process costs as much as hundreds of them.
 const DEFAULT_DEPTH: u32 = 64;
 /// Between two RTL kernels that is a register slice, as it is on a card.
 const RTL_DEPTH: u32 = 2;
-/// XRT's limit on banks, which links count towards.
-const MAX_BANKS: usize = 256;
 
 /// `descriptions` are those of `kernels`, in the same order.
 pub(super) fn connect(kernels: &[Kernel], descriptions: &[Description], streams: &[Stream]) -> Result<Vec<Link>> {
@@ -100,7 +98,7 @@ fn end(kernels: &[Kernel], descriptions: &[Description], port: &Port) -> Result<
     if port.unit.starts_with("ai_engine_") {
         bail!(Input, "`{}` is an AI Engine graph, which xclhost cannot emulate; that needs Vitis", port.unit);
     }
-    let description = &descriptions[super::link::find_unit(kernels, &port.unit)?.0];
+    let description = &descriptions[find_unit(kernels, &port.unit)?.0];
     let name = |arg: usize| description.parameters[arg].name.as_str();
     let wires = |arg: usize| description.rtl.as_ref()?.port(&description.parameters[arg].port);
     let is_named = |arg: usize| {

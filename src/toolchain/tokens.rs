@@ -1,6 +1,6 @@
 //! Splits preprocessed C++ or OpenCL C into tokens.
 
-use super::compiler::OUR_HEADERS;
+use crate::installed::hls::OUR_HEADERS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Token<'a> {

@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use super::describe::Interfaces;
-use super::library::{self, Sources};
 use super::link_config::LinkConfig;
+use super::sources::Sources;
 use super::vpp_options::Options;
-use super::{link, object_file};
+use super::{library, link, object_file};
 use crate::Target;
-use crate::blueprint::Extras;
 use crate::error::{Result, bail};
 use crate::installed::vitis::RELEASE;
 use crate::platform::{self, Platform};
 use crate::support::files;
 use crate::xclbin::Xclbin;
+use crate::xclbin::blueprint::Extras;
 use crate::xclbin::fidelity::fidelity;
 
 /// Set to 1, it adds `--sanitize` to a build whose Makefile is not to be touched.

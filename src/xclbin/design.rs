@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::container::{Container, damaged, field_text};
 use super::device_tree;
 use super::layout::{self, ClockFreq, Connection, IpData, Kind, MemData, Record};
-use super::model::{Bank, Clock, ComputeUnit, Kernel, Section, Shell};
+use super::model::{Bank, Clock, ComputeUnit, Kernel, MAX_BANKS, Section, Shell};
 use super::xml::Metadata;
 use crate::Target;
 use crate::error::Result;
@@ -84,7 +84,7 @@ fn shell(file: &Container<'_>) -> Result<Shell> {
 fn groups(banks: &[Bank]) -> BTreeMap<usize, Vec<usize>> {
     let is_group = |bank: &Bank| bank.tag.starts_with("MBG");
     // XRT can use no more, and this keeps the work small for a file with thousands.
-    let numbered = || banks.iter().enumerate().take(super::loadable::MAX_BANKS);
+    let numbered = || banks.iter().enumerate().take(MAX_BANKS);
     let members = |group: &Bank| {
         let span = group.base_address..group.base_address.saturating_add(group.size);
         let inside = |bank: &Bank| !is_group(bank) && bank.kind == group.kind && span.contains(&bank.base_address);

@@ -11,6 +11,7 @@ use super::container::{Container, damaged};
 use super::design::{self, Design};
 use super::layout::{self, Connection, DebugIp, Header, IpData, Kind, MemData, SectionHeader};
 use super::model::ArgKind;
+use super::model::MAX_BANKS;
 use crate::Target;
 use crate::error::{Result, bail};
 
@@ -21,7 +22,6 @@ pub(crate) const FORMAT: u32 = 3;
 pub(crate) const MAX_REGISTER_BYTES: u64 = 4096 - 32;
 /// XRT keeps sets of compute units and of banks in bit sets of these sizes.
 pub(crate) const MAX_COMPUTE_UNITS: usize = 128;
-pub(super) const MAX_BANKS: usize = 256;
 /// The driver takes files from this major version of the tools, and ones too old to give any.
 const XRT_MAJOR: u8 = 2;
 

@@ -1,6 +1,7 @@
 //! Reads xclbin files. Nothing here needs XRT or OpenCL, and nothing in a file is ever run.
 
 pub(crate) mod bank_names;
+pub(crate) mod blueprint;
 #[cfg(any(test, feature = "cli"))]
 mod build_metadata;
 mod container;
@@ -25,6 +26,7 @@ use sha2::{Digest, Sha256};
 
 use self::container::Container;
 use self::design::Design;
+pub(crate) use self::model::MAX_BANKS;
 pub use self::model::{Arg, ArgKind, Bank, Clock, ComputeUnit, Kernel, Section, Shell};
 use crate::Target;
 use crate::error::{Result, bail, error};

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+/// XRT's limit, which links between kernels count towards.
+pub(crate) const MAX_BANKS: usize = 256;
+
 /// A memory bank, or a group of banks that one argument spans.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

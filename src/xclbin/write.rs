@@ -8,12 +8,12 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, Event};
 use sha2::{Digest, Sha256};
 
+use super::blueprint::{Blueprint, Description, PortKind, Role, WORK_ITEM_REGISTERS};
 use super::layout::{self, Connection, Header, IpData, Kind, MemData, Record, SectionHeader};
 use super::loadable::FORMAT;
 use super::model::{ArgKind, Bank, Kernel};
 use super::xml::{BLUEPRINT_ELEMENT, FORMAT_ATTRIBUTE};
 use crate::Target;
-use crate::blueprint::{Blueprint, Description, PortKind, Role, WORK_ITEM_REGISTERS};
 use crate::error::{Doing, Result, bail};
 
 /// The AXI4-Lite port that holds a kernel's registers.

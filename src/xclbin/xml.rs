@@ -18,7 +18,7 @@ const MAX_ITEMS: usize = 65_536;
 
 /// The attribute of `<project>` that marks an image as ours, and gives its format's version.
 pub(super) const FORMAT_ATTRIBUTE: &str = "xclhostFormat";
-/// The element under `<project>` that holds a [`Blueprint`](crate::blueprint::Blueprint).
+/// The element under `<project>` that holds a [`Blueprint`](crate::xclbin::blueprint::Blueprint).
 pub(super) const BLUEPRINT_ELEMENT: &str = "xclhostBlueprint";
 
 /// What the XML says. Compute units have no wiring yet: the binary sections hold that.

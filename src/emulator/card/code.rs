@@ -8,10 +8,8 @@ use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian, SectionId};
 use object::{Object, ObjectSection};
 
 use crate::error::{Doing, Result, bail};
+use crate::installed::hls::OUR_HEADERS;
 use crate::support::files;
-
-/// What the toolchain calls the directory of its own headers and AMD's.
-const OUR_HEADERS: &str = "xclhost-include/";
 
 /// Each file, with its name in the bitstream if that is a zip.
 pub(super) struct Code(Vec<(Option<String>, PathBuf)>);

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use super::memory::Memory;
 use super::plan::Plan;
-use super::registers::WINDOW;
 use super::reporter::Reporter;
 use super::simulated::Shown;
 use super::unit::{Start, Unit};
@@ -14,6 +13,7 @@ use crate::Target;
 use crate::emulator::worker::{Kind, Note, Worker};
 use crate::error::{Result, bail};
 use crate::support::{lock, text};
+use crate::xclbin::blueprint::REGISTER_WINDOW;
 
 /// XRT polls a running unit without pause. Holding each answer back this long, unless a kernel
 /// ends first, leaves the CPU to the kernels and delays other traffic little.
@@ -163,7 +163,9 @@ impl Design {
             .enumerate()
             .filter_map(|(number, unit)| Some((address.checked_sub(unit.base_address?)?, number)));
         match offsets.min() {
-            Some((offset, number)) if offset < WINDOW && offset.is_multiple_of(4) => Ok((number, offset as usize)),
+            Some((offset, number)) if offset < REGISTER_WINDOW && offset.is_multiple_of(4) => {
+                Ok((number, offset as usize))
+            }
             _ => bail!(Input, "the host used the register at {address:#x}, where there is no compute unit"),
         }
     }

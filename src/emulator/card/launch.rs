@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::memory::{Buffer, Memory};
 use super::plan::UnitPlan;
 use super::registers::Registers;
-use crate::blueprint::{Role, WORK_ITEM_BYTES, wrong_bank};
 use crate::emulator::fabric::Fabric;
 use crate::emulator::worker::{Job, Pointer};
+use crate::xclbin::blueprint::{Role, WORK_ITEM_BYTES, wrong_bank};
 
 #[derive(Clone, Default)]
 pub(super) struct Launch {

@@ -3,6 +3,7 @@
 mod code;
 mod deadlock;
 mod design;
+mod handover;
 mod launch;
 mod memory;
 mod plan;
@@ -30,18 +31,18 @@ use self::design::Design;
 use self::memory::Memory;
 use self::plan::Plan;
 use self::reporter::{Reporter, give_up};
-pub(super) use self::socket::Socket;
+use self::socket::Socket;
 pub(super) use self::watchdog::patience;
 use self::wire::{Call, Reply};
-use super::environment::SEPARATE_FILES_VARIABLE;
 use super::run_dir::{self, Claim};
-use super::simulation::{Ledger, UnitFigures};
-use super::{handover, host_hook, sys};
+use super::simulation::{Records, UnitFigures};
+use super::xrt_tree::SEPARATE_FILES_VARIABLE;
+use super::{host_hook, sys};
 use crate::Target;
-use crate::blueprint::{SIMULATION_DIRECTORY, XML_COPY};
 use crate::error::{Doing, Result, bail};
 use crate::fault::{self, FaultLog};
 use crate::support::lock;
+use crate::xclbin::blueprint::{REGISTER_WINDOW, SIMULATION_DIRECTORY, XML_COPY};
 
 pub(super) fn main(mode: Target) -> ExitCode {
     sys::close_inherited_files();
@@ -141,7 +142,7 @@ impl Card {
             // reply as it asked for, whatever the reply says, so a refusal must carry them too.
             let refusal = match &call {
                 Call::ToHost(transfer) => transfer.size.min(wire::MAX_BODY),
-                Call::ReadRegisters(registers) => u64::from(registers.size).min(registers::WINDOW),
+                Call::ReadRegisters(registers) => u64::from(registers.size).min(REGISTER_WINDOW),
                 _ => 0,
             };
             let reply = self.answer(call).unwrap_or_else(|cause| {
@@ -188,7 +189,7 @@ impl Card {
                 self.design()?.write(access.address, &words, &self.memory)?;
             }
             Call::ReadRegisters(access) => {
-                let size = u64::from(access.size).min(registers::WINDOW) as usize;
+                let size = u64::from(access.size).min(REGISTER_WINDOW) as usize;
                 return Ok(Reply { value: 1, data: Some(self.design()?.read(access.address, size)?) });
             }
             Call::Import(import) => {
@@ -230,7 +231,7 @@ impl Card {
         if self.mode == Target::HwEmu || plan.units.iter().any(|unit| unit.is_rtl()) {
             let mut figures =
                 plan.units.iter().map(|unit| UnitFigures::new(self.reporter.card, &unit.kernel, &unit.name));
-            figures.try_for_each(|figures| Ledger::of(&self.run).add(&figures)).doing("write in the run directory")?;
+            figures.try_for_each(|figures| Records::of(&self.run).add(&figures)).doing("write in the run directory")?;
         }
         let design = self.design.insert(Design::new(plan, self.reporter.clone(), &self.memory, self.mode)).clone();
         *lock(&self.shown) = Arc::downgrade(&design);

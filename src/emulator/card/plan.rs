@@ -6,18 +6,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::code::Code;
-use super::registers::WINDOW;
-use crate::blueprint::{Blueprint, Control, Description, End, Role, WORK_ITEM_BYTES, WiredBank};
 use crate::emulator::fabric::{Fabric, Layout, Ring, Side, Status};
 use crate::emulator::worker::{Passing, Setup};
 use crate::error::{Doing, Result, bail, error};
+use crate::xclbin::blueprint::{
+    Blueprint, Control, Description, End, MAX_LINK_DEPTH, REGISTER_WINDOW, Role, WORK_ITEM_BYTES, WiredBank,
+};
 use crate::xclbin::loadable::{MAX_REGISTER_BYTES, check_format};
 use crate::xclbin::xml::Metadata;
 
 /// XRT does not say how much `__local` memory the host asked for, and allows 16 KiB.
 const LOCAL_BYTES: usize = 1 << 20;
 const MAX_WIDTH: u64 = 1 << 20;
-const MAX_DEPTH: u32 = 1 << 20;
 
 pub(super) struct Plan {
     pub units: Vec<UnitPlan>,
@@ -161,7 +161,7 @@ fn refusal(kernel: &crate::xclbin::Kernel) -> Option<&'static str> {
 }
 
 fn check(kernel: &Description) -> Result<()> {
-    let fits = |offset: u64, size: u64| offset.checked_add(size).is_some_and(|end| end <= WINDOW);
+    let fits = |offset: u64, size: u64| offset.checked_add(size).is_some_and(|end| end <= REGISTER_WINDOW);
     for parameter in &kernel.parameters {
         let too_wide = matches!(parameter.role, Role::Stream { width } if width > MAX_WIDTH);
         if too_wide || !fits(parameter.offset, parameter.size) || parameter.host_size > MAX_REGISTER_BYTES {
@@ -185,7 +185,7 @@ fn connect(units: &mut [UnitPlan], blueprint: &Blueprint, layout: &mut Layout) -
         let find = |end: &End| {
             let unit = units.iter().position(|unit| unit.name == end.unit)?;
             let Role::Stream { width } = units[unit].kernel.parameters.get(end.arg)?.role else { return None };
-            (1..=MAX_DEPTH).contains(&link.depth).then_some(((unit, end.arg), width as usize))
+            (1..=MAX_LINK_DEPTH).contains(&link.depth).then_some(((unit, end.arg), width as usize))
         };
         let ((from, width), (to, _)) =
             find(&link.from).zip(find(&link.to)).ok_or_else(|| damaged("a link has a wrong end or depth"))?;

@@ -1,9 +1,7 @@
 //! A compute unit's control registers, as Vitis HLS lays them out.
 
-use crate::blueprint::Extras;
-
-/// The size of a unit's register window.
-pub(super) const WINDOW: u64 = 0x1_0000;
+use crate::emulator::control_bits::{AUTO_RESTART, CONTINUE, DONE, IDLE, READY, START};
+use crate::xclbin::blueprint::{Extras, REGISTER_WINDOW};
 
 const CONTROL: usize = 0x00;
 const GLOBAL_INTERRUPT_ENABLE: usize = 0x04;
@@ -13,12 +11,6 @@ const RESTART_COUNTER: usize = 0x10;
 const INPUT_MAILBOX: usize = 0x14;
 const OUTPUT_MAILBOX: usize = 0x18;
 
-const START: u32 = 1 << 0;
-const DONE: u32 = 1 << 1;
-const IDLE: u32 = 1 << 2;
-const READY: u32 = 1 << 3;
-const CONTINUE: u32 = 1 << 4;
-const AUTO_RESTART: u32 = 1 << 7;
 /// In the restart counter.
 const FOR_EVER: u32 = u32::MAX;
 /// The interrupt bits for done and ready.
@@ -56,7 +48,7 @@ impl Registers {
         Self {
             chained,
             extras,
-            words: vec![0; WINDOW as usize / 4],
+            words: vec![0; REGISTER_WINDOW as usize / 4],
             starts: 0,
             ends: 0,
             expects_continue: false,
@@ -94,7 +86,7 @@ impl Registers {
     /// the arguments. A mailbox is never shown as busy: its owner holds the write back instead.
     pub fn write(&mut self, offset: usize, words: &[u32]) -> Effect {
         let (mut control, mut effect) = (0, Effect::default());
-        for (at, &word) in (offset..WINDOW as usize).step_by(4).zip(words) {
+        for (at, &word) in (offset..REGISTER_WINDOW as usize).step_by(4).zip(words) {
             match at {
                 CONTROL => (control, self.auto_restart) = (word, word & AUTO_RESTART != 0),
                 GLOBAL_INTERRUPT_ENABLE => self.words[at / 4] = word & 1,
@@ -227,9 +219,9 @@ mod tests {
     #[test]
     fn nothing_lies_past_the_window() {
         let mut unit = Registers::new(false, Extras::default());
-        unit.write(WINDOW as usize - 4, &[1, 2]);
-        assert_eq!([unit.read(WINDOW as usize - 4), unit.read(WINDOW as usize)], [1, 0]);
-        assert_eq!(unit.bytes(WINDOW - 4, 8), b"");
+        unit.write(REGISTER_WINDOW as usize - 4, &[1, 2]);
+        assert_eq!([unit.read(REGISTER_WINDOW as usize - 4), unit.read(REGISTER_WINDOW as usize)], [1, 0]);
+        assert_eq!(unit.bytes(REGISTER_WINDOW - 4, 8), b"");
     }
 
     #[test]

@@ -9,8 +9,8 @@ use super::design::{Design, State};
 use super::memory::Memory;
 use super::plan::Plan;
 use super::wording;
-use crate::blueprint::Control;
 use crate::emulator::simulator::{Command, Event, Region, Setup, Simulator, StreamSetup, UnitSetup};
+use crate::xclbin::blueprint::Control;
 
 /// What a unit has if it is RTL.
 #[derive(Default)]

@@ -14,7 +14,7 @@ use crate::error::{Doing, Result};
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
 
 /// XRT's socket, whose name is `device<card>_<load>_<host>`.
-pub(crate) struct Socket {
+pub(super) struct Socket {
     pub name: String,
     pub card: usize,
     /// How many loads the host has begun on this card.

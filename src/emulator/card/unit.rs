@@ -9,9 +9,9 @@ use super::plan::UnitPlan;
 use super::registers::{Effect, Registers};
 use super::simulated::Simulated;
 use crate::Target;
-use crate::blueprint::{Control, Role};
 use crate::emulator::fabric::Fabric;
 use crate::emulator::worker::{Note, Worker};
+use crate::xclbin::blueprint::{Control, Role};
 
 /// A launch, or why the arguments make none.
 pub(super) type Start = Result<Launch, String>;

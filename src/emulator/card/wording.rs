@@ -8,8 +8,8 @@ use nix::sys::signal::Signal;
 use super::code;
 use super::launch::Launch;
 use super::plan::UnitPlan;
-use crate::blueprint::Role;
 use crate::emulator::worker::Note;
+use crate::xclbin::blueprint::Role;
 
 /// Addresses below this come from a null pointer.
 const NULL_PAGES: i64 = 64 << 10;

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
 use super::protocol::Region;
-use crate::blueprint::WiredBank;
+use crate::xclbin::blueprint::WiredBank;
 
 pub(super) struct Banks {
     pub wiring: Vec<WiredBank>,

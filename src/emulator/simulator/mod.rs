@@ -29,7 +29,7 @@ use nix::unistd::Pid;
 use self::bench::Bench;
 pub(super) use self::protocol::{Command, Event, Region, Setup, StreamSetup, UnitSetup};
 use super::run_dir::Claim;
-use super::simulation::Ledger;
+use super::simulation::Records;
 use super::worker::{self, Worker};
 use crate::support::files;
 
@@ -112,9 +112,9 @@ fn serve(socket: &UnixStream) -> io::Result<Event> {
         given.chain([Command::End]).try_for_each(|command| from_card.send(command))
     })?;
 
-    let ledger = Ledger::of(&run);
-    let mut bench = Bench::new(setup, ledger.settings()?, socket, &run)?;
+    let records = Records::of(&run);
+    let mut bench = Bench::new(setup, records.settings()?, socket, &run)?;
     let last = bench.run(&commands);
-    bench.close().iter().try_for_each(|figures| ledger.add(figures))?;
+    bench.close().iter().try_for_each(|figures| records.add(figures))?;
     Ok(last)
 }

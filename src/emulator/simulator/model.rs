@@ -9,8 +9,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::blueprint::Rtl;
 use crate::emulator::worker;
+use crate::xclbin::blueprint::Rtl;
 
 type Unpack = unsafe extern "C" fn(*const c_char) -> bool;
 type Open = unsafe extern "C" fn(*const c_char, *const c_char, *mut *mut c_void) -> *mut c_void;

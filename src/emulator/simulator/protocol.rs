@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::blueprint::{Description, WiredBank};
 use crate::emulator::fabric::{Ring, Status};
+use crate::xclbin::blueprint::{Description, WiredBank};
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::emulator) struct Setup {

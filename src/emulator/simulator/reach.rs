@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::banks::{Banks, Buffer};
 use super::channel::{Checked, breach};
-use crate::blueprint::{self, Parameter};
+use crate::xclbin::blueprint::{self, Parameter};
 
 pub(super) struct Reach {
     pub unit: String,

@@ -14,14 +14,11 @@ use super::model::{Model, Signal};
 use super::protocol::{Event, UnitSetup};
 use super::reach::Reach;
 use super::stream_port::StreamPort;
-use crate::blueprint::{Control, Port, PortKind, Role};
+use crate::emulator::control_bits::{CONTINUE, DONE, IDLE, START};
 use crate::emulator::fabric::{Fabric, Side};
 use crate::emulator::simulation::{Settings, UnitFigures};
+use crate::xclbin::blueprint::{Control, Port, PortKind, Role};
 
-const START: u32 = 1 << 0;
-const DONE: u32 = 1 << 1;
-const IDLE: u32 = 1 << 2;
-const CONTINUE: u32 = 1 << 4;
 /// Reset lasts this many cycles of the slowest clock, and as many pass before the ports are served.
 const RESET_CYCLES: u64 = 32;
 /// XRT takes idle for done. It cannot look as soon as we can, before idle has had time to fall.

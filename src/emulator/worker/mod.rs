@@ -21,7 +21,8 @@ use serde::Serialize;
 pub(super) use self::native::{main, open_library, take_socket};
 pub(super) use self::notes::print_by_lines;
 pub(super) use self::protocol::{Job, Kind, Note, Passing, Pointer, Setup};
-use super::{handover, sys};
+use super::sys;
+use crate::installed::vitis;
 use crate::support::files;
 
 /// The name that a worker is started under.
@@ -49,7 +50,7 @@ impl Worker {
         let mut command = Command::new("/proc/self/exe");
         command.arg0(name);
         if ours {
-            handover::without_vitis_libraries(&mut command);
+            vitis::hide_libraries(&mut command);
         }
         command
     }

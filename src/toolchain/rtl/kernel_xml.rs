@@ -1,9 +1,9 @@
 //! Reads a `kernel.xml`, which gives an RTL kernel's ports and its arguments' registers.
 
 use super::xml::{self, Element};
-use crate::blueprint::{Control, Description, Parameter, Port, PortKind, Role};
 use crate::error::{Error, Result, bail, error};
 use crate::support::text;
+use crate::xclbin::blueprint::{Control, Description, Parameter, Port, PortKind, REGISTER_WINDOW, Role};
 use crate::xclbin::loadable::MAX_REGISTER_BYTES;
 use crate::xclbin::write::CONTROL_PORT;
 
@@ -11,8 +11,8 @@ use crate::xclbin::write::CONTROL_PORT;
 pub(super) const MAX_BYTES: u64 = 32 << 20;
 /// The most kernels in a file, and the most ports and the most arguments in a kernel.
 pub(super) const MAX_ITEMS: usize = 1024;
-/// XRT's smallest range of registers, and the room that a compute unit has.
-const RANGES: (u64, u64) = (0x1000, 0x1_0000);
+/// XRT's smallest range of registers.
+const MIN_RANGE: u64 = 0x1000;
 
 /// What the file says of one kernel. Widths are the RTL's to give.
 #[derive(Debug)]
@@ -88,7 +88,7 @@ fn port(element: &Element) -> Result<Port> {
         ("master", false) => PortKind::Memory,
         ("slave", false) => {
             let range = element.get("range").map_or(Ok(0), |_| number(element, "range"))?;
-            PortKind::Control(range.clamp(RANGES.0, RANGES.1))
+            PortKind::Control(range.clamp(MIN_RANGE, REGISTER_WINDOW))
         }
         (other, _) => {
             let known = "master, slave, read_only or write_only";

@@ -17,6 +17,7 @@ use zip::ZipArchive;
 
 use self::hdl::Hdl;
 use self::kernel_xml::Declared;
+pub(super) use self::package::damaged;
 pub use self::verilator::version as verilator_version;
 use super::Request;
 use super::compiler::work_directory;

@@ -9,9 +9,8 @@ use zip::ZipArchive;
 use super::hdl::{self, Kind};
 use super::kernel_xml::{self, Declared};
 use super::xml;
-use crate::error::{Doing, Result, bail};
+use crate::error::{Doing, Result, bail, error};
 use crate::support::{files, text};
-use crate::toolchain::object_file::damaged;
 
 pub(super) const MAX_ENTRIES: usize = 65_536;
 /// For all that is unpacked.
@@ -125,4 +124,8 @@ impl<R: Read + Seek> Package<R> {
         self.budget -= bytes.len() as u64;
         Ok(bytes)
     }
+}
+
+pub(in crate::toolchain) fn damaged(cause: &dyn std::fmt::Display) -> crate::Error {
+    error!(Input, "this is not a whole compiled kernel ({cause}); make it again with `v++ --compile` or `package_xo`")
 }

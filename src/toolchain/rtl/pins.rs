@@ -1,9 +1,9 @@
 //! Holds a kernel's `kernel.xml` against the pins of its top module.
 
 use super::kernel_xml::Declared;
-use crate::blueprint::{Description, Parameter, Pin, Port, PortKind, Role, Rtl};
 use crate::error::{Result, bail};
 use crate::support::text;
+use crate::xclbin::blueprint::{Description, Parameter, Pin, Port, PortKind, Role, Rtl};
 
 /// A channel's name, whether the master sends on it, and what it must carry besides its handshake.
 type Channel = (&'static str, bool, &'static [&'static str]);

@@ -3,10 +3,11 @@ use std::io::Cursor;
 use zip::ZipArchive;
 
 use super::hdl::Hdl;
+use super::package::damaged;
 use super::{kernel_xml, package, xml};
 use crate::Result;
 use crate::support::{files, mutation};
-use crate::toolchain::object_file::{damaged, zipped};
+use crate::toolchain::object_file::zipped;
 
 const KERNEL: &str = include_str!("../../../hw/rtl/vector_mult/kernel.xml");
 const COMPONENT: &str = "<component><name>krnl_VectorMult</name><modelName>top</modelName>\

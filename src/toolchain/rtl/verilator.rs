@@ -12,12 +12,12 @@ use std::process::{Command, Output, Stdio};
 use tempfile::TempDir;
 
 use super::hdl::{self, Hdl};
-use crate::blueprint::Pin;
 use crate::cache::Key;
 use crate::error::{Doing, Result, bail, error};
 use crate::support::{files, text};
 use crate::toolchain::compiler::{Compiler, LOG_LINES, Language, joined, work_directory};
 use crate::toolchain::in_parallel;
+use crate::xclbin::blueprint::Pin;
 
 const VARIABLE: &str = "XCLHOST_VERILATOR";
 const MODEL: &str = include_str!("model.cpp");
@@ -81,8 +81,7 @@ pub fn version() -> Result<String> {
 
 fn run(directory: &Path, arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> Result<Output> {
     let program = files::path_from_env(VARIABLE).unwrap_or_else(|| "verilator".into());
-    let program =
-        if program.components().count() > 1 { std::path::absolute(&program).unwrap_or(program) } else { program };
+    let program = files::anchored(program);
     let mut command = Command::new(&program);
     command.args(arguments).current_dir(directory).stdin(Stdio::null());
     log::debug!("{command:?}");

@@ -5,7 +5,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::xclbin::{Arg, ArgKind, Kernel};
+use super::model::{Arg, ArgKind, Kernel};
+
+/// The addresses that each compute unit has for its registers.
+pub(crate) const REGISTER_WINDOW: u64 = 0x1_0000;
+/// The most items that a link holds. Vitis allows 32,768.
+pub(crate) const MAX_LINK_DEPTH: u32 = 1 << 20;
 
 /// The names under which XRT passes an NDRange to an OpenCL C kernel, each with its number of
 /// 8-byte registers.

@@ -1,0 +1,34 @@
+//! Names the processes that use a card.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::support::text::printable;
+
+/// A process that uses a card.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Holder {
+    /// Its process id.
+    pub pid: u32,
+    /// Its command's name, if this process may see it.
+    pub command: Option<String>,
+}
+
+impl Holder {
+    pub(super) fn all(pids: impl IntoIterator<Item = u32>) -> Vec<Self> {
+        let pids: std::collections::BTreeSet<u32> = pids.into_iter().collect();
+        let command =
+            |pid| std::fs::read_to_string(format!("/proc/{pid}/comm")).ok().map(|name| printable(name.trim()));
+        pids.into_iter().map(|pid| Self { pid, command: command(pid) }).collect()
+    }
+}
+
+/// `pid 42 (trigger)`.
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "pid {}", self.pid)?;
+        self.command.iter().try_for_each(|command| write!(f, " ({command})"))
+    }
+}
