@@ -45,6 +45,14 @@ fn a_signal_to_the_commands_whole_group_reaches_nobody_else() {
 }
 
 #[test]
+fn an_interrupted_command_ends_us_by_that_signal_even_in_a_background_job() {
+    needs!(XRT);
+    let line =
+        ["--ignore-signal=INT", XCLHOST, "emulate", "--", "env", "--default-signal=INT", "sh", "-c", "kill -INT $$"];
+    Scratch::new().command("env").args(line).finish().exits(-2);
+}
+
+#[test]
 fn no_file_and_no_process_is_left() {
     needs!(XRT);
     let scratch = Scratch::new();

@@ -52,7 +52,10 @@ impl Outcome {
     /// If Ctrl-C ended the command, ends this process the same way, so that a shell loop stops.
     pub fn pass_on_interrupt(self) {
         if self.status == 128 + Signal::SIGINT as u8 {
-            let _ = signal::raise(Signal::SIGINT).and_then(|()| SigSet::from(Signal::SIGINT).thread_unblock());
+            // A script starts its background jobs with the signal ignored.
+            let _ = sys::restore_default_action(Signal::SIGINT)
+                .and_then(|()| signal::raise(Signal::SIGINT))
+                .and_then(|()| SigSet::from(Signal::SIGINT).thread_unblock());
         }
     }
 }
