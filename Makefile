@@ -14,12 +14,14 @@ TARGET ?= $(or $(XCL_EMULATION_MODE),sw_emu)
 PLATFORM ?= u250
 IMAGES ?= workloads vector_mult
 CARGO ?= cargo
+# With PROFILE=dev, the command is the one that the tests build.
+PROFILE = release
 
 ifeq ($(filter $(TARGET),sw_emu hw_emu hw),)
 $(error TARGET is "$(TARGET)": use sw_emu, hw_emu or hw)
 endif
 
-XCLHOST := $(or $(CARGO_TARGET_DIR),target)/release/xclhost
+XCLHOST := $(or $(CARGO_TARGET_DIR),target)/$(PROFILE:dev=debug)/xclhost
 OUT := xclbin/$(TARGET)
 MODE := $(if $(filter hw,$(TARGET)),env -u XCL_EMULATION_MODE,XCL_EMULATION_MODE=$(TARGET))
 
@@ -85,7 +87,7 @@ headers: setup
 	-$(CARGO) run --locked --quiet -- setup
 
 xclhost: setup
-	$(CARGO) build --locked --release
+	$(CARGO) build --locked --profile $(PROFILE)
 
 # This file changes only when PLATFORM or RTL does, and then the images are built again.
 $(OUT)/platform: FORCE
