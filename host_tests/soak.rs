@@ -69,7 +69,8 @@ fn run_events(events: u32) {
         });
         let samples: Vec<[usize; 3]> = samples.into_iter().map(Result::unwrap).collect();
         let (first, last) = (samples[0], samples[9]);
-        assert!(last[0] < first[0] + 1024 && last[1..] == first[1..], "{samples:?}");
+        // One allocation for each event is 400 KiB in the short run.
+        assert!(last[0] < first[0] + 256 && last[1..] == first[1..], "{samples:?}");
     });
 }
 

@@ -146,6 +146,41 @@ int select(int count, fd_set *reads, fd_set *writes, fd_set *errors, struct time
     return next_select(count, reads, writes, errors, limit);
 }
 
+#ifdef XRT_LEAKS_LAUNCHES
+// sw_emu's scheduler erases each finished launch from a std::list of pointers, and never deletes
+// it.
+struct node {
+    struct node *next, *previous;
+    void *launch;
+};
+
+static int is_scheduler(const void *caller) {
+    static const void *_Atomic known;
+    Dl_info found = {0};
+    if (!known && dladdr(caller, &found) && found.dli_sname &&
+        strstr(found.dli_sname, "SWScheduler22scheduler_iterate_cmds")) {
+        known = caller;
+    }
+    return caller == known;
+}
+
+// The function of libstdc++ that takes a node out of any list.
+void _ZNSt8__detail15_List_node_base9_M_unhookEv(struct node *node) {
+    static void (*_Atomic release)(void *);
+    const void *caller = __builtin_return_address(0);
+    node->previous->next = node->next;
+    node->next->previous = node->previous;
+    if (is_emulation(caller) && is_scheduler(caller)) {
+        if (!release) {
+            // A host may have an operator delete of its own, or none in sight.
+            void (*operator_delete)(void *) = dlsym(RTLD_DEFAULT, "_ZdlPv");
+            release = operator_delete ? operator_delete : free;
+        }
+        release(node->launch);
+    }
+}
+#endif
+
 // XRT rounds a buffer's size up to a page before it tells the card, which would hide a short
 // overrun. So while a buffer is being made, its true size is in a file that the card reads.
 static pthread_mutex_t one_at_a_time = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;

@@ -21,7 +21,7 @@ const SIZES: &str = "sizes";
 pub(super) fn build(xrt: &Xrt, run: &Path) -> Result<PathBuf> {
     let core = xrt.libraries.join("libxrt_coreutil.so.2");
     let library = run.join("host_hook.so");
-    let code = Key::default().with(SOURCE).with_file(&core).get_or_make(|| compile(&core, &library))?;
+    let code = Key::default().with(SOURCE).with_file(&core).get_or_make(|| compile(xrt, &core, &library))?;
     fs::create_dir(run.join(SIZES)).and_then(|()| fs::write(&library, code)).doing("write in the run directory")?;
     Ok(library)
 }
@@ -39,7 +39,7 @@ pub(super) fn allow_haste(run: &Path, host: u32, is_loaded: bool) {
     let _ = fs::write(run.join(SIZES).join(format!("{host}.{}", if is_loaded { "loaded" } else { "started" })), "");
 }
 
-fn compile(core: &Path, library: &Path) -> Result<Vec<u8>> {
+fn compile(xrt: &Xrt, core: &Path, library: &Path) -> Result<Vec<u8>> {
     let bytes = fs::read(core).doing(format_args!("read {}", core.display()))?;
     let file = object::File::parse(&*bytes).doing(format_args!("read {}", core.display()))?;
     let mut source = SOURCE.to_owned();
@@ -52,6 +52,7 @@ fn compile(core: &Path, library: &Path) -> Result<Vec<u8>> {
     let path = library.with_extension("c");
     fs::write(&path, source).doing("write in the run directory")?;
     let mut command = Command::new("cc");
+    command.args(xrt.leaks_launches().then_some("-DXRT_LEAKS_LAUNCHES"));
     command.args(["-shared", "-fPIC", "-fexceptions", "-pipe", "-pthread", "-o"]).args([library, &path]).arg("-ldl");
     let output = command.stdin(Stdio::null()).output().doing("run the C compiler `cc`")?;
     if !output.status.success() {

@@ -49,6 +49,12 @@ impl Xrt {
         self.minor >= 23
     }
 
+    /// `sw_emu` never frees its record of a launch. A version that has not been read may.
+    #[cfg(feature = "cli")]
+    pub fn leaks_launches(&self) -> bool {
+        (13..=25).contains(&self.minor)
+    }
+
     pub fn opencl_library(&self) -> PathBuf {
         self.libraries.join("libxilinxopencl.so.2")
     }
