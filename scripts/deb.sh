@@ -30,7 +30,9 @@ put usr/share/doc/xclhost/copyright cat LICENSE-MIT - <<END
 
 xclhost may instead be used under the Apache License 2.0, in /usr/share/common-licenses/Apache-2.0.
 END
-cp -R --no-preserve=mode README.md docs examples "$root/usr/share/doc/xclhost"
+cp -R --no-preserve=mode README.md docs "$root/usr/share/doc/xclhost"
+# Trying the examples leaves built files beside them.
+cp --parents --no-preserve=mode examples/*.rs examples/*/*.cpp examples/*/*.txt "$root/usr/share/doc/xclhost"
 
 # Debian 12 calls XRT libxrt1, later releases libxrt-alveo2, and AMD xrt.
 put DEBIAN/control cat <<END
