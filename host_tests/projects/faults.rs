@@ -1,9 +1,13 @@
 //! Faults in kernels become reports.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+
+use nix::sys::signal::Signal;
 use xclhost::{ErrorKind, Slot};
 
 use super::{as_host, filled, line_of, loaded};
-use crate::support::{Finish, Scratch, assert_refused};
+use crate::support::{Finish, Scratch, assert_has, assert_refused, eventually, last_words, signal};
 
 const KERNELS: &str = "copy lines wrong local";
 
@@ -148,4 +152,21 @@ fn a_timeout_says_where_an_endless_loop_is() {
         "kernel factorial (compute unit factorial_1) has not ended",
         "is running at k.cpp:3",
     ]);
+}
+
+#[test]
+fn ctrl_c_says_where_an_endless_loop_is() {
+    needs!(XRT);
+    let scratch = Scratch::new();
+    let started = scratch.path("started");
+    let body = format!("for (;;) mkdir({started:?}, 0700);");
+    scratch.write("k.cpp", format!("#include <sys/stat.h>\nvoid spin(int *out) {{\n  {body}\n}}\n"));
+    scratch.xclhost("build k.cpp --kernel spin -o k.xclbin").finish().exits(0);
+    let mut run = scratch.xclhost("run spin --xclbin k.xclbin --out out=o.bin:i32:1 --timeout 60");
+    let child = run.stderr(Stdio::piped()).spawn().unwrap();
+    eventually("the kernel starts", || started.exists());
+    signal(child.id(), Signal::SIGINT);
+    let (status, said) = last_words(child);
+    assert_has(&said, &["kernel spin (compute unit spin_1) has not ended", "is running at k.cpp:3"]);
+    assert!(status.signal() == Some(2) && !scratch.path("o.bin").exists(), "{status}: {said}");
 }

@@ -1,16 +1,15 @@
 //! Batches, disturbed and undisturbed.
 
 use std::fs;
-use std::io::Read;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
 use super::{build, words};
 use crate::support::rig::Rig;
-use crate::support::{Finish, Scratch, XCLHOST, eventually, files_in, signal};
+use crate::support::{Finish, Scratch, XCLHOST, eventually, files_in, last_words, signal};
 
 const WORDS: u32 = 16;
 
@@ -68,13 +67,6 @@ impl Batch {
         assert!(fs::read(self.scratch.path("y.npy")).unwrap() == [header, words(y)].concat());
         assert!(files_in(self.scratch.path("")).iter().all(|file| !file.to_string_lossy().ends_with(".partial")));
     }
-}
-
-/// What a command said, once it and all that it started have gone.
-fn last_words(mut child: Child) -> (ExitStatus, String) {
-    let mut said = String::new();
-    child.stderr.take().unwrap().read_to_string(&mut said).unwrap();
-    (child.wait().unwrap(), said)
 }
 
 #[test]

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use xclhost::{Device, DeviceKind, Devices, Xclbin};
 
 pub use self::heap::{allocated, allocations};
-pub use self::process::{Finish, Ran, XCLHOST, command, eventually, in_child, is_running, signal};
+pub use self::process::{Finish, Ran, XCLHOST, command, eventually, in_child, is_running, last_words, signal};
 pub use self::scratch::Scratch;
 
 /// The kernels of `fixtures/kernels.cpp`.
