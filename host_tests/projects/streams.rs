@@ -65,6 +65,22 @@ fn beats_cross_links_with_their_side_channels() {
 }
 
 #[test]
+fn side_channels_of_any_width_cross_links() {
+    needs!(XRT, AP_INT);
+    let ran = as_host(|scratch| {
+        let links = ["same", "wider", "narrower", "bare", "derived", "own"]
+            .map(|name| format!("sc=wide_source_1.{name}:wide_sink_1.{name}"));
+        let slot = loaded(scratch, "side_channels.cpp", "wide_source wide_sink", &links.join("\n"), &[]);
+        slot("wide_source").run((3,)).unwrap();
+        let mut sink = slot("wide_sink");
+        let mut intact = sink.output::<i32>("intact", links.len()).unwrap();
+        sink.run((&mut intact, 3)).unwrap();
+        assert_eq!(intact.read().unwrap()[..], [3; 6]);
+    });
+    assert_eq!(ran.map(|ran| ran.exits(0).stderr).unwrap_or_default(), "");
+}
+
+#[test]
 fn a_link_has_its_depth_unless_dataflow_stages_would_overlap() {
     needs!(XRT, AP_INT);
     let ran = as_host(|scratch| {

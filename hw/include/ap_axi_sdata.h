@@ -2,6 +2,7 @@
 #ifndef XCLHOST_AP_AXI_SDATA_H
 #define XCLHOST_AP_AXI_SDATA_H
 
+#include <algorithm>
 #include <climits>
 #include <cstddef>
 #include <cstdint>
@@ -83,7 +84,9 @@ template <class T, std::size_t WUser, std::size_t WId, std::size_t WDest, std::u
           bool Strict>
 struct carried<hls::axis<T, WUser, WId, WDest, Enabled, Strict>> {
     using axis = hls::axis<T, WUser, WId, WDest, Enabled, Strict>;
-    using type = beat<wires<typename axis::data_type>::bytes>;
+    static constexpr std::size_t blocks =
+        std::max({std::size_t(1), (WUser + 63) / 64, (WId + 31) / 32, (WDest + 31) / 32});
+    using type = beat<wires<typename axis::data_type>::bytes, blocks>;
 
     // A signal that this end lacks has AXI's default.
     static void pack(const axis &value, type &to) {
@@ -91,18 +94,22 @@ struct carried<hls::axis<T, WUser, WId, WDest, Enabled, Strict>> {
         if (Enabled & AXIS_ENABLE_KEEP) {
             put(to.keep, value.keep);
         }
-        put(to.strb, Enabled & AXIS_ENABLE_STRB ? value.strb : value.keep);
+        if (Enabled & AXIS_ENABLE_STRB) {
+            put(to.strb, value.strb);
+        } else {
+            std::memcpy(to.strb, to.keep, sizeof to.strb);
+        }
         if (Enabled & AXIS_ENABLE_LAST) {
             put(to.last, value.last);
         }
         if (WUser > 0) {
-            put(to.user, value.user);
+            put(to.side, &side_block::user, value.user);
         }
         if (WId > 0) {
-            put(to.id, value.id);
+            put(to.side, &side_block::id, value.id);
         }
         if (WDest > 0) {
-            put(to.dest, value.dest);
+            put(to.side, &side_block::dest, value.dest);
         }
     }
 
@@ -111,9 +118,9 @@ struct carried<hls::axis<T, WUser, WId, WDest, Enabled, Strict>> {
         take(from.keep, value.keep);
         take(from.strb, value.strb);
         take(from.last, value.last);
-        take(from.user, value.user);
-        take(from.id, value.id);
-        take(from.dest, value.dest);
+        take(from.side, &side_block::user, value.user);
+        take(from.side, &side_block::id, value.id);
+        take(from.side, &side_block::dest, value.dest);
     }
 };
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 namespace xclhost {
@@ -15,7 +16,11 @@ template <class T, class = void> struct wires {
 };
 
 // ap_int and ap_fixed have fewer bits than their storage, and rely on what the spare ones hold.
-template <class T> struct wires<T, decltype(void(std::declval<T &>().range(T::width - 1, 0)))> {
+// A class that derives from one and adds members is an ordinary struct.
+template <class T>
+struct wires<
+    T, typename std::enable_if<sizeof(T) == sizeof(typename T::Base),
+                               decltype(void(std::declval<T &>().range(T::width - 1, 0)))>::type> {
     static constexpr std::size_t bytes = (T::width + 7) / 8;
     static void tidy(T &value) {
         if (T::width != 8 * sizeof(T)) {
@@ -26,27 +31,54 @@ template <class T> struct wires<T, decltype(void(std::declval<T &>().range(T::wi
 };
 
 template <class T, std::size_t N> void put(unsigned char (&field)[N], const T &value) {
-    constexpr std::size_t bytes = wires<T>::bytes < N ? wires<T>::bytes : N;
-    std::memcpy(field, static_cast<const void *>(&value), bytes);
+    static_assert(wires<T>::bytes <= N, "a beat has room for every bit");
+    std::memcpy(field, static_cast<const void *>(&value), wires<T>::bytes);
 }
 
 template <class T, std::size_t N> void take(const unsigned char (&field)[N], T &value) {
-    constexpr std::size_t bytes = wires<T>::bytes < N ? wires<T>::bytes : N;
+    static_assert(wires<T>::bytes <= N, "a beat has room for every bit");
     std::memset(static_cast<void *>(&value), 0, sizeof value);
-    std::memcpy(static_cast<void *>(&value), field, bytes);
+    std::memcpy(static_cast<void *>(&value), field, wires<T>::bytes);
     wires<T>::tidy(value);
 }
 
-// The signals of AXI4-Stream, each little-endian. The layout is part of the format of an image.
-template <std::size_t Bytes> struct beat {
-    unsigned char data[Bytes], keep[(Bytes + 7) / 8], strb[(Bytes + 7) / 8];
-    unsigned char last[1], user[8], id[4], dest[4];
+// The next 64 bits of TUSER, and the next 32 of TID and of TDEST.
+struct side_block {
+    unsigned char user[8], id[4], dest[4];
 };
+
+// The signals of AXI4-Stream, each little-endian. The layout is part of the format of an image.
+// A beat has as many blocks as its widest side channel needs, and a block that the sender lacks
+// reads as zeros. So the two ends agree on where each bit is, whatever their widths.
+template <std::size_t Bytes, std::size_t Blocks = 1> struct beat {
+    unsigned char data[Bytes], keep[(Bytes + 7) / 8], strb[(Bytes + 7) / 8], last[1];
+    side_block side[Blocks];
+};
+
+// Spreads a side channel over its field of each block.
+template <class T, std::size_t Blocks, std::size_t N>
+void put(side_block (&side)[Blocks], unsigned char (side_block::*field)[N], const T &value) {
+    unsigned char whole[Blocks * N] = {};
+    put(whole, value);
+    for (std::size_t block = 0; block < Blocks; block++) {
+        std::memcpy(side[block].*field, whole + block * N, N);
+    }
+}
+
+template <class T, std::size_t Blocks, std::size_t N>
+void take(const side_block (&side)[Blocks], unsigned char (side_block::*field)[N], T &value) {
+    unsigned char whole[Blocks * N];
+    for (std::size_t block = 0; block < Blocks; block++) {
+        std::memcpy(whole + block * N, side[block].*field, N);
+    }
+    take(whole, value);
+}
 
 // A plain value is all data. ap_axi_sdata.h adds the types that have the other signals.
 template <class T> struct carried {
     using type = beat<wires<T>::bytes>;
-    static void pack(const T &value, type &to) {
+    template <std::size_t Blocks>
+    static void pack(const T &value, beat<wires<T>::bytes, Blocks> &to) {
         put(to.data, value);
         std::memset(to.keep, 0xff, sizeof to.keep);
         std::memset(to.strb, 0xff, sizeof to.strb);

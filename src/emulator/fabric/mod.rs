@@ -4,6 +4,7 @@
 //! A kernel can scribble on any of it, so nothing that is read from it is trusted as an index.
 #![allow(unsafe_code)]
 
+mod beat;
 mod ring;
 mod status;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 use memmap2::MmapRaw;
 use nix::libc;
 
+pub(super) use self::beat::BeatLayout;
 pub(super) use self::ring::{Ring, Side};
 pub(super) use self::status::{Status, Wait};
 use super::sys;

@@ -1,16 +1,21 @@
 //! A stream between two compute units: a bounded queue of beats, with one writer and one reader.
+//!
+//! The writer's beats decide the size of a slot, since only its code knows how wide its side channels
+//! are. Room is reserved for the widest, and costs nothing until it is touched.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fabric, Layout, sleep_while, wake};
+use super::{BeatLayout, Fabric, Layout, sleep_while, wake};
 
 // Each end's words have a cache line of their own.
 const WRITTEN: usize = 0;
 /// The count of the beat that is in the first slot.
 const BASE: usize = 4;
 const LIMIT: usize = 8;
+/// The bytes in each of the writer's beats.
+const BEAT_SIZE: usize = 12;
 const READ: usize = 64;
 const SLEEPING: usize = 128;
 const SLOTS: usize = 256;
@@ -27,19 +32,29 @@ pub(in crate::emulator) enum Side {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(in crate::emulator) struct Ring {
     start: usize,
-    beat: usize,
-    /// A power of two, so that the counts can wrap.
-    slots: u32,
+    /// The bytes reserved for the slots.
+    room: usize,
+    /// The bytes in the largest beat that it takes.
+    max_beat: usize,
+    /// The most beats that it may hold, if they are small enough.
+    max_slots: u32,
     depth: u32,
 }
 
 impl Ring {
     /// `width` is the bytes of data in a beat. Only an elastic ring has room to [`Self::grow`].
     pub fn new(layout: &mut Layout, width: usize, depth: u32, elastic: bool) -> Self {
-        // As `beat` in xclhost_beat.h: data, keep, strb, and then last, user, id and dest.
-        let beat = width + 2 * width.div_ceil(8) + 17;
-        let slots = depth.max(if elastic { (ELASTIC_BYTES / beat / 2) as u32 } else { 1 }).next_power_of_two();
-        Self { start: layout.reserve(SLOTS + beat * slots as usize), beat, slots, depth }
+        let beat = BeatLayout { data_bytes: width };
+        let (usual_beat, max_beat) = (beat.size(1), beat.max_size());
+        let grown = if elastic { (ELASTIC_BYTES / usual_beat / 2) as u32 } else { 1 };
+        let max_slots = depth.max(grown).next_power_of_two();
+        let room = (usual_beat * max_slots as usize).max(max_beat * depth.next_power_of_two() as usize);
+        Self { start: layout.reserve(SLOTS + room), room, max_beat, max_slots, depth }
+    }
+
+    /// The bytes in the largest beat that [`Self::try_write`] takes.
+    pub fn max_beat(self) -> usize {
+        self.max_beat
     }
 
     /// Empties it. Neither end may be in use.
@@ -55,7 +70,7 @@ impl Ring {
     }
 
     pub fn limit(self, fabric: &Fabric) -> u32 {
-        fabric.word(self.start + LIMIT).load(SeqCst).min(self.slots)
+        fabric.word(self.start + LIMIT).load(SeqCst).min(self.slots(self.beat_size(fabric)))
     }
 
     /// Changes whenever a beat moves.
@@ -72,17 +87,19 @@ impl Ring {
 
     /// Raises the limit, and says whether there was room to.
     pub fn grow(self, fabric: &Fabric) -> bool {
-        let limit = self.limit(fabric);
-        fabric.word(self.start + LIMIT).store(limit.saturating_mul(16).min(self.slots), SeqCst);
+        let (limit, slots) = (self.limit(fabric), self.slots(self.beat_size(fabric)));
+        fabric.word(self.start + LIMIT).store(limit.saturating_mul(16).min(slots), SeqCst);
         self.rouse_writer(fabric);
-        limit < self.slots
+        limit < slots
     }
 
     pub fn rouse_writer(self, fabric: &Fabric) {
         wake(fabric.word(self.start + READ));
     }
 
+    /// All the beats of a ring must have one size, which is at most [`Self::max_beat`].
     pub fn try_write(self, fabric: &Fabric, beat: &[u8]) -> bool {
+        assert!((1..=self.max_beat).contains(&beat.len()), "the writer has checked its beat's size");
         let held = self.held(fabric);
         if held >= self.limit(fabric) {
             return false;
@@ -91,8 +108,9 @@ impl Ring {
         // Starting again at the first slot keeps an elastic ring from touching all its pages.
         if held == 0 {
             fabric.word(self.start + BASE).store(count, Relaxed);
+            fabric.word(self.start + BEAT_SIZE).store(beat.len() as u32, Relaxed);
         }
-        fabric.write(self.slot(fabric, count), &beat[..beat.len().min(self.beat)]);
+        fabric.write(self.slot(fabric, count, beat.len()), beat);
         self.publish(fabric, WRITTEN, count, Side::Reader);
         true
     }
@@ -105,10 +123,12 @@ impl Ring {
         true
     }
 
-    /// Copies the first beat, of a ring that has one, and gives its count.
+    /// Copies the first beat, of a ring that has one, and gives its count. What `beat` has beyond
+    /// the writer's size is left as it is.
     pub fn peek(self, fabric: &Fabric, beat: &mut [u8]) -> u32 {
-        let (count, size) = (fabric.word(self.start + READ).load(Relaxed), beat.len().min(self.beat));
-        fabric.read(self.slot(fabric, count), &mut beat[..size]);
+        let (count, written) = (fabric.word(self.start + READ).load(Relaxed), self.beat_size(fabric));
+        let size = beat.len().min(written);
+        fabric.read(self.slot(fabric, count, written), &mut beat[..size]);
         count
     }
 
@@ -125,9 +145,22 @@ impl Ring {
         }
     }
 
-    fn slot(self, fabric: &Fabric, count: u32) -> usize {
-        let number = count.wrapping_sub(fabric.word(self.start + BASE).load(Acquire)) % self.slots;
-        self.start + SLOTS + number as usize * self.beat
+    fn beat_size(self, fabric: &Fabric) -> usize {
+        (fabric.word(self.start + BEAT_SIZE).load(Acquire) as usize).clamp(1, self.max_beat)
+    }
+
+    /// How many beats of this size fit. It is a power of two, so that the counts can wrap.
+    fn slots(self, beat_size: usize) -> u32 {
+        if beat_size * self.max_slots as usize <= self.room {
+            self.max_slots
+        } else {
+            1 << (self.room / beat_size).ilog2()
+        }
+    }
+
+    fn slot(self, fabric: &Fabric, count: u32, beat_size: usize) -> usize {
+        let number = count.wrapping_sub(fabric.word(self.start + BASE).load(Acquire)) % self.slots(beat_size);
+        self.start + SLOTS + number as usize * beat_size
     }
 
     fn publish(self, fabric: &Fabric, ours: usize, count: u32, other: Side) {
@@ -181,6 +214,22 @@ mod tests {
                     );
                 }
             }
+        }
+    }
+
+    #[test]
+    fn the_widest_beats_cross_whole_at_the_full_depth() {
+        for elastic in [false, true] {
+            let (ring, fabric) = ring(5, elastic);
+            let beat = |number: u8| vec![number; ring.max_beat()];
+            assert!((0..5).all(|number| ring.try_write(&fabric, &beat(number))));
+            assert!(!ring.try_write(&fabric, &beat(5)));
+            for number in 0..5 {
+                let mut taken = beat(9);
+                assert!(ring.try_read(&fabric, &mut taken) && taken == beat(number));
+            }
+            while ring.grow(&fabric) {}
+            assert!(ring.limit(&fabric) as usize * ring.max_beat() <= ring.room);
         }
     }
 

@@ -1,9 +1,11 @@
 //! Joins one of a kernel's AXI4-Stream ports to its link.
 
+use std::ops::Range;
+
 use super::channel::{Beat, Checked, FromKernel, Moment, ToKernel};
 use super::model::{Model, Signal};
 use super::protocol::StreamSetup;
-use crate::emulator::fabric::{Fabric, Side};
+use crate::emulator::fabric::{BeatLayout, Fabric, Side};
 use crate::emulator::simulation::PortFigures;
 
 const SIGNALS: [&str; 7] = ["data", "keep", "strb", "last", "user", "id", "dest"];
@@ -13,12 +15,42 @@ enum End {
     Out(FromKernel),
 }
 
+/// One signal of a port, and where its bytes are in a beat.
+struct Field {
+    signal: Signal,
+    /// The lowest bytes first.
+    places: Vec<Range<usize>>,
+    /// The bytes of all those places, side by side.
+    value: Vec<u8>,
+}
+
+impl Field {
+    /// `default` fills each byte that the signal lacks.
+    fn new(signal: Signal, places: Vec<Range<usize>>, default: u8) -> Self {
+        Self { signal, value: vec![default; places.iter().map(Range::len).sum()], places }
+    }
+
+    fn copy_to(&mut self, beat: &mut [u8]) {
+        self.signal.read(&mut self.value);
+        for (place, part) in self.places.iter().zip(self.value.chunks(self.places[0].len())) {
+            beat[place.clone()].copy_from_slice(part);
+        }
+    }
+
+    fn copy_from(&mut self, beat: &[u8]) {
+        for (place, part) in self.places.iter().zip(self.value.chunks_mut(self.places[0].len())) {
+            part.copy_from_slice(&beat[place.clone()]);
+        }
+        self.signal.write(&self.value);
+    }
+}
+
 pub(super) struct StreamPort {
     pub link: StreamSetup,
     pub figures: PortFigures,
     end: End,
-    /// Each signal, with its place in a beat as `xclhost_beat.h` lays that out.
-    fields: [(Signal, usize); 7],
+    /// In the order of [`SIGNALS`].
+    fields: [Field; 7],
     beat: Vec<u8>,
     /// The cycles for which an input has been ready and empty. They count once data comes.
     pub starving: u64,
@@ -28,16 +60,23 @@ pub(super) struct StreamPort {
 
 impl StreamPort {
     pub fn new(model: &Model, link: StreamSetup, side: Side) -> Self {
-        let signals = SIGNALS.map(|signal| model.signal(&link.port, &format!("t{signal}")));
-        let (width, mut length) = (signals[0].len(), 0);
-        let sizes = [width, width.div_ceil(8), width.div_ceil(8), 1, 8, 4, 4];
-        let fields = std::array::from_fn(|number| {
-            length += sizes[number];
-            (signals[number], length - sizes[number])
-        });
-        // A sender with no TKEEP or TSTRB means every byte.
-        let mut beat = vec![0; length];
-        beat[width..width + sizes[1] + sizes[2]].fill(0xff);
+        let [data, keep, strb, last, user, id, dest] =
+            SIGNALS.map(|signal| model.signal(&link.port, &format!("t{signal}")));
+        let layout = BeatLayout { data_bytes: data.len() };
+        let blocks = layout.blocks_for([user.len(), id.len(), dest.len()]);
+        let spread = |channel: usize| (0..blocks).map(|block| layout.side_channels(block)[channel].clone()).collect();
+        // AXI's defaults: a sender with no TKEEP means every byte, and one with no TSTRB means TKEEP.
+        let strb = if side == Side::Writer && strb.len() == 0 { keep } else { strb };
+        let fields = [
+            Field::new(data, vec![layout.data()], 0),
+            Field::new(keep, vec![layout.keep()], 0xff),
+            Field::new(strb, vec![layout.strb()], 0xff),
+            Field::new(last, vec![layout.last()], 0),
+            Field::new(user, spread(0), 0),
+            Field::new(id, spread(1), 0),
+            Field::new(dest, spread(2), 0),
+        ];
+        let beat = vec![0; layout.size(blocks)];
         let (end, kind) = match side {
             Side::Reader => (End::In(ToKernel::new(model, &link.port, "t")), "stream in"),
             Side::Writer => (End::Out(FromKernel::new(model, &link.port, "t", &SIGNALS)), "stream out"),
@@ -47,7 +86,7 @@ impl StreamPort {
 
     /// Says whether anything moved.
     pub fn sample(&mut self, fabric: &Fabric) -> Checked<bool> {
-        let [(data, _), (keep, _), ..] = self.fields;
+        let (data, keep) = (self.fields[0].signal, self.fields[1].signal);
         let bytes = || (0..data.len()).filter(|&byte| keep.bit(byte)).count() as u64;
         let beat = match &mut self.end {
             End::In(channel) => channel.sample(),
@@ -64,7 +103,7 @@ impl StreamPort {
             (End::Out(_), Beat::None) => {}
             (End::Out(_), Beat::Waiting) => self.figures.stalled_cycles += 1,
             (End::Out(_), Beat::Taken) => {
-                self.fields.iter().for_each(|&(signal, at)| signal.read(&mut self.beat[at..]));
+                self.fields.iter_mut().for_each(|field| field.copy_to(&mut self.beat));
                 self.link.ring.try_write(fabric, &self.beat);
                 self.figures.bytes_written += bytes();
             }
@@ -80,7 +119,7 @@ impl StreamPort {
             End::In(channel) => {
                 if channel.drive(is_ready, now) {
                     self.link.ring.peek(fabric, &mut self.beat);
-                    self.fields.iter().for_each(|&(signal, at)| signal.write(&self.beat[at..]));
+                    self.fields.iter_mut().for_each(|field| field.copy_from(&self.beat));
                 }
             }
         }

@@ -148,6 +148,13 @@ unsafe extern "C" fn read(port: &Port, beat: *mut u8, size: usize, wait: bool) -
 unsafe extern "C" fn write(port: &Port, beat: *const u8, size: usize, wait: bool) -> bool {
     // SAFETY: the header passes a filled beat of its own and its size.
     let beat = unsafe { std::slice::from_raw_parts(beat, size) };
+    if size > port.ring.max_beat() {
+        let what = format!(
+            "wrote the stream `{}`, whose side channels are wider than the 32,768 bits that a link carries; narrow them",
+            port.name
+        );
+        notes::end_with(Note::new(Kind::Fatal).saying(what));
+    }
     port.attempt(Side::Writer, wait, |fabric| port.ring.try_write(fabric, beat))
 }
 
