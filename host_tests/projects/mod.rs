@@ -1,5 +1,6 @@
 //! Other people's projects: what their kernels, hosts and Makefiles use, and the faults that they have.
 
+mod aliases;
 mod arguments;
 mod faults;
 mod hosts;

@@ -3,6 +3,7 @@
 mod arrays;
 mod batch;
 mod mistakes;
+mod records;
 mod slurm;
 mod trace;
 mod tutorial;

@@ -1,9 +1,13 @@
 //! What a parameter's C type says about the values that it takes.
 
+use super::numpy_type;
+use super::records::{self, Difference};
 use crate::arrays::number::{encode, whole};
-use crate::arrays::{ArrayFile, Dtype, Number, Plain, Spec};
+use crate::arrays::{ArrayFile, Dtype, Format, Number, Plain, Spec};
 use crate::error::{Result, bail};
 use crate::runtime::{Class, Parameter};
+use crate::support::text;
+use crate::xclbin::data_type::Form;
 
 /// An `ap_int`, `ap_fixed` or one of their unsigned twins.
 struct Arbitrary {
@@ -40,7 +44,9 @@ impl Arbitrary {
 pub(super) fn plain(parameter: &Parameter) -> Option<Plain> {
     let type_name = &parameter.type_name;
     let of_number = |number: crate::runtime::Number| match number.class {
-        _ if type_name.contains("bool") => Plain::new('b', 1),
+        _ if type_name.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == "bool") => {
+            Plain::new('b', 1)
+        }
         Class::Signed => Plain::new('i', number.size),
         Class::Unsigned => Plain::new('u', number.size),
         Class::Float => Plain::new('f', number.size),
@@ -60,52 +66,73 @@ pub(super) fn plain(parameter: &Parameter) -> Option<Plain> {
 
 /// Refuses an array that the kernel would read as something else.
 pub(super) fn check(parameter: &Parameter, dtype: &Dtype, file: &Spec) -> Result<()> {
-    match plain(parameter).map(Dtype::Plain) {
-        Some(wanted) if wanted != *dtype => {
-            let (name, type_name, path) = (&parameter.name, &parameter.type_name, file.path.display());
+    let (name, type_name, path) = (&parameter.name, &parameter.type_name, file.path.display());
+    let has_fields = parameter.data_type.as_ref().is_some_and(|found| matches!(found.form, Form::Struct(_)));
+    let has_layout = parameter.is_alias || (has_fields && parameter.number.is_some());
+    match (plain(parameter), dtype) {
+        (Some(wanted), Dtype::Plain(given)) if wanted == *given => Ok(()),
+        (None, _) => check_layout(parameter, dtype, file),
+        (Some(_), Dtype::Record(_)) if has_layout => check_layout(parameter, dtype, file),
+        // Raw bytes will do for a type whose name does not say what it is.
+        (Some(_), Dtype::Plain(given)) if parameter.is_alias && (given.size == 1 || given.kind == 'V') => Ok(()),
+        (Some(wanted), Dtype::Plain(given)) if parameter.is_alias && are_like_integers(&wanted, given) => {
+            log::warn!("{path} is of {dtype}, and the kernel reads `{name}` as {}", Dtype::Plain(wanted));
+            Ok(())
+        }
+        (Some(wanted), _) => {
             let scale = Arbitrary::of(type_name)
                 .filter(|found| found.fraction != 0)
                 .map(|found| format!(", scaled by 2**{}", found.fraction));
             bail!(
                 Input,
-                "{path} is of {dtype}, but `{name}` is `{type_name}`; make it {wanted}{}",
+                "{path} is of {dtype}, but `{name}` is `{type_name}`; make it {}{}",
+                Dtype::Plain(wanted),
                 scale.unwrap_or_default()
             )
         }
-        _ => Ok(()),
     }
 }
 
-/// The bytes of a scalar argument: from a number, from `NUMBER:TYPE`, or for a struct, from a file.
+/// Whether they differ at most in their sign.
+fn are_like_integers(one: &Plain, other: &Plain) -> bool {
+    one.size == other.size && [one, other].iter().all(|plain| matches!(plain.kind, 'i' | 'u' | 'b'))
+}
+
+/// Compares a file's type with what is known of a struct's size and fields.
+fn check_layout(parameter: &Parameter, dtype: &Dtype, file: &Spec) -> Result<()> {
+    let wanted = parameter.data_type.as_deref();
+    let Some(difference) = records::compare(dtype, wanted) else { return Ok(()) };
+    let remedy = match wanted {
+        Some(wanted) if wanted.form != Form::Unknown => format!("np.dtype({})", numpy_type::of(wanted)),
+        _ => "a NumPy type with the struct's fields and `align=True`".to_owned(),
+    };
+    let (name, type_name, path) = (&parameter.name, &parameter.type_name, file.path.display());
+    let message = |verb: &str, what: &str| {
+        text::printable(&format!("{path} {verb} `{name}`, which is `{type_name}`: {what}; use {remedy}"))
+    };
+    match difference {
+        // A raw file has no type of its own, and may have been given that of another argument.
+        Difference::Wrong(what) if file.format() != Some(Format::Raw) => {
+            bail!(Input, "{}", message("does not match", &what))
+        }
+        Difference::Wrong(what) | Difference::Doubtful(what) => log::warn!("{}", message("may not match", &what)),
+    }
+    Ok(())
+}
+
+/// The bytes of a scalar argument: from a number, from `NUMBER:TYPE`, or from a file.
 pub(super) fn scalar(parameter: &Parameter, text: &str) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
     let typed = text
         .rsplit_once(':')
         .and_then(|(value, name)| Some((Number::parse(value).map(|_| value)?, Plain::named(name)?)));
-    match (Arbitrary::of(&parameter.type_name).zip(Number::parse(text)), parameter.number.and(plain(parameter)), typed)
-    {
-        (Some((arbitrary, number)), ..) => {
-            let Arbitrary { is_signed, bits, fraction } = arbitrary;
-            let raw =
-                if fraction == 0 { number } else { Number::Double((number.as_float() * 2f64.powi(fraction)).round()) };
-            let said = if fraction == 0 { text.to_owned() } else { format!("{text} times 2**{fraction}") };
-            let value = whole(&said, raw, is_signed, bits)?;
-            bytes.extend(value.to_le_bytes());
-            bytes.resize(parameter.size.unwrap_or(arbitrary.container().size), if value < 0 { 0xff } else { 0 });
+    let bytes = match (Number::parse(text), typed) {
+        (Some(number), _) => from_number(parameter, text, number)?,
+        (None, Some((value, given))) => from_typed_number(parameter, value, &given)?,
+        (None, None) if parameter.number.is_some() && !Spec::parse(text).is_ok_and(|spec| spec.path.exists()) => {
+            bail!(Input, "`{text}` is not a number")
         }
-        (None, Some(plain), _) => {
-            encode(text, &plain, &mut bytes)?;
-            // An old xclbin may give a short a whole register.
-            let is_negative = plain.kind == 'i' && bytes.last().is_some_and(|&top| top >= 0x80);
-            bytes.resize(parameter.size.unwrap_or(plain.size), if is_negative { 0xff } else { 0 });
-        }
-        (None, None, Some((value, plain))) => encode(value, &plain, &mut bytes)?,
-        _ if Number::parse(text).is_some() => bail!(
-            Input,
-            "only the size of this type is known; say what the number is, as in {text}:u32, or give a .npy file"
-        ),
-        _ => bytes = ArrayFile::open(&Spec::parse(text)?, plain(parameter).map(Dtype::Plain).as_ref())?.read_all()?,
-    }
+        (None, None) => from_file(parameter, &Spec::parse(text)?)?,
+    };
     if let Some(size) = parameter.size.filter(|&size| size != bytes.len()) {
         bail!(
             Input,
@@ -114,4 +141,58 @@ pub(super) fn scalar(parameter: &Parameter, text: &str) -> Result<Vec<u8>> {
         );
     }
     Ok(bytes)
+}
+
+fn from_number(parameter: &Parameter, text: &str, number: Number) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(arbitrary) = Arbitrary::of(&parameter.type_name) {
+        let Arbitrary { is_signed, bits, fraction } = arbitrary;
+        let raw =
+            if fraction == 0 { number } else { Number::Double((number.as_float() * 2f64.powi(fraction)).round()) };
+        let said = if fraction == 0 { text.to_owned() } else { format!("{text} times 2**{fraction}") };
+        let value = whole(&said, raw, is_signed, bits)?;
+        bytes.extend(value.to_le_bytes());
+        bytes.resize(parameter.size.unwrap_or(arbitrary.container().size), if value < 0 { 0xff } else { 0 });
+    } else if let Some(plain) = parameter.number.and(plain(parameter)) {
+        encode(text, &plain, &mut bytes)?;
+        // An old xclbin may give a short a whole register.
+        let is_negative = plain.kind == 'i' && bytes.last().is_some_and(|&top| top >= 0x80);
+        bytes.resize(parameter.size.unwrap_or(plain.size), if is_negative { 0xff } else { 0 });
+    } else {
+        bail!(
+            Input,
+            "this type is not known to be a number; say what the number is, as in {text}:u32, or give a .npy file"
+        );
+    }
+    Ok(bytes)
+}
+
+/// The bits of a number whose type the user has stated.
+fn from_typed_number(parameter: &Parameter, value: &str, given: &Plain) -> Result<Vec<u8>> {
+    let inner = parameter.data_type.as_deref().map(|data_type| data_type.unwrapped());
+    let wanted = match (inner.map(|inner| (&inner.form, inner.size)), parameter.number) {
+        (Some((Form::Float, size @ (4 | 8))), _) => Some(Plain::new('f', size)),
+        (Some((Form::Integer { is_signed }, size)), _) => Some(Plain::new(if *is_signed { 'i' } else { 'u' }, size)),
+        (_, Some(_)) => plain(parameter),
+        (_, None) if given.kind == 'f' => Arbitrary::of(&parameter.type_name).map(|found| found.container()),
+        (_, None) => None,
+    };
+    if let Some(wanted) = wanted.filter(|wanted| wanted != given && !are_like_integers(wanted, given)) {
+        let (given, wanted) = (Dtype::Plain(given.clone()), Dtype::Plain(wanted));
+        let is_number = parameter.number.is_some() || Arbitrary::of(&parameter.type_name).is_some();
+        let remedy = if is_number { format!("{value} with no type") } else { format!("{value}:{wanted}") };
+        bail!(Input, "the kernel would read the bits of a {given} as {wanted}; write {remedy}");
+    }
+    let mut bytes = Vec::new();
+    encode(value, given, &mut bytes).map(|()| bytes)
+}
+
+fn from_file(parameter: &Parameter, spec: &Spec) -> Result<Vec<u8>> {
+    let file = ArrayFile::open(spec, plain(parameter).map(Dtype::Plain).as_ref())?;
+    if parameter.number.is_some() {
+        check(parameter, &file.layout.dtype, spec)?;
+    } else {
+        check_layout(parameter, &file.layout.dtype, spec)?;
+    }
+    file.read_all()
 }

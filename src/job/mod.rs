@@ -4,6 +4,8 @@ mod batch;
 mod c_type;
 mod call;
 mod ledger;
+mod numpy_type;
+mod records;
 mod share;
 mod source;
 mod stop;

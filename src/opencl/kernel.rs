@@ -1,12 +1,18 @@
 //! Kernel objects, and what a source build says of its kernels.
 
+use std::ptr;
+
+use opencl3::command_queue::{create_command_queue, enqueue_read_buffer, enqueue_task, release_command_queue};
+use opencl3::event::release_event;
 use opencl3::kernel;
+use opencl3::types::CL_BLOCKING;
 
 use super::discover::{Found, text};
 use super::status::Status;
-use super::{Handle, Memory};
+use super::{Context, Handle, Memory};
 use crate::error::Result;
 use crate::xclbin::ArgKind;
+use crate::xclbin::data_type::DataType;
 
 /// A kernel and its current arguments.
 pub(crate) struct KernelObject {
@@ -18,6 +24,8 @@ pub(crate) struct KernelObject {
 pub(crate) struct Declared {
     pub name: String,
     pub type_name: String,
+    /// What `type_name` stands for, where the compiler has been asked.
+    pub data_type: Option<DataType>,
     address_space: u32,
 }
 
@@ -57,6 +65,25 @@ impl KernelObject {
         }
     }
 
+    /// Runs a source build's kernel whose only argument is a buffer of `count` words, and gives those.
+    pub fn run_for_words(&mut self, context: &Context, count: usize) -> Result<Vec<u32>> {
+        const ACTION: &str = "run the kernel";
+        // SAFETY: the device is the context's.
+        let raw = unsafe { create_command_queue(context.handle.raw, context.device.id.0, 0) }.to(ACTION)?;
+        let (queue, mut words) = (Handle { raw, release: release_command_queue }, vec![0u32; count]);
+        let size = size_of_val(&words[..]);
+        let buffer = context.buffer(0, size).to(ACTION)?;
+        self.set_handle(0, &buffer).to(ACTION)?;
+        let owned = |raw| Handle { raw, release: release_event };
+        // SAFETY: the queue and the kernel are live, and the kernel's argument is set.
+        let _launch = owned(unsafe { enqueue_task(queue.raw, self.handle.raw, 0, ptr::null()) }.to(ACTION)?);
+        let host = words.as_mut_ptr().cast();
+        // SAFETY: `words` has `size` bytes, and the read has ended when the call returns.
+        let read = unsafe { enqueue_read_buffer(queue.raw, buffer.raw, CL_BLOCKING, 0, size, host, 0, ptr::null()) };
+        let _read = owned(read.to(ACTION)?);
+        Ok(words)
+    }
+
     /// The signature of a source build. XRT's comes from the xclbin.
     pub fn declared(&self) -> Result<Vec<Declared>> {
         const ACTION: &str = "read the kernel's signature";
@@ -66,6 +93,7 @@ impl KernelObject {
             Ok(Declared {
                 name: ask(kernel::CL_KERNEL_ARG_NAME)?,
                 type_name: ask(kernel::CL_KERNEL_ARG_TYPE_NAME)?,
+                data_type: None,
                 address_space: kernel::get_kernel_arg_info(raw, index, kernel::CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.into(),
             })
         };

@@ -32,6 +32,7 @@ mod storage;
 mod submission;
 mod timings;
 mod trace;
+mod type_probe;
 mod unit;
 mod value;
 

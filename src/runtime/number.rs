@@ -2,6 +2,8 @@
 
 use std::any::TypeId;
 
+use crate::xclbin::data_type::{DataType, Form};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Signed,
@@ -16,13 +18,16 @@ pub struct Number {
 }
 
 impl Number {
-    /// Reads a C type, or the type that a pointer points to. Compilers write these in many ways,
+    /// Reads a C type, or the type that a pointer or a reference leads to. Compilers write these in many ways,
     /// and one that is not a plain number gives `None`.
     pub fn from_c(type_name: &str) -> Option<Self> {
         const NOISE: [&str; 8] =
             ["const", "volatile", "restrict", "__restrict", "__global", "global", "__constant", "constant"];
-        let words: Vec<&str> =
-            type_name.split([' ', '*']).filter(|word| !word.is_empty() && !NOISE.contains(word)).collect();
+        let words: Vec<&str> = type_name
+            .split([' ', '*', '&'])
+            .map(|word| word.trim_start_matches("std::"))
+            .filter(|word| !word.is_empty() && !NOISE.contains(word))
+            .collect();
         let unsigned = words.contains(&"unsigned");
         let base: Vec<&str> =
             words.iter().copied().filter(|word| !matches!(*word, "signed" | "unsigned" | "int")).collect();
@@ -49,6 +54,17 @@ impl Number {
         let pointee = type_name.trim_end_matches([' ', '*']);
         Self::from_c(pointee)
             .or_else(|| Self::from_c(["2", "4", "8", "16"].iter().find_map(|lanes| pointee.strip_suffix(lanes))?))
+    }
+
+    /// The number that a compiler found a type to be, if Rust has it.
+    pub(super) fn from_data_type(data_type: &DataType) -> Option<Self> {
+        let class = match (&data_type.form, data_type.size) {
+            (Form::Integer { is_signed: true }, 1 | 2 | 4 | 8) => Class::Signed,
+            (Form::Integer { is_signed: false } | Form::Bool, 1 | 2 | 4 | 8) => Class::Unsigned,
+            (Form::Float, 4 | 8) => Class::Float,
+            _ => return None,
+        };
+        Some(Self { class, size: data_type.size })
     }
 
     /// The number that a Rust type is, if it is a primitive one.
@@ -123,6 +139,8 @@ mod tests {
             ("float const *", "f32"),
             ("long long unsigned int", "u64"),
             ("short int", "i16"),
+            ("const float&", "f32"),
+            ("std::uint16_t", "u16"),
             ("signed char", "i8"),
             ("__global uint4*", "u32"),
             ("float16*", "f32"),

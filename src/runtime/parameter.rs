@@ -1,13 +1,16 @@
 //! What a kernel takes, and whether a value will do.
 
 use std::collections::BTreeSet;
+use std::sync::{Arc, Once};
 
 use super::number::{Class, Number};
 use super::scalar::{Encoded, Scalar};
 use crate::device::banks::Place;
 use crate::error::{Result, bail};
+use crate::opencl::Declared;
 use crate::support::text;
-use crate::xclbin::ArgKind;
+use crate::xclbin::data_type::{DataType, Form};
+use crate::xclbin::{Arg, ArgKind};
 
 /// An argument that a host passes.
 #[derive(Clone, Debug)]
@@ -17,34 +20,58 @@ pub(crate) struct Parameter {
     pub index: usize,
     pub type_name: String,
     pub kind: ArgKind,
-    /// The bytes of a scalar, where an xclbin gives them.
+    /// The bytes of a scalar, where they are known.
     pub size: Option<usize>,
     /// On a card, where a buffer for it can be.
     pub reach: BTreeSet<Place>,
     /// The type of a scalar or of a buffer's elements, if it is a plain number.
     pub number: Option<Number>,
+    /// Whether `type_name` does not say that number, and only the compiler did.
+    pub is_alias: bool,
+    /// What the compiler said of that type. An image from Vitis or of RTL has only `type_name`.
+    pub data_type: Option<Arc<DataType>>,
+    /// For the warning that a number cannot be checked.
+    pub(super) unchecked: Arc<Once>,
 }
 
 /// The type of a buffer's elements.
 #[derive(Clone, Copy, Debug)]
 pub struct Element {
     name: &'static str,
+    size: usize,
     number: Option<Number>,
 }
 
 impl Element {
     /// Suits any parameter.
-    pub(super) const UNTYPED: Self = Self { name: "bytes", number: None };
+    pub(super) const UNTYPED: Self = Self { name: "bytes", size: 1, number: None };
 
     pub(super) fn of<T: 'static>() -> Self {
-        Self { name: std::any::type_name::<T>(), number: Number::of::<T>() }
+        Self { name: std::any::type_name::<T>(), size: size_of::<T>(), number: Number::of::<T>() }
     }
 }
 
 impl Parameter {
-    pub fn new(name: &str, index: usize, type_name: &str, kind: ArgKind) -> Self {
-        let number =
-            if kind == ArgKind::Buffer { Number::element_from_c(type_name) } else { Number::from_c(type_name) };
+    /// An argument of an image's kernel.
+    pub fn of_image(arg: &Arg) -> Self {
+        let parameter = Self::new(&arg.name, arg.index, &arg.type_name, arg.kind, arg.data_type.clone());
+        Self { size: Some(arg.host_size as usize), ..parameter }
+    }
+
+    /// An argument of a source build's kernel.
+    pub fn of_source(index: usize, declared: Declared) -> Self {
+        let (kind, size) = (declared.kind(), declared.data_type.as_ref().map(|data_type| data_type.size));
+        let parameter = Self::new(&declared.name, index, &declared.type_name, kind, declared.data_type.map(Arc::new));
+        Self { size: if kind == ArgKind::Scalar { size } else { None }, ..parameter }
+    }
+
+    fn new(name: &str, index: usize, type_name: &str, kind: ArgKind, data_type: Option<Arc<DataType>>) -> Self {
+        let is_buffer = kind == ArgKind::Buffer;
+        let named = if is_buffer { Number::element_from_c(type_name) } else { Number::from_c(type_name) };
+        let resolved = data_type.as_deref().and_then(|data_type| match &data_type.form {
+            Form::Array { element, .. } if is_buffer => Number::from_data_type(element),
+            _ => Number::from_data_type(data_type),
+        });
         Self {
             name: name.to_owned(),
             index,
@@ -52,7 +79,10 @@ impl Parameter {
             kind,
             size: None,
             reach: BTreeSet::new(),
-            number,
+            number: named.or(resolved),
+            is_alias: named.is_none() && resolved.is_some(),
+            data_type,
+            unchecked: Arc::new(Once::new()),
         }
     }
 
@@ -77,7 +107,6 @@ impl Parameter {
             bail!(Input, "`{name}` is `{type_name}` and takes a buffer, but was given {value}");
         }
         let Some(wanted) = self.number else {
-            // All that is known of a typedef or an `ap_int` is its size.
             if let Some(size) = self.size.filter(|&size| size != value.number.size) {
                 bail!(
                     Input,
@@ -85,6 +114,7 @@ impl Parameter {
                     value.number.size
                 );
             }
+            self.check_bits(value)?;
             return Ok(value.bytes(value.number.size));
         };
         let counts = value.is_length && wanted.class != Class::Float;
@@ -95,6 +125,45 @@ impl Parameter {
             bail!(Input, "`{name}` is `{type_name}`, which cannot hold {value}");
         }
         Ok(value.bytes(self.size.unwrap_or(wanted.size)))
+    }
+
+    /// A number for any other type is passed as its bits. This refuses one that would be misread.
+    fn check_bits(&self, value: Scalar) -> Result<()> {
+        let Self { name, type_name, .. } = self;
+        let is_float = value.number.class == Class::Float;
+        if self.is_template(&["ap_int<", "ap_uint<", "ap_fixed<", "ap_ufixed<"]) {
+            if is_float {
+                bail!(Input, "`{name}` is `{type_name}`, but was given {value}; pass its bits as an integer");
+            }
+            return Ok(());
+        }
+        let Some(data_type) = self.data_type.as_deref() else {
+            self.unchecked.call_once(|| {
+                log::warn!(
+                    "the kernel does not say what the type `{type_name}` of `{name}` is, so {value} is passed as its bits; \
+                     if that is the right type, pass it in `ByValue`"
+                );
+            });
+            return Ok(());
+        };
+        let inner = data_type.unwrapped();
+        let is_misread = match (&inner.form, Number::from_data_type(inner)) {
+            (_, Some(wanted)) => !wanted.is_like(value.number),
+            (Form::Unknown | Form::Union(_), None) => false,
+            (_, None) => is_float,
+        };
+        if is_misread {
+            bail!(
+                Input,
+                "`{name}` is `{type_name}`, but was given {value}; pass a value of the same layout in `ByValue`"
+            );
+        }
+        Ok(())
+    }
+
+    fn is_template(&self, templates: &[&str]) -> bool {
+        let name = self.type_name.trim_start_matches("const ");
+        templates.iter().any(|template| name.starts_with(template))
     }
 
     /// The bytes to pass for a value of the type `given`, of which only the size is known.
@@ -109,17 +178,54 @@ impl Parameter {
         Ok(bytes.into())
     }
 
-    /// Element types are compared where both are plain numbers.
+    /// Refuses a buffer whose elements the kernel would read as something else.
     pub fn check_element(&self, element: Element) -> Result<()> {
         let Self { name, type_name, .. } = self;
         if self.kind != ArgKind::Buffer {
             bail!(Input, "`{name}` is `{type_name}` and takes a number, not a buffer of {}", element.name);
         }
-        if let Some((wanted, _)) = self.number.zip(element.number).filter(|(wanted, given)| !wanted.is_like(*given)) {
+        let Some(given) = element.number else { return self.check_struct(element) };
+        // Raw bytes will do for a type whose name does not say what it is.
+        if given.size == 1 && (self.is_alias || self.number.is_none()) {
+            return Ok(());
+        }
+        let wanted = match self.number {
+            Some(wanted) => wanted,
+            // Integers may be the bits of any other type.
+            None if given.class != Class::Float => return Ok(()),
+            None if self.is_template(&["ap_fixed<", "ap_ufixed<"]) => {
+                bail!(
+                    Input,
+                    "`{name}` is `{type_name}`, but the buffer holds {given}; make it a buffer of the numbers' bits, as integers"
+                )
+            }
+            None => match self.data_type.as_deref().and_then(DataType::float_size) {
+                Some(size) => Number { class: Class::Float, size },
+                None => return Ok(()),
+            },
+        };
+        if !wanted.is_like(given) {
             bail!(
                 Input,
                 "`{name}` is `{type_name}`, but the buffer holds {}; make it a buffer of {wanted}",
                 element.name
+            );
+        }
+        Ok(())
+    }
+
+    /// Only the size of a Rust struct is known. One may stand for a part of the kernel's, or for several.
+    fn check_struct(&self, element: Element) -> Result<()> {
+        let Some(DataType { size, form: Form::Struct(fields), .. }) = self.data_type.as_deref() else { return Ok(()) };
+        let divides = size.is_multiple_of(element.size) || element.size.is_multiple_of(*size);
+        if fields.len() > 1 && !divides && !element.name.starts_with('[') {
+            bail!(
+                Input,
+                "`{}` is `{}`, whose elements have {size} bytes, but the buffer holds {}, of {}; give both the same fields and padding",
+                self.name,
+                self.type_name,
+                element.name,
+                element.size
             );
         }
         Ok(())
@@ -131,7 +237,7 @@ mod tests {
     use super::*;
 
     fn scalar(type_name: &str, size: usize) -> Parameter {
-        Parameter { size: Some(size), ..Parameter::new("n", 0, type_name, ArgKind::Scalar) }
+        Parameter { size: Some(size), ..Parameter::new("n", 0, type_name, ArgKind::Scalar, None) }
     }
 
     #[test]
@@ -149,10 +255,19 @@ mod tests {
             (scalar("float", 4), 1.5.into(), "was given 1.5 (f64); pass it as f32"),
             (scalar("double", 8), 1usize.into(), "pass it as f64"),
             (scalar("ap_uint<64>", 8), 1u32.into(), "of 8 bytes"),
+            (scalar("const float&", 4), 3.into(), "pass it as f32"),
+            (scalar("ap_fixed<32, 16>", 4), 1.5f32.into(), "pass its bits as an integer"),
         ] {
             let message = parameter.encode(value).unwrap_err().to_string();
             assert!(message.contains(words), "{message}");
         }
+    }
+
+    #[test]
+    fn a_type_that_only_has_a_name_takes_a_number_of_its_size() {
+        let parameter = scalar("count_t", 4);
+        assert_eq!(parameter.encode(3.into()).unwrap()[..], [3, 0, 0, 0]);
+        assert!(parameter.unchecked.is_completed());
     }
 
     #[test]

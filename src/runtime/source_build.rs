@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Source;
+use super::{Source, type_probe};
 use crate::cache::Key;
 use crate::device::Device;
 use crate::error::{Doing, Result, bail};
@@ -54,8 +54,9 @@ fn compile(device: &Device, source: &Source, kernel: &str) -> Result<(Program, S
         );
     }
     let object = program.kernel(kernel)?;
-    let signature =
-        Signature { arguments: object.declared()?, work_group: object.required_work_group(device.found())? };
+    let mut arguments = object.declared()?;
+    type_probe::resolve(&context, source, &mut arguments);
+    let signature = Signature { arguments, work_group: object.required_work_group(device.found())? };
     Ok((program, signature))
 }
 
@@ -63,7 +64,7 @@ fn compile(device: &Device, source: &Source, kernel: &str) -> Result<(Program, S
 fn key(device: &Device, source: &Source, kernel: &str) -> Option<Key> {
     let found = device.found();
     let extra_options = std::env::var("POCL_EXTRA_BUILD_FLAGS").unwrap_or_default();
-    let parts = ["OpenCL C 2", Program::OPTIONS, &extra_options, &found.driver, &found.version, &found.name, kernel];
+    let parts = ["OpenCL C 3", Program::OPTIONS, &extra_options, &found.driver, &found.version, &found.name, kernel];
     Some(parts.into_iter().fold(contents(source)?, Key::with))
 }
 

@@ -50,9 +50,8 @@ impl Unit {
             );
         }
         let parameter = |arg: &xclbin::Arg| Parameter {
-            size: Some(arg.host_size as usize),
             reach: banks::reach(image.xclbin(), unit.banks(arg.index)),
-            ..Parameter::new(&arg.name, arg.index, &arg.type_name, arg.kind)
+            ..Parameter::of_image(arg)
         };
         let takes_range = kernel.language == "clc";
         Self {
@@ -74,8 +73,7 @@ impl Unit {
     pub fn from_source(device: &Device, kernel: &str, source: &Source, superseded: &Superseded) -> Result<Self> {
         let (program, signature) = source_build::build(device, source, kernel)?;
         let declared = signature.arguments.into_iter().enumerate();
-        let parameters =
-            declared.map(|(index, found)| Parameter::new(&found.name, index, &found.type_name, found.kind()));
+        let parameters = declared.map(|(index, found)| Parameter::of_source(index, found));
         Self {
             device: device.clone(),
             kernel: kernel.to_owned(),

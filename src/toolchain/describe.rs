@@ -1,7 +1,7 @@
 //! What Vitis HLS decides for a kernel: each argument's interface, and its registers.
 
 use super::outline::{Function, Interface};
-use super::signature::Signature;
+use super::signature::{Declared, Signature};
 use super::tokens::Token;
 use super::types::{Data, Type};
 use crate::error::{Result, bail};
@@ -38,7 +38,7 @@ pub(super) fn kernel(
     let (interfaces, extras, mut own_ports) = (function.interfaces(), asked.extras, 0);
     let mut offset = if extras == Extras::default() { FIRST_ARGUMENT } else { FIRST_ARGUMENT_AFTER_EXTRAS };
     let mut parameters = Vec::new();
-    for (index, (name, kind)) in signature.parameters.into_iter().enumerate() {
+    for (index, Declared { name, kind, data_type }) in signature.parameters.into_iter().enumerate() {
         let declaration = function.parameters.get(index).map_or(&[][..], Vec::as_slice);
         let mut parameter =
             Argument { name, declaration, function, interfaces: &interfaces, is_opencl }.parameter(kind)?;
@@ -50,6 +50,7 @@ pub(super) fn kernel(
             own_ports += 1;
         }
         if !matches!(parameter.role, Role::Stream { .. }) {
+            parameter.data_type = data_type;
             parameter.offset = offset;
             offset += parameter.size + 4;
         }
@@ -76,6 +77,7 @@ pub(super) fn kernel(
 
 struct Argument<'a> {
     name: String,
+    /// Its tokens, which are exact only in OpenCL C.
     declaration: &'a [Token<'a>],
     function: &'a Function<'a>,
     interfaces: &'a [Interface],
@@ -91,7 +93,8 @@ impl Argument<'_> {
             Type::Reference(target) => ("&", *target),
             _ => bail!(Input, "`{name}` is not a number, a struct, a pointer or a stream; pass it as one"),
         };
-        let is_array = matches!(target, Type::Array(_)) || self.declaration.contains(&Token::Mark('['));
+        // The compiler describes `int a[4]` as a pointer.
+        let is_array = matches!(target, Type::Array(_)) || (mark == "*" && self.function.declares_array(name));
         let is_register = !is_array
             && self.interface("m_axi").is_none()
             && (mark == "&" || (self.interface("s_axilite").is_some() && self.function.only_dereferences(name)));
@@ -157,6 +160,7 @@ impl Argument<'_> {
             offset: 0,
             size: 8,
             host_size: 8,
+            data_type: None,
         }
     }
 

@@ -4,6 +4,7 @@
 mod clocks;
 mod compiler;
 mod describe;
+mod layout;
 mod library;
 mod link;
 mod link_config;

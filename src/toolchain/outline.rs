@@ -12,7 +12,7 @@ pub(super) struct Function<'a> {
     pub name: &'a str,
     /// An unnamed one is empty.
     pub namespaces: Vec<&'a str>,
-    /// The declaration of each.
+    /// The declaration of each. In C++, one that has a comma between a template's arguments comes in pieces.
     pub parameters: Vec<Vec<Token<'a>>>,
     /// OpenCL C's `reqd_work_group_size`.
     pub work_group: Option<[usize; 3]>,
@@ -53,6 +53,19 @@ impl<'a> Function<'a> {
             waiting.extend(all.clone().into_iter().filter(|other| named.contains(other.name)));
         }
         false
+    }
+
+    /// Whether the parameter is declared as `name[...]`.
+    pub fn declares_array(&self, name: &str) -> bool {
+        let mut places = self.parameters.iter().flat_map(|tokens| (0..tokens.len()).map(|start| &tokens[start..]));
+        places.any(|rest| match rest {
+            // That is an attribute.
+            [_, Token::Mark('['), Token::Mark('['), ..] => false,
+            [Token::Word(word), Token::Mark('['), ..] | [Token::Word(word), Token::Mark(')'), Token::Mark('['), ..] => {
+                *word == name
+            }
+            _ => false,
+        })
     }
 
     /// Whether the body uses a pointer only as `*name` or `name->`, so that it leads to one value.
@@ -118,11 +131,12 @@ pub(super) fn functions(preprocessed: &str) -> Vec<Function<'_>> {
     found
 }
 
+/// Only a compiler can tell whether `<` opens a template's arguments, so it does not count as a bracket.
 fn split_at_commas<'a>(tokens: &[Token<'a>]) -> Vec<Vec<Token<'a>>> {
     let mut depth = 0;
     let separates = |token: &Token<'_>| {
-        depth += i64::from(matches!(token, Token::Mark('(' | '<' | '[' | '{')));
-        depth -= i64::from(matches!(token, Token::Mark(')' | '>' | ']' | '}')));
+        depth += i64::from(matches!(token, Token::Mark('(' | '[' | '{')));
+        depth -= i64::from(matches!(token, Token::Mark(')' | ']' | '}')));
         depth == 0 && *token == Token::Mark(',')
     };
     tokens.split(separates).filter(|part| !matches!(part, [] | [Token::Word("void")])).map(<[_]>::to_vec).collect()
@@ -213,11 +227,11 @@ extern "C" auto second() -> void {}
     fn parameters_attributes_and_callees_are_seen() {
         let found = functions(
             "void stages() {\n#pragma HLS dataflow\n}\nvoid middle() { stages(); }\nvoid plain(int *n, int *m) { *n += 2 * m[0]; }\n\
-             kernel __attribute__((reqd_work_group_size((16), 2u, 0x1))) void k(T<1, 2> a, int rows[2][3]) { middle(); }",
+             kernel __attribute__((reqd_work_group_size((16), 2u, 0x1))) void k(T<1 << 1, n[0]> *a [[maybe_unused]], int rows[2][3]) { middle(); }",
         );
         let (plain, kernel) = (&found[2], &found[3]);
         assert_eq!(kernel.work_group, Some([16, 2, 1]));
-        assert_eq!(kernel.parameters.iter().map(Vec::len).collect::<Vec<_>>(), [7, 8]);
+        assert!(kernel.declares_array("rows") && !kernel.declares_array("a"));
         assert!(kernel.reaches_dataflow(&found) && !plain.reaches_dataflow(&found));
         assert!(plain.only_dereferences("n") && !plain.only_dereferences("m"));
     }

@@ -4,15 +4,26 @@
 use gimli::{AttributeValue, Dwarf, EndianSlice, LittleEndian};
 use object::{Object, ObjectSection};
 
+use super::layout;
 use super::types::{Entry, Slice, Type, Unit};
 use crate::error::{Doing, Result, bail};
+use crate::xclbin::data_type::DataType;
 
 #[derive(Debug)]
 pub(super) struct Signature {
     pub returns: Type,
-    pub parameters: Vec<(String, Type)>,
+    pub parameters: Vec<Declared>,
     /// The function's exported C++ symbol, if it is not `extern "C"`.
     pub mangled: Option<String>,
+}
+
+/// One parameter of the function.
+#[derive(Debug)]
+pub(super) struct Declared {
+    pub name: String,
+    pub kind: Type,
+    /// The layout of its value, or of the elements that it points to.
+    pub data_type: Option<DataType>,
 }
 
 /// Another source may have a static function of the same name, so this looks beside `caller`.
@@ -82,7 +93,11 @@ fn signature<'a>(unit: Unit<'_, 'a>, declaration: &Entry<'a>, definition: &Entry
     for child in unit.children(Some(definition.offset()))? {
         if child.tag() == gimli::DW_TAG_formal_parameter {
             let name = unit.text(&child, gimli::DW_AT_name)?.unwrap_or_else(|| format!("arg{}", parameters.len()));
-            parameters.push((name, unit.type_of(&child)?));
+            parameters.push(Declared {
+                name,
+                kind: unit.type_of(&child)?,
+                data_type: layout::of_parameter(unit, &child)?,
+            });
         }
     }
     let mangled = unit

@@ -216,12 +216,12 @@ impl Data {
     }
 }
 
-fn number(entry: &Entry<'_>, attribute: gimli::DwAt) -> Option<u64> {
+pub(super) fn number(entry: &Entry<'_>, attribute: gimli::DwAt) -> Option<u64> {
     entry.attr_value(attribute)?.udata_value()
 }
 
 /// Compilers spell integer types differently. These are the spellings that Vitis uses.
-fn number_name(entry: &Entry<'_>, size: u64) -> Option<&'static str> {
+pub(super) fn number_name(entry: &Entry<'_>, size: u64) -> Option<&'static str> {
     let names = match entry.attr_value(gimli::DW_AT_encoding)? {
         AttributeValue::Encoding(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char) => {
             ["char", "short", "int", "long long"]

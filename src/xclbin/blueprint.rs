@@ -1,10 +1,12 @@
-//! What the toolchain tells the emulated card that an xclbin has no place for. It travels as JSON
+//! What the toolchain tells the emulated card and the host that an xclbin has no place for. It travels as JSON
 //! in the image's XML, and its version is the image's format.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::data_type::{DataType, Form};
 use super::model::{Arg, ArgKind, Kernel};
 
 /// The addresses that each compute unit has for its registers.
@@ -163,6 +165,9 @@ pub(crate) struct Parameter {
     pub size: u64,
     /// The size of the value in C++.
     pub host_size: u64,
+    /// The type of a value or of a buffer's elements. An image need not have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data_type: Option<DataType>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -227,6 +232,7 @@ impl Description {
             offset: arg.offset,
             size: arg.size,
             host_size: arg.host_size,
+            data_type: None,
         };
         Self {
             name: kernel.name.clone(),
@@ -234,6 +240,23 @@ impl Description {
                 .unwrap_or_default(),
             parameters: kernel.args.iter().map(parameter).collect(),
             ..Self::default()
+        }
+    }
+
+    /// Tells a compiled kernel's arguments their types, or else the sizes of those.
+    pub fn add_data_types(self, kernel: &mut Kernel) {
+        if self.rtl.is_some() {
+            return;
+        }
+        for (parameter, arg) in self.parameters.into_iter().zip(&mut kernel.args) {
+            let size = match parameter.role {
+                Role::Value | Role::Reference => parameter.host_size,
+                Role::Buffer { element } => element,
+                Role::Stream { .. } | Role::Local => 0,
+            };
+            let name = arg.type_name.trim_end_matches(['*', '&']).to_owned();
+            let data_type = parameter.data_type.unwrap_or(DataType { name, size: size as usize, form: Form::Unknown });
+            arg.data_type = (data_type.size > 0).then(|| Arc::new(data_type));
         }
     }
 
@@ -253,6 +276,7 @@ impl Description {
             size: parameter.size,
             port: parameter.port.clone(),
             host_size: parameter.host_size,
+            data_type: None,
         };
         Kernel {
             name: self.name.clone(),

@@ -5,6 +5,7 @@ pub(crate) mod blueprint;
 #[cfg(any(test, feature = "cli"))]
 mod build_metadata;
 mod container;
+pub(crate) mod data_type;
 mod design;
 mod device_tree;
 pub(crate) mod fidelity;

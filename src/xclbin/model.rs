@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
+
+use super::data_type::DataType;
 
 /// XRT's limit, which links between kernels count towards.
 pub(crate) const MAX_BANKS: usize = 256;
@@ -70,6 +73,8 @@ pub struct Arg {
     pub port: String,
     /// The bytes that a host passes, which is less than `size` for a `short`.
     pub(crate) host_size: u64,
+    /// The type of a scalar or of a buffer's elements, in an image that xclhost compiled.
+    pub(crate) data_type: Option<Arc<DataType>>,
 }
 
 /// How an argument is passed.

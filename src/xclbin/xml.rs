@@ -1,8 +1,11 @@
 //! Reads the XML of the EMBEDDED_METADATA section.
 
+use std::collections::HashMap;
+
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
+use super::blueprint::Blueprint;
 use super::container::damaged;
 use super::layout::CONTROL_PROTOCOLS;
 use super::model::{Arg, ArgKind, ComputeUnit, Kernel};
@@ -18,7 +21,7 @@ const MAX_ITEMS: usize = 65_536;
 
 /// The attribute of `<project>` that marks an image as ours, and gives its format's version.
 pub(super) const FORMAT_ATTRIBUTE: &str = "xclhostFormat";
-/// The element under `<project>` that holds a [`Blueprint`](crate::xclbin::blueprint::Blueprint).
+/// The element under `<project>` that holds a [`Blueprint`].
 pub(super) const BLUEPRINT_ELEMENT: &str = "xclhostBlueprint";
 
 /// What the XML says. Compute units have no wiring yet: the binary sections hold that.
@@ -26,7 +29,7 @@ pub(super) const BLUEPRINT_ELEMENT: &str = "xclhostBlueprint";
 pub(crate) struct Metadata {
     /// Set if `xclhost build` made the image.
     pub format: Option<u32>,
-    /// What only the emulated card reads, as JSON.
+    /// The [`Blueprint`], as JSON.
     pub blueprint: Option<String>,
     /// The platform's name, joined from its parts.
     pub platform: String,
@@ -71,7 +74,20 @@ impl Metadata {
             }
         }
         self.kernels.iter_mut().for_each(merge_args);
+        self.add_data_types();
         Ok(())
+    }
+
+    /// A blueprint that is damaged, or of a later format, is refused when the image is loaded.
+    fn add_data_types(&mut self) {
+        let Some(Ok(blueprint)) = self.blueprint.as_deref().map(serde_json::from_str::<Blueprint>) else { return };
+        let mut described: HashMap<_, _> =
+            blueprint.kernels.into_iter().map(|found| (found.name.clone(), found)).collect();
+        for kernel in &mut self.kernels {
+            if let Some(description) = described.remove(&kernel.name) {
+                description.add_data_types(kernel);
+            }
+        }
     }
 
     /// Elements are matched by their whole path: `<device>`, for one, is also a PCI id.
@@ -146,6 +162,7 @@ impl Metadata {
                         size,
                         port,
                         host_size,
+                        data_type: None,
                     });
                 }
             }

@@ -129,6 +129,7 @@ fn parameter(element: &Element, ports: &[Port]) -> Result<Parameter> {
         offset: given("offset", (!has_registers).then_some(0))?,
         size,
         host_size: given("hostSize", Some(size))?,
+        data_type: None,
         name,
     };
     let end = parameter.offset.saturating_add(size.max(parameter.host_size));

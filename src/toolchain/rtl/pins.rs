@@ -35,6 +35,7 @@ pub(super) fn describe(kernel: &Declared, top: &str, pins: Vec<Pin>) -> Result<D
                 offset: 0,
                 size: 8,
                 host_size: 8,
+                data_type: None,
             }),
         }
     }

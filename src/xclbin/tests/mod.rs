@@ -65,7 +65,17 @@ fn random_kernel(rng: &mut Rng, number: u64, banks: usize) -> Kernel {
                 _ => (ArgKind::Buffer, "unsigned int*", "M_AXI_GMEM", 8, 8),
             };
             let (name, offset) = (format!("arg{index}"), 0x10 + 12 * index as u64);
-            Arg { name, index, kind, type_name: type_name.into(), offset, size, port: port.into(), host_size }
+            Arg {
+                name,
+                index,
+                kind,
+                type_name: type_name.into(),
+                offset,
+                size,
+                port: port.into(),
+                host_size,
+                data_type: None,
+            }
         })
         .collect();
     let control = ["ap_ctrl_hs", "ap_ctrl_chain", "ap_ctrl_none"][rng.usize(..3)];
