@@ -107,7 +107,7 @@ fn a_lost_card_is_never_a_success() {
     scratch.write("m.yaml", "version: 1\ncards:\n  - xclbin: k.xclbin\n");
     scratch.xclhost("build k.cpp --kernel factorial -o k.xclbin").finish().exits(0);
     let ran = shell(&scratch, "", "trap '' TERM USR1 SEGV ABRT; $XCLHOST validate --manifest m.yaml; exit 0").finish();
-    ran.exits(3).says(&["an emulated card's process died"]);
+    ran.exits(3).says(&["an emulated card's process died", "its buffers had reached"]);
 }
 
 #[test]
@@ -139,5 +139,18 @@ fn a_device_process_that_never_connects_is_an_error() {
         scratch.script(VITIS_MODEL, model);
         let ran = scratch.xclhost("program m.yaml").env("XILINX_VITIS", scratch.path("vitis")).finish();
         ran.exits(3).says(&["the device process", words, "genericpciemodel", "unset XILINX_VITIS"]);
+    }
+}
+
+#[test]
+fn a_real_vitis_is_as_each_mode_needs_it_whichever_mode_came_first() {
+    needs!(XRT);
+    let scratch = Scratch::new();
+    scratch.script("vitis/bin/v++", "exit 1");
+    let script = "XCL_EMULATION_MODE=hw_emu printenv XILINX_VITIS
+        XCL_EMULATION_MODE=sw_emu bash -c 'readlink $XILINX_VITIS/data/emulation/*/cpu_em/*/model/*'";
+    for options in ["--mode sw_emu", "--mode hw_emu"] {
+        let ran = shell(&scratch, options, script).env("XILINX_VITIS", scratch.path("vitis")).finish().exits(0);
+        assert_eq!(ran.stdout, format!("{}\n{XCLHOST}\n", scratch.path("vitis").display()));
     }
 }

@@ -28,6 +28,7 @@ mod soak;
 mod speed;
 mod stored;
 mod swap;
+mod transfers;
 mod traps;
 mod trust;
 mod workloads;

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::environment;
 use super::run_dir::{self, RunDir};
-use crate::Target;
 use crate::error::{Error, Result, error};
 use crate::installed::vitis;
 use crate::support::files;
@@ -35,6 +35,9 @@ impl Awaited {
 
 /// For a command that has failed: XRT ends a host whose device process exits while it waits.
 pub(super) fn explain_failure(directory: &RunDir) -> Result<()> {
+    if directory.has_hw_emu_host() {
+        environment::check_unzip()?;
+    }
     check_images(directory)?;
     if unanswered(directory).is_empty() { Ok(()) } else { Err(failure("ended before it connected to XRT")) }
 }
@@ -59,8 +62,8 @@ fn check_images(directory: &RunDir) -> Result<()> {
 fn unanswered(directory: &RunDir) -> Vec<PathBuf> {
     let mut sockets = directory.sockets();
     // Vitis's simulator can take minutes to start.
-    let is_slow = directory.mode == Target::HwEmu && vitis::root().is_some();
-    sockets.retain(|socket| !is_slow && !files::name(socket).starts_with(run_dir::SECOND_SOCKET));
+    let is_slow = |socket: &PathBuf| vitis::root().is_some() && directory.is_hw_emu_socket(socket);
+    sockets.retain(|socket| !is_slow(socket) && !files::name(socket).starts_with(run_dir::SECOND_SOCKET));
     sockets.retain(|socket| !run_dir::cards_directory(directory.path()).join(files::name(socket)).exists());
     if sockets.is_empty() {
         return sockets;

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use super::run_dir::{RunDir, WORK_VARIABLE};
 use super::xrt_tree::SEPARATE_FILES_VARIABLE;
-use super::{Options, card, emconfig, host_hook, vitis_tree, xrt_tree};
+use super::{Options, card, emconfig, host_hook, limits, vitis_tree, xrt_tree};
 use crate::Target;
 use crate::error::{Doing, Result, bail};
 use crate::fault::RUN_VARIABLE;
@@ -18,11 +18,12 @@ use crate::support::files;
 use crate::target::MODE_VARIABLE;
 use crate::xclbin::blueprint::HARDWARE_CARD;
 
+/// The command may set `XCL_EMULATION_MODE` itself, so everything is made ready for both modes.
 pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables> {
     let run = directory.path();
     let shim = match options.mode {
         Target::SwEmu => xrt_tree::SW_EMU_SHIM,
-        Target::HwEmu => "libxrt_hwemu.so.2",
+        Target::HwEmu => xrt_tree::HW_EMU_SHIM,
         Target::Hw => bail!(Input, "hw is not an emulation mode: use sw_emu or hw_emu"),
     };
     let config = match files::path_from_env(emconfig::VARIABLE).filter(|_| options.prefer_emconfig) {
@@ -40,26 +41,29 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         );
     }
     let real_vitis = vitis::root();
-    let can_unzip = || Command::new("unzip").stdin(Stdio::null()).output().is_ok();
-    if options.mode == Target::HwEmu && !can_unzip() {
-        bail!(
-            Environment,
-            "in hw_emu XRT runs `unzip`, which is not on PATH; install it (`sudo apt-get install unzip` on Debian)"
-        );
+    if options.mode == Target::HwEmu {
+        check_unzip()?;
     }
     card::patience()?;
+    // XRT can fail first, when it starts a thread, and does not say why.
+    if let Err(cause) = limits::check_room_for_a_worker() {
+        log::warn!("{cause}");
+    }
 
-    let is_software = options.mode == Target::SwEmu;
     let stand_ins = options.stand_ins || vitis::compiler().is_none();
-    let fill = || -> io::Result<(PathBuf, Option<PathBuf>)> {
+    let fill = || -> io::Result<(PathBuf, PathBuf)> {
         fs::write(run.join(emconfig::FILE), config.to_string())?;
         write_vendors(&run.join("vendors"), &xrt)?;
         std::os::unix::fs::symlink(std::env::current_exe()?, run.join(HARDWARE_CARD))?;
-        let tree = (is_software || real_vitis.is_none() || options.stand_ins)
-            .then(|| vitis_tree::root(real_vitis.as_deref(), stand_ins, run));
-        Ok((xrt_tree::root(&xrt, shim, run)?, tree.transpose()?))
+        Ok((xrt_tree::root(&xrt, run)?, vitis_tree::root(real_vitis.as_deref(), stand_ins, run)?))
     };
     let (xrt_root, tree) = fill().doing(format_args!("write the emulator's files in {}", run.display()))?;
+    // In `hw_emu` a real Vitis is left as it is. The hook chooses again if the command changes the mode.
+    let vitis_for_hw_emu = if options.stand_ins { None } else { real_vitis.clone() };
+    let first_vitis = match &vitis_for_hw_emu {
+        Some(real) if options.mode == Target::HwEmu => real,
+        _ => &tree,
+    };
     let mut variables = vec![
         (MODE_VARIABLE, Some(options.mode.name().into())),
         (RUN_VARIABLE, Some(run.into())),
@@ -68,26 +72,36 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         (vendors::VARIABLE, Some(run.join("vendors/").into())),
         ("OCL_ICD_PLATFORM_SORT", Some("none".into())),
         (xrt::ROOT_VARIABLE, Some(xrt_root.into())),
-        (vitis::VARIABLE, tree.clone().or(real_vitis.clone()).map(Into::into)),
+        (vitis::VARIABLE, Some(first_vitis.into())),
+        (host_hook::VITIS_TREE_VARIABLE, vitis_for_hw_emu.is_some().then(|| tree.clone().into())),
+        (host_hook::VITIS_MODE_VARIABLE, Some(options.mode.name().into())),
         (vitis::SAVED_VARIABLE, Some(real_vitis.clone().unwrap_or_default().into())),
+        // Later releases then share buffers as 2.13 does, which is the only way that imports work.
+        (SEPARATE_FILES_VARIABLE, Some("1".into())),
         ("USER", Some(directory.user.clone().into())),
     ];
     if xrt.root.is_some() {
         // As AMD's setup.sh does, for hosts that link to XRT.
         variables.push(in_front("LD_LIBRARY_PATH", &xrt.libraries));
     }
-    if is_software {
-        // Later releases then share buffers as 2.13 does, which is the only way that imports work.
-        variables.push((SEPARATE_FILES_VARIABLE, Some("1".into())));
-    }
     let is_default = options.prefer_emconfig && files::path_from_env(emconfig::VARIABLE).is_none();
     variables.extend(hook(&xrt, run, is_default));
-    if let Some(tree) = tree.filter(|_| stand_ins) {
+    if stand_ins {
         variables.push(in_front("PATH", tree.join("bin")));
         let unset = ["XILINX_HLS", "XILINX_VIVADO"].into_iter().filter(|name| files::path_from_env(name).is_none());
         variables.extend(unset.map(|name| (name, Some(tree.clone().into()))));
     }
     Ok(variables)
+}
+
+pub(super) fn check_unzip() -> Result<()> {
+    if Command::new("unzip").stdin(Stdio::null()).output().is_err() {
+        bail!(
+            Environment,
+            "in hw_emu XRT runs `unzip`, which is not on PATH; install it (`sudo apt-get install unzip` on Debian)"
+        );
+    }
+    Ok(())
 }
 
 /// Many hosts take the first platform. Told not to sort them, the loader goes by the directory's

@@ -1,5 +1,4 @@
 // Preloaded into every process of an emulation, to do what the card alone cannot.
-// `host_hook.rs` adds a WRAP line for each of the installed XRT's functions that make a buffer.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,6 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -31,6 +32,34 @@ __attribute__((constructor)) static void prefer_own_emconfig(void) {
         *name = '\0';
         setenv("EMCONFIG_PATH", path, 1);
     }
+}
+
+// Changes a variable that is set. It goes to `environ`, since a shell has a setenv of its own.
+static void replace_variable(const char *name, const char *value) {
+    const size_t length = strlen(name);
+    for (char **entry = environ; *entry; entry++) {
+        char *replacement = NULL;
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=' &&
+            asprintf(&replacement, "%s=%s", name, value) > 0) {
+            *entry = replacement;
+        }
+    }
+}
+
+// With a real Vitis, XILINX_VITIS is the tree that leads to our device process in sw_emu, and the
+// real directory in hw_emu. When a command has changed the mode, the variable follows.
+__attribute__((constructor)) static void choose_vitis_for_mode(void) {
+    const char *tree = getenv("XCLHOST_VITIS_TREE"), *real = getenv("XCLHOST_VITIS");
+    const char *mode = getenv("XCL_EMULATION_MODE"), *chosen_for = getenv("XCLHOST_VITIS_MODE");
+    const char *chosen = getenv("XILINX_VITIS");
+    if (!tree || !real || !mode || !chosen_for || !chosen || strcmp(mode, chosen_for) == 0) {
+        return;
+    }
+    const int is_hardware = strcmp(mode, "hw_emu") == 0;
+    if (strcmp(chosen, is_hardware ? tree : real) == 0) {
+        replace_variable("XILINX_VITIS", is_hardware ? real : tree);
+    }
+    replace_variable("XCLHOST_VITIS_MODE", mode);
 }
 
 // At each load, XRT's emulation unmaps every buffer that it has ever mapped: those still in use,
@@ -86,6 +115,14 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
     }
     next = next ? next : dlsym(RTLD_NEXT, "sigaction");
     return next(number, action, old);
+}
+
+// Opens one of the files through which this host and its cards tell each other things.
+static int open_host_file(const char *suffix, int flags) {
+    const char *run = getenv("XCLHOST_EMULATION");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/sizes/%d%s", run ? run : "", getpid(), suffix);
+    return run ? open(path, flags | O_CLOEXEC, 0600) : -1;
 }
 
 // Whether the card in this hw_emu host is xclhost's, and has reached a stage.
@@ -181,64 +218,4 @@ void _ZNSt8__detail15_List_node_base9_M_unhookEv(struct node *node) {
 }
 #endif
 
-// XRT rounds a buffer's size up to a page before it tells the card, which would hide a short
-// overrun. So while a buffer is being made, its true size is in a file that the card reads.
-static pthread_mutex_t one_at_a_time = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-
-static void publish(int file, unsigned long size) {
-    if (file >= 0 && pwrite(file, &size, sizeof size, 0) < 0) {
-        perror("xclhost: cannot tell the card a buffer's size");
-    }
-}
-
-static int announce(unsigned long size) {
-    const char *run = getenv("XCLHOST_EMULATION");
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/sizes/%d", run ? run : "", getpid());
-    pthread_mutex_lock(&one_at_a_time);
-    if (!emulation_end) {
-        dl_iterate_phdr(find_emulation, NULL);
-    }
-    const int file = run ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
-    publish(file, size);
-    return file;
-}
-
-static void withdraw(const int *file) {
-    publish(*file, 0);
-    if (*file >= 0) {
-        close(*file);
-    }
-    pthread_mutex_unlock(&one_at_a_time);
-}
-
-// XRT may have been loaded privately, where RTLD_NEXT does not look.
-static void *original(const char *symbol) {
-    void *xrt = dlopen("libxrt_coreutil.so.2", RTLD_LAZY | RTLD_NOLOAD);
-    return dlsym(xrt ? xrt : RTLD_NEXT, symbol);
-}
-
-// In sw_emu XRT copies between buffers through the host's mappings, and so cannot copy a
-// device-only one. It is made as an ordinary buffer, which here is the card's own memory too.
-// In hw_emu XRT tells the card nothing of a host-only buffer, so that is made as a peer-to-peer
-// one, which the host and the card both map.
-static unsigned long served_flags(unsigned long flags) {
-    const unsigned long device_only = 1ul << 28, host_only = 1ul << 29, peer_to_peer = 1ul << 30;
-    if (!is_hw_emu) {
-        return flags & ~device_only;
-    }
-    return flags & host_only && card_has("started") ? (flags & ~host_only) | peer_to_peer : flags;
-}
-
-// Every argument of these functions is an integer or a pointer, and there are at most six. The
-// flags, if there are any, follow the size.
-typedef unsigned long word;
-#define WRAP(symbol, size, has_flags)                                                              \
-    word symbol(word a0, word a1, word a2, word a3, word a4, word a5) {                            \
-        static word (*real)(word, word, word, word, word, word);                                   \
-        word a[] = {a0, a1, a2, a3, a4, a5};                                                       \
-        __attribute__((cleanup(withdraw))) const int file = announce(a[size]);                     \
-        a[size + 1] = has_flags ? served_flags(a[size + 1]) : a[size + 1];                         \
-        real = real ? real : original(#symbol);                                                    \
-        return real(a[0], a[1], a[2], a[3], a[4], a[5]);                                           \
-    }
+#include "host_buffers.h"

@@ -14,6 +14,7 @@ mod environment;
 mod fabric;
 mod host_hook;
 mod lasting;
+mod limits;
 mod repair;
 mod run_dir;
 mod simulation;
@@ -51,7 +52,7 @@ const XRT_LOG: &str = "emulation_debug.log";
 /// What to emulate.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// `sw_emu` or `hw_emu`.
+    /// `sw_emu` or `hw_emu`. The command starts in this mode, and may set the other.
     pub mode: Target,
     /// One platform for each card.
     pub cards: Vec<Platform>,
@@ -83,13 +84,13 @@ pub fn run(
     report: impl FnOnce(&[UnitFigures]) -> Result<()>,
 ) -> Result<Outcome> {
     let supervisor = Supervisor::new()?;
-    let directory = RunDir::create(options.mode)?;
+    let directory = RunDir::create()?;
     let variables = environment::prepare(options, &directory)?;
     let records = Records::of(directory.path());
     let _drafts = records.begin(&options.simulation)?;
     let had_log = Path::new(XRT_LOG).exists();
     let outcome = supervisor.run(options, &directory, &variables, program, arguments);
-    if options.mode == Target::HwEmu && !had_log && vitis::root().is_none() {
+    if directory.has_hw_emu_host() && !had_log && vitis::root().is_none() {
         let _ = std::fs::remove_file(XRT_LOG);
     }
     let reported = records.finish(options.simulation.waveform.as_deref()).and_then(|units| report(&units));

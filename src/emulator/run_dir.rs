@@ -3,14 +3,13 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 use tempfile::TempDir;
 
-use crate::Target;
 use crate::error::{Doing, Result, bail};
 use crate::support::{directories, files};
 
@@ -26,7 +25,7 @@ const OUR_MODE: u32 = 0o1700;
 /// A file that is locked while its maker lives. One that is there unlocked was abandoned.
 pub(super) struct Claim {
     path: PathBuf,
-    _lock: File,
+    locked: File,
 }
 
 impl Claim {
@@ -34,7 +33,16 @@ impl Claim {
         // It is locked before it gets its name, so nobody sees it unlocked.
         let file = tempfile::Builder::new().prefix(".new-").tempfile_in(files::parent(&path))?;
         file.as_file().lock()?;
-        Ok(Self { _lock: file.persist(&path)?, path })
+        Ok(Self { locked: file.persist(&path)?, path })
+    }
+
+    /// Notes how many bytes a card's buffers have, in case its process is killed for them.
+    pub fn record_memory(&self, bytes: u64) {
+        let _ = self.locked.write_all_at(&bytes.to_ne_bytes(), 0);
+    }
+
+    pub fn recorded_memory(path: &Path) -> u64 {
+        fs::read(path).ok().and_then(|bytes| bytes.try_into().ok()).map_or(0, u64::from_ne_bytes)
     }
 
     pub fn is_abandoned(path: &Path) -> bool {
@@ -54,14 +62,13 @@ impl Drop for Claim {
 pub(super) struct RunDir {
     /// What `USER` must be: XRT's sockets are in `/tmp/$USER`.
     pub user: String,
-    pub mode: Target,
     socket_claim: Option<Claim>,
     directory: TempDir,
     _claim: Claim,
 }
 
 impl RunDir {
-    pub fn create(mode: Target) -> Result<Self> {
+    pub fn create() -> Result<Self> {
         let parents = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
         let mut refusals = Vec::new();
         for parent in parents.iter().filter(|parent| is_plain(&parent.to_string_lossy()) && parent.is_absolute()) {
@@ -70,7 +77,7 @@ impl RunDir {
                     let (user, socket_claim) = socket_directory(files::name(directory.path()))
                         .doing("make a directory under /tmp for XRT's sockets")?;
                     fs::create_dir(cards_directory(directory.path())).doing("make the run directory")?;
-                    return Ok(Self { user, mode, socket_claim, directory, _claim: claim });
+                    return Ok(Self { user, socket_claim, directory, _claim: claim });
                 }
                 Err(cause) => refusals.push(format!("{}: {cause}", parent.display())),
             }
@@ -94,12 +101,24 @@ impl RunDir {
     /// The files of the sockets that this run's hosts have made. Other runs share their
     /// directory, but XRT names each after its host, which has a directory here.
     pub fn sockets(&self) -> Vec<PathBuf> {
-        let is_ours = |name: &str| {
-            let host =
-                name.trim_start_matches(SECOND_SOCKET).strip_prefix("device").and_then(|rest| rest.rsplit_once('_'));
-            host.is_some_and(|(_, host)| self.path().join(".run").join(host).is_dir())
-        };
+        let is_ours = |name: &str| self.host_directory(name).is_some_and(|host| host.is_dir());
         files::entries(&sockets_of(&self.user)).into_iter().filter(|path| is_ours(files::name(path))).collect()
+    }
+
+    /// Whether the host that made this socket runs in `hw_emu`. Each process chooses its own mode.
+    pub fn is_hw_emu_socket(&self, socket: &Path) -> bool {
+        self.host_directory(files::name(socket)).is_some_and(|host| is_hw_emu_host(&host))
+    }
+
+    /// Whether any of this run's hosts has opened a card in `hw_emu`.
+    pub fn has_hw_emu_host(&self) -> bool {
+        files::entries(&self.path().join(".run")).iter().any(|host| is_hw_emu_host(host))
+    }
+
+    /// Where XRT keeps the files of the host that made a socket.
+    fn host_directory(&self, socket: &str) -> Option<PathBuf> {
+        let (_, host) = socket.trim_start_matches(SECOND_SOCKET).strip_prefix("device")?.rsplit_once('_')?;
+        Some(self.path().join(".run").join(host))
     }
 }
 
@@ -114,6 +133,11 @@ impl Drop for RunDir {
             let _ = fs::remove_dir(sockets_of(&self.user));
         }
     }
+}
+
+/// The directory's name differs between releases of XRT.
+fn is_hw_emu_host(host: &Path) -> bool {
+    ["hw_em", "hw_emu"].iter().any(|name| host.join(name).is_dir())
 }
 
 /// Where device processes put their claims.

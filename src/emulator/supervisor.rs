@@ -207,11 +207,15 @@ fn on_card(fault: &Fault) -> String {
 }
 
 fn check_cards(directory: &RunDir) -> Result<()> {
-    if directory.card_claims().iter().any(|claim| Claim::is_abandoned(claim)) {
-        bail!(
-            Device,
-            "an emulated card's process died, so the results cannot be trusted; if it was killed for memory, use smaller buffers"
-        );
+    if let Some(claim) = directory.card_claims().iter().find(|claim| Claim::is_abandoned(claim)) {
+        let memory = match Claim::recorded_memory(claim) {
+            0 => String::new(),
+            bytes => format!(
+                "; its buffers had reached {}, so if it was killed for memory, use smaller ones",
+                text::bytes(bytes)
+            ),
+        };
+        bail!(Device, "an emulated card's process died, so the results cannot be trusted{memory}");
     }
     Ok(())
 }

@@ -62,6 +62,13 @@ pub(super) fn anonymous_file() -> std::io::Result<File> {
     Ok(memfd_create("xclhost-card", MFdFlags::MFD_CLOEXEC)?.into())
 }
 
+/// Makes `file`'s descriptor, and so its [`path_of`], lead to the same file as `other`.
+pub(super) fn replace_file(file: &File, other: &File) -> std::io::Result<()> {
+    // SAFETY: both descriptors are open, and each stays open with the same owner.
+    let outcome = unsafe { libc::dup3(other.as_raw_fd(), file.as_raw_fd(), libc::O_CLOEXEC) };
+    Ok(nix::errno::Errno::result(outcome).map(drop)?)
+}
+
 /// The name by which another process opens a file of ours.
 pub(super) fn path_of(file: &File) -> String {
     format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())

@@ -12,6 +12,7 @@ use crate::installed::xrt::Xrt;
 use crate::support::files;
 
 pub(super) const SW_EMU_SHIM: &str = "libxrt_swemu.so.2";
+pub(super) const HW_EMU_SHIM: &str = "libxrt_hwemu.so.2";
 /// From 2.14, this has XRT map each shared buffer from a file of its own.
 pub(super) const SEPARATE_FILES_VARIABLE: &str = "VITIS_SW_EMU_DISABLE_SINGLE_MMAP";
 const INNER: &str = "xrt";
@@ -21,19 +22,23 @@ pub fn has_known_heap_fault() -> bool {
     Xrt::find().is_some_and(|xrt| matches!(mended(&xrt, SW_EMU_SHIM), Ok(Some(_))))
 }
 
-/// The installation itself if it will do, or else links to it, with a mended emulation library if
-/// it needs one.
-pub(super) fn root(xrt: &Xrt, shim: &str, run: &Path) -> io::Result<PathBuf> {
-    let mended = mended(xrt, shim)?;
-    if let (None, Some(root)) = (&mended, &xrt.root) {
-        return Ok(root.clone());
+/// The installation itself if it will do, or else links to it, with a mended copy of each emulation
+/// library that needs one.
+pub(super) fn root(xrt: &Xrt, run: &Path) -> io::Result<PathBuf> {
+    let mut copies = Vec::new();
+    for shim in [SW_EMU_SHIM, HW_EMU_SHIM].into_iter().filter(|shim| xrt.libraries.join(shim).is_file()) {
+        if let Some(library) = mended(xrt, shim)? {
+            log::info!("{} has a known heap fault; using a mended copy", xrt.libraries.join(shim).display());
+            copies.push((shim, library));
+        }
     }
-    if mended.is_some() {
-        log::info!("{} has a known heap fault; using a mended copy", xrt.libraries.join(shim).display());
+    if let (true, Some(root)) = (copies.is_empty(), &xrt.root) {
+        return Ok(root.clone());
     }
     let headers = xrt.root.as_ref().map_or_else(|| "/usr/include/xrt".into(), |root| root.join("include"));
     let key = Key::default()
-        .with_file(&xrt.libraries.join(shim))
+        .with_file(&xrt.libraries.join(SW_EMU_SHIM))
+        .with_file(&xrt.libraries.join(HW_EMU_SHIM))
         .with_file(&xrt.libraries.join("libxrt_coreutil.so"))
         .with_file(&headers);
     let made = lasting::directory("xrt", key.with(INNER), run, |outer| {
@@ -49,7 +54,7 @@ pub(super) fn root(xrt: &Xrt, shim: &str, run: &Path) -> io::Result<PathBuf> {
                 }
             }
         }
-        if let Some(library) = &mended {
+        for (shim, library) in &copies {
             // The link goes first, or the write would follow it to the installed library.
             fs::remove_file(tree.join("lib").join(shim))?;
             fs::write(tree.join("lib").join(shim), library)?;

@@ -79,6 +79,8 @@ pub(super) struct Memory {
     whole: Arc<File>,
     buffers: BTreeMap<u64, Arc<Buffer>>,
     allocated: u64,
+    /// The bytes of all the buffers.
+    total: u64,
     /// XRT 2.13 maps a shared buffer from the start of a file, and later ones, unless they are told
     /// not to, at its address.
     pub file_for_each_shared_buffer: bool,
@@ -90,6 +92,7 @@ impl Memory {
             whole: sys::anonymous_file()?.into(),
             buffers: BTreeMap::new(),
             allocated: 0,
+            total: 0,
             file_for_each_shared_buffer: true,
         })
     }
@@ -110,8 +113,17 @@ impl Memory {
     }
 
     /// Makes the buffer at `address` the one that another card exported.
-    pub fn import(&mut self, address: u64, path: &str, size: u64) -> io::Result<()> {
-        self.insert(address, (open(path)?.into(), 0), size, size, true).map(drop)
+    pub fn import(&mut self, address: u64, path: &str, size: u64) -> io::Result<&Buffer> {
+        let mut file = Arc::new(open(path)?);
+        // In `sw_emu` XRT has just made a buffer here, and is about to map it by the name that we
+        // gave. That name must now lead to the exported file.
+        if let Some(made) = self.buffers.get(&address).filter(|made| !Arc::ptr_eq(&made.file, &self.whole)) {
+            let named = made.file.clone();
+            self.free(address)?;
+            sys::replace_file(&named, &file)?;
+            file = named;
+        }
+        self.insert(address, (file, 0), size, size, true)
     }
 
     fn insert(
@@ -124,6 +136,7 @@ impl Memory {
     ) -> io::Result<&Buffer> {
         self.free(address)?;
         self.allocated += 1;
+        self.total = self.total.saturating_add(room);
         let buffer =
             Buffer { id: self.allocated, offset, room, size: size.into(), launches: 0.into(), file, is_imported };
         Ok(self.buffers.entry(address).or_insert(buffer.into()))
@@ -131,7 +144,9 @@ impl Memory {
 
     /// Gives the pages back, even though the host or a worker may still have them mapped.
     pub fn free(&mut self, address: u64) -> io::Result<()> {
-        if let Some(buffer) = self.buffers.remove(&address).filter(|buffer| buffer.room > 0 && !buffer.is_imported) {
+        let Some(buffer) = self.buffers.remove(&address) else { return Ok(()) };
+        self.total = self.total.saturating_sub(buffer.room);
+        if buffer.room > 0 && !buffer.is_imported {
             // The pattern goes too, which a launch that still runs must not take for an overrun.
             buffer.size.store(buffer.room, Relaxed);
             let mode = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
@@ -143,6 +158,10 @@ impl Memory {
             )?;
         }
         Ok(())
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
     }
 
     /// Each by its address.

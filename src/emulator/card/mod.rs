@@ -11,6 +11,7 @@ mod registers;
 mod reporter;
 mod simulated;
 mod socket;
+mod transfers;
 mod unit;
 mod watchdog;
 mod whereabouts;
@@ -71,7 +72,8 @@ fn serve(mode: Target) -> Result<()> {
         Signal::SIGUSR1,
         Signal::SIGUSR2,
     ];
-    SigSet::from_iter(group_signals).thread_block().doing("block signals")?;
+    // Without SIGXFSZ, a buffer beyond `ulimit -f` is an error that can be reported.
+    (SigSet::from_iter(group_signals) | Signal::SIGXFSZ).thread_block().doing("block signals")?;
     // On XRT 2.13 a buffer can take a file descriptor.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
 
@@ -80,8 +82,19 @@ fn serve(mode: Target) -> Result<()> {
     let reporter = Arc::new(Reporter::new(log, socket.host, socket.card));
     let memory = Memory::new().doing("make the card's memory")?;
     let listener = fault::listen(&run, socket.host, socket.card).doing("listen in the run directory")?;
-    let mut card =
-        Card { memory, design: None, shown: Arc::default(), reporter, run, host: socket.host, mode, is_in_use: false };
+    let mut card = Card {
+        memory,
+        design: None,
+        shown: Arc::default(),
+        reporter,
+        claim,
+        announcements: host_hook::Announcements::open(&run, socket.host),
+        run,
+        host: socket.host,
+        mode,
+        is_in_use: false,
+        most_allocated: 0,
+    };
     let shown = card.shown.clone();
     std::thread::Builder::new().spawn(move || whereabouts::serve(&listener, &shown)).doing("start a thread")?;
     let served = card
@@ -91,7 +104,7 @@ fn serve(mode: Target) -> Result<()> {
     card.unload();
     if served.is_err() {
         // The claim that stays behind tells the supervisor that the card was lost.
-        std::mem::forget(claim);
+        std::mem::forget(card.claim);
     }
     served
 }
@@ -102,11 +115,15 @@ struct Card {
     /// The same, for the thread that says where kernels are.
     shown: Arc<Mutex<Weak<Design>>>,
     reporter: Arc<Reporter>,
+    claim: Claim,
+    announcements: host_hook::Announcements,
     run: PathBuf,
     host: u32,
     mode: Target,
     /// Whether the host has got past loading the image.
     is_in_use: bool,
+    /// The most bytes that buffers have had at one time.
+    most_allocated: u64,
 }
 
 impl Card {
@@ -116,6 +133,7 @@ impl Card {
             return Ok(());
         }
         host_hook::allow_haste(&self.run, self.host, false);
+        self.warn_of_lost_buffers();
         // XRT has sent standard output to /dev/null, and kernels print there.
         nix::unistd::dup2_stdout(io::stderr()).doing("redirect the kernels' output")?;
         let here = std::env::current_dir().doing("find the unpacked xclbin")?;
@@ -161,29 +179,20 @@ impl Card {
             design.lock().last_call = Instant::now();
         }
         match call {
-            Call::Close(_) => self.unload(),
+            Call::Close(_) => {
+                self.unload();
+                self.record_buffers_left();
+            }
             // XRT sends an empty load when a host makes a buffer before programming the card.
             Call::Load(load) if load.xml.is_empty() => self.unload(),
             Call::Load(load) => self.load(load.xml.as_ref(), load.library.as_ref())?,
-            Call::Allocate(request) => {
-                let asked = host_hook::announced_size(&self.run, self.host);
-                let buffer = self.memory.allocate(request.address, request.size, asked, request.shared);
-                let buffer = buffer.doing(format_args!("allocate {} bytes", request.size))?;
-                return Ok(Reply { value: 1, data: request.shared.then(|| buffer.path().into_bytes()) });
-            }
+            Call::Allocate(request) => return Ok(self.allocate(&request)),
             Call::Free(request) => {
                 self.memory.free(request.address).doing("free a buffer")?;
                 self.show_memory();
             }
-            Call::ToDevice(transfer) => {
-                self.memory.write(transfer.address, &transfer.data).doing("copy to the card")?;
-                self.show_memory();
-                return Ok(Reply { value: transfer.data.len() as u64, data: None });
-            }
-            Call::ToHost(transfer) => {
-                let data = self.memory.read(transfer.address, transfer.size).doing("copy from the card")?;
-                return Ok(Reply { value: transfer.size, data: Some(data) });
-            }
+            Call::ToDevice(transfer) => return self.write_memory(&transfer),
+            Call::ToHost(transfer) => return self.read_memory(&transfer),
             Call::WriteRegisters(access) => {
                 let words: Vec<u32> = access.data.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
                 self.design()?.write(access.address, &words, &self.memory)?;
@@ -193,7 +202,7 @@ impl Card {
                 return Ok(Reply { value: 1, data: Some(self.design()?.read(access.address, size)?) });
             }
             Call::Import(import) => {
-                self.memory.import(import.address, &import.path, import.size).doing("import a buffer")?
+                self.memory.import(import.address, &import.path, import.size).doing("import a buffer")?;
             }
             Call::ToPeer(copy) => {
                 let address = copy.address.saturating_add(copy.source_offset);
@@ -208,7 +217,7 @@ impl Card {
                     .doing("copy from another card")?;
             }
             Call::SetUp => {}
-            Call::Messages | Call::Timestamp => return Ok(Reply::flag(false)),
+            Call::Messages | Call::Counters => return Ok(Reply::flag(false)),
             Call::DriverVersion => {
                 self.memory.file_for_each_shared_buffer = std::env::var_os(SEPARATE_FILES_VARIABLE).is_some()
             }

@@ -7,6 +7,8 @@ use std::io::{self, Read, Write};
 use prost::Message;
 use prost::bytes::Bytes;
 
+use crate::Target;
+
 /// XRT sends at most 8 MiB of data in a call, unless `SW_EMU_PACKET_SIZE` says otherwise.
 pub(super) const MAX_BODY: u64 = 1 << 30;
 /// Beyond this, memory is taken only as the bytes arrive.
@@ -51,12 +53,15 @@ pub(super) struct Allocation {
     pub shared: bool,
 }
 
+/// One piece of a transfer. `offset` is where in the buffer the whole transfer starts: see [`start`].
 #[derive(Message)]
 pub(super) struct ToDevice {
     #[prost(uint64, tag = 3)]
     pub address: u64,
     #[prost(bytes = "bytes", tag = 4)]
     pub data: Bytes,
+    #[prost(uint64, tag = 6)]
+    pub offset: u64,
 }
 
 #[derive(Message)]
@@ -65,8 +70,17 @@ pub(super) struct ToHost {
     pub address: u64,
     #[prost(uint64, tag = 5)]
     pub size: u64,
+    #[prost(uint64, tag = 6)]
+    pub offset: u64,
 }
 
+/// Where a piece of a transfer starts. Both modes send the offset, but only `sw_emu` has added it
+/// to the address.
+pub(super) fn start(mode: Target, address: u64, offset: u64) -> u64 {
+    if mode == Target::HwEmu { address.saturating_add(offset) } else { address }
+}
+
+/// An access to registers. One to memory by `xclRead` or `xclWrite` has the same fields.
 #[derive(Message)]
 pub(super) struct Registers {
     #[prost(uint64, tag = 2)]
@@ -153,7 +167,8 @@ pub(super) enum Call {
     SetUp,
     /// For what a simulator has printed.
     Messages,
-    Timestamp,
+    /// For a simulator's clock, or the idle cycles of a bus.
+    Counters,
     /// Sent from XRT 2.14, which maps shared buffers differently.
     DriverVersion,
     Unsupported(u32),
@@ -181,9 +196,19 @@ pub(super) fn receive(socket: &mut impl Read) -> io::Result<Option<Call>> {
         5 => Call::Free(Message::decode(body)?),
         6 => Call::ToDevice(Message::decode(body)?),
         7 => Call::ToHost(Message::decode(body)?),
+        8 => Call::ToDevice(Registers::decode(body).map(|call| ToDevice {
+            address: call.address,
+            data: call.data,
+            offset: 0,
+        })?),
         9 => Call::WriteRegisters(Message::decode(body)?),
+        10 => Call::ToHost(Registers::decode(body).map(|call| ToHost {
+            address: call.address,
+            size: call.size.into(),
+            offset: 0,
+        })?),
         11 => Call::ReadRegisters(Message::decode(body)?),
-        17 => Call::Timestamp,
+        17 | 18 => Call::Counters,
         19 => Call::Messages,
         20 | 28 => Call::SetUp,
         22 => Call::ToPeer(Message::decode(body)?),
@@ -254,10 +279,10 @@ mod tests {
         let calls = [
             (3, Load { xml: "xmltmp".into(), library: "dltmp".into() }.encode_to_vec()),
             (4, Allocation { address: 4096, size: 64, shared: true }.encode_to_vec()),
-            (6, ToDevice { address: 4096, data: data.clone() }.encode_to_vec()),
+            (6, ToDevice { address: 4096, data: data.clone(), offset: 8 }.encode_to_vec()),
             (9, Registers { address: 0, size: 64, data: data.clone() }.encode_to_vec()),
             (51, RegisterWrite { base: u32::MAX, offset: 16, data }.encode_to_vec()),
-            (7, ToHost { address: 4096, size: 64 }.encode_to_vec()),
+            (7, ToHost { address: 4096, size: 64, offset: 8 }.encode_to_vec()),
         ];
         let framed = |(api, body): (u32, Vec<u8>)| [CallHeader { size: body.len() as u64, api }.encode_to_vec(), body];
         mutation::survive(&calls.map(framed).concat().concat(), &["\t", "\x15", "\x22\x7f"], |mut bytes| {

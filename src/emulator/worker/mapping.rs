@@ -12,11 +12,14 @@ use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 
 use super::protocol::{Job, Pointer};
 use super::sanitizer;
+use crate::emulator::limits;
+use crate::support::text;
 
 /// Mappings are kept between launches, so that their pages are faulted in once.
 const MAPPINGS_KEPT: usize = 64;
-/// The smaller is for a process whose address space is limited.
-const GUARDS: [usize; 2] = [1 << 30, 1 << 20];
+const GUARD: usize = 1 << 30;
+/// For a process whose address space is limited, where wide guards would crowd out the buffers.
+const NARROW_GUARD: usize = 1 << 20;
 const PAGE: usize = 4096;
 /// More than XRT's 4 KiB of registers can hold.
 const MAX_BUFFERS: usize = 512;
@@ -53,7 +56,7 @@ impl Mappings {
         for (pointer, shown) in job.iter().zip(&CURRENT) {
             let mapping = match self.0.iter().position(|mapping| mapping.buffer == pointer.buffer) {
                 Some(position) => self.0.remove(position),
-                None => Mapping::new(pointer)?,
+                None => self.map(pointer, job)?,
             };
             let (data, size) = (mapping.data(), pointer.size as usize);
             sanitizer::forbid(data.wrapping_byte_add(size), mapping.pages.saturating_sub(size));
@@ -65,6 +68,18 @@ impl Mappings {
         }
         CURRENT_COUNT.store(addresses.len(), Relaxed);
         Ok(addresses)
+    }
+
+    /// If there is no room, the mappings that earlier launches left make way.
+    fn map(&mut self, pointer: &Pointer, job: &Job) -> io::Result<Mapping> {
+        let mapping = Mapping::new(pointer).or_else(|_| {
+            self.0.retain(|kept| job.iter().any(|used| used.buffer == kept.buffer));
+            Mapping::new(pointer)
+        });
+        mapping.map_err(|cause| {
+            let (size, arg) = (text::bytes(pointer.size), pointer.arg);
+            io::Error::other(format!("cannot map the {size} buffer of argument {arg}: {}", limits::explain(&cause)))
+        })
     }
 }
 
@@ -87,7 +102,10 @@ impl Mapping {
             let region = unsafe { mmap_anonymous(None, pages.saturating_add(2 * guard), ProtFlags::PROT_NONE, flags) };
             region.map(|region| Self { buffer: pointer.buffer, region, guard, pages: pages.get() })
         };
-        let mapping = reserve(GUARDS[0]).or_else(|_| reserve(GUARDS[1]))?;
+        let mapping = match limits::address_space() {
+            Some(_) => reserve(NARROW_GUARD),
+            None => reserve(GUARD).or_else(|_| reserve(NARROW_GUARD)),
+        }?;
         let (access, fixed) =
             (ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED | MapFlags::MAP_FIXED);
         // SAFETY: this replaces only the middle of the region just reserved.

@@ -21,7 +21,7 @@ use serde::Serialize;
 pub(super) use self::native::{main, open_library, take_socket};
 pub(super) use self::notes::print_by_lines;
 pub(super) use self::protocol::{Job, Kind, Note, Passing, Pointer, Setup};
-use super::sys;
+use super::{limits, sys};
 use crate::installed::vitis;
 use crate::support::files;
 
@@ -37,6 +37,7 @@ pub(super) struct Worker {
 impl Worker {
     /// `ours` says whether `xclhost` built the library.
     pub fn start(setup: &Setup, ours: bool, sanitized: bool) -> io::Result<Self> {
+        limits::check_room_for_a_worker()?;
         let mut command = Self::command(NAME, ours);
         command.arg(&setup.kernel);
         if sanitized {
