@@ -74,6 +74,31 @@ fn an_image_is_the_same_wherever_and_however_its_sources_were_saved() {
 }
 
 #[test]
+fn a_clock_or_a_reset_with_an_unclear_name_must_be_stated() {
+    needs!(XRT, VERILATOR);
+    let scratch = Scratch::new();
+    let files = edited(&scratch, "krnl_VectorMult.sv", "ap_rst_n", "rst_b");
+    let (top, description) = (scratch.read("rtl/krnl_VectorMult.sv"), scratch.read("rtl/kernel.xml"));
+    // The kernel leaves its reset only while `clk_sel` stays at 0. `clk_main` is known by its edges.
+    let (ports, body) = top.split_once(");\n").unwrap();
+    let top = format!(
+        "{ports}, input logic clk_sel);\nwire running = rst_b && !clk_sel;\n{}",
+        body.replace("rst_b", "running")
+    );
+    scratch.write("rtl/krnl_VectorMult.sv", top.replace("ap_clk", "clk_main"));
+    let build_with = |pins: &str| {
+        scratch.write("rtl/kernel.xml", description.replace("</args>", &format!("</args><pins>{pins}</pins>")));
+        build(&scratch, &files, "", "").finish()
+    };
+    let (reset, select) = (r#"<pin name="rst_b" role="reset_low"/>"#, r#"<pin name="clk_sel" role="zero"/>"#);
+    build_with(select).exits(2).says(&["whether the reset `rst_b` is active low", reset]);
+    build_with(reset).exits(2).says(&["whether `clk_sel` is a clock", "role=\"zero\""]);
+    build_with(&reset.replace("rst_b", "rst_c")).exits(2).says(&["no input `rst_c`", "`rst_b`"]);
+    build_with(&[reset, select].concat()).exits(0);
+    multiply(&scratch, 100, "").exits(0).prints(&["pass"]);
+}
+
+#[test]
 fn each_mistake_is_named_with_its_place() {
     needs!(COMPILER, VERILATOR);
     let scratch = Scratch::new();

@@ -1,5 +1,6 @@
 //! Reads a `kernel.xml`, which gives an RTL kernel's ports and its arguments' registers.
 
+use super::clocks_and_resets::PinRole;
 use super::xml::{self, Element};
 use crate::error::{Error, Result, bail, error};
 use crate::support::text;
@@ -19,6 +20,8 @@ const MIN_RANGE: u64 = 0x1000;
 pub(super) struct Declared {
     pub description: Description,
     pub ports: Vec<Port>,
+    /// The clocks, resets and other inputs that are stated, in order.
+    pub pins: Vec<(String, PinRole)>,
 }
 
 pub(super) fn parse(text: &str) -> Result<Vec<Declared>> {
@@ -71,7 +74,19 @@ fn kernel(element: &Element) -> Result<Declared> {
         check_place(&parameter, control, &parameters).map_err(|what| wrong(found, what))?;
         parameters.push(parameter);
     }
-    Ok(Declared { description: Description { name, control, parameters, ..Description::default() }, ports })
+    let pins = limited(element.listed("pin"))?.into_iter().map(pin).collect::<Result<_>>()?;
+    Ok(Declared { description: Description { name, control, parameters, ..Description::default() }, ports, pins })
+}
+
+fn pin(element: &Element) -> Result<(String, PinRole)> {
+    let (name, role) = (identifier(element, "name")?, required(element, "role")?);
+    match PinRole::NAMED.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(role)) {
+        Some((_, role)) => Ok((name, role)),
+        None => {
+            let known = "clock, reset_low, reset_high or zero";
+            Err(wrong(element, format!("the pin `{name}` has the role `{role}`; make it {known}")))
+        }
+    }
 }
 
 fn is_hidden(arg: &Element) -> bool {

@@ -1,6 +1,7 @@
 //! RTL kernels: from Verilog and a `kernel.xml`, or a `.xo` that holds both, to a library that
 //! simulates the kernel.
 
+mod clocks_and_resets;
 mod hdl;
 mod kernel_xml;
 mod package;
@@ -107,6 +108,6 @@ pub(super) fn compile_package(archive: ZipArchive<File>, more: &Loose<'_>) -> Re
 
 fn build(kernel: &Declared, top: &str, hdl: &Hdl) -> Result<Library> {
     let model = verilator::translate(hdl, top)?;
-    let description = pins::describe(kernel, top, model.pins.clone())?;
+    let description = pins::describe(kernel, top, model.pins.clone(), &model.uses()?)?;
     Ok(Library { code: model.compile(hdl)?, kernels: vec![description] })
 }

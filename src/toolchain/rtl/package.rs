@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use zip::ZipArchive;
 
+use super::clocks_and_resets::PinRole;
 use super::hdl::{self, Kind};
 use super::kernel_xml::{self, Declared};
 use super::xml;
@@ -66,7 +67,7 @@ pub(super) fn read<R: Read + Seek>(mut archive: ZipArchive<R>) -> Result<Vec<Pac
 }
 
 impl<R: Read + Seek> Package<R> {
-    fn sources(&mut self, kernel: Declared) -> Result<Packaged> {
+    fn sources(&mut self, mut kernel: Declared) -> Result<Packaged> {
         let (name, mut components) = (&kernel.description.name, Vec::new());
         for path in self.named("component.xml").into_iter().filter(|path| path.components().count() == 3) {
             let root = xml::parse(&self.text(&path, MAX_COMPONENT_BYTES)?).map_err(|e| e.about(path.display()))?;
@@ -98,7 +99,9 @@ impl<R: Read + Seek> Package<R> {
             bail!(Input, "it holds no Verilog for `{name}`; {}", hdl::NO_VHDL);
         }
         let top = root.all("modelname").into_iter().map(|found| found.text.trim()).find(|top| text::is_identifier(top));
-        Ok(Packaged { top: top.unwrap_or(name).to_owned(), kernel, files, cores })
+        let top = top.unwrap_or(name).to_owned();
+        kernel.pins.extend(clocks_and_resets(root));
+        Ok(Packaged { top, kernel, files, cores })
     }
 
     fn named(&self, name: &str) -> Vec<PathBuf> {
@@ -124,6 +127,31 @@ impl<R: Read + Seek> Package<R> {
         self.budget -= bytes.len() as u64;
         Ok(bytes)
     }
+}
+
+/// The input clocks that a `component.xml` declares, with those that have ports first, and the
+/// resets whose polarity it gives.
+fn clocks_and_resets(component: &xml::Element) -> Vec<(String, PinRole)> {
+    let mut pins = Vec::new();
+    for interface in component.all("businterface") {
+        let parameters = interface.all("parameter");
+        let parameter = |name: &str| {
+            let found = parameters.iter().find(|parameter| parameter.field("name").eq_ignore_ascii_case(name));
+            found.map_or("", |parameter| parameter.field("value"))
+        };
+        let kind = interface.all("bustype").first().and_then(|bus| bus.get("name"));
+        let role = match (kind, parameter("POLARITY")) {
+            (Some("clock"), _) => PinRole::Clock,
+            (Some("reset"), "ACTIVE_LOW") => PinRole::ResetLow,
+            (Some("reset"), "ACTIVE_HIGH") => PinRole::ResetHigh,
+            _ => continue,
+        };
+        if let ([pin], []) = (&interface.all("physicalport")[..], &interface.all("master")[..]) {
+            pins.push((parameter("ASSOCIATED_BUSIF").is_empty(), pin.field("name").to_owned(), role));
+        }
+    }
+    pins.sort_by_key(|(has_no_ports, ..)| *has_no_ports);
+    pins.into_iter().map(|(_, name, role)| (name, role)).collect()
 }
 
 pub(in crate::toolchain) fn damaged(cause: &dyn std::fmt::Display) -> crate::Error {

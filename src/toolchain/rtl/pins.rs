@@ -1,5 +1,6 @@
 //! Holds a kernel's `kernel.xml` against the pins of its top module.
 
+use super::clocks_and_resets::{self, Uses};
 use super::kernel_xml::Declared;
 use crate::error::{Result, bail};
 use crate::support::text;
@@ -14,13 +15,13 @@ const STREAM: [Channel; 1] = [("t", true, &["data"])];
 /// What a link between kernels has room for.
 const SIDE_BITS: [(&str, u32); 3] = [("tuser", 64), ("tid", 32), ("tdest", 32)];
 
-pub(super) fn describe(kernel: &Declared, top: &str, pins: Vec<Pin>) -> Result<Description> {
+pub(super) fn describe(kernel: &Declared, top: &str, pins: Vec<Pin>, uses: &Uses) -> Result<Description> {
     let mut rtl = Rtl { pins, ..Rtl::default() };
     for port in &kernel.ports {
         let bits = width(&rtl, port).map_err(|e| e.about(format_args!("module `{top}`")))?;
         rtl.ports.push(Port { bits, ..port.clone() });
     }
-    add_clocks(&mut rtl, top)?;
+    clocks_and_resets::assign(&mut rtl, top, &kernel.pins, uses)?;
     let mut description = kernel.description.clone();
     for port in rtl.ports.iter().filter(|port| matches!(port.kind, PortKind::StreamIn | PortKind::StreamOut)) {
         let role = Role::Stream { width: port.bits.div_ceil(8).into() };
@@ -94,32 +95,4 @@ fn ports_found(rtl: &Rtl) -> String {
     };
     let ports: std::collections::BTreeSet<String> = rtl.pins.iter().filter_map(port).collect();
     format!("the module's AXI ports are {}", text::list(ports))
-}
-
-/// Sorts the inputs that belong to no port into clocks, resets, and those that stay at 0.
-fn add_clocks(rtl: &mut Rtl, top: &str) -> Result<()> {
-    let mut spare = Vec::new();
-    for pin in rtl.pins.iter().filter(|pin| pin.is_input) {
-        let name = pin.name.to_ascii_lowercase();
-        let has = |words: [&str; 2]| {
-            let is_word = |part: &str| words.iter().any(|word| part.trim_start_matches('a').starts_with(word));
-            pin.bits == 1 && name.split('_').any(is_word) && !name.ends_with("en")
-        };
-        if has(["rst", "reset"]) {
-            let is_low = name.split('_').any(|part| part == "n" || part.ends_with("tn"));
-            rtl.resets.push((pin.name.clone(), !is_low));
-        } else if has(["clk", "clock"]) {
-            rtl.clocks.push(pin.name.clone());
-        } else if name.rsplit_once('_').is_none_or(|(port, _)| rtl.port(port).is_none()) {
-            spare.push(pin.name.as_str());
-        }
-    }
-    rtl.clocks.sort_by_key(|name| (name != "ap_clk", name.clone()));
-    if rtl.clocks.is_empty() {
-        bail!(Input, "module `{top}` has no clock; name that input `ap_clk`");
-    }
-    if !spare.is_empty() {
-        log::warn!("these inputs of `{top}` are in no port of its kernel.xml, and stay at 0: {}", text::list(spare));
-    }
-    Ok(())
 }

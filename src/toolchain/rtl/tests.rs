@@ -2,6 +2,7 @@ use std::io::Cursor;
 
 use zip::ZipArchive;
 
+use super::clocks_and_resets::PinRole;
 use super::hdl::Hdl;
 use super::package::damaged;
 use super::{kernel_xml, package, xml};
@@ -62,6 +63,7 @@ fn each_mistake_in_a_kernel_xml_has_its_line() {
         ("addressQualifier=\"0\"", "addressQualifier=\"1\"", "does not suit `size`"),
         ("mode=\"slave\"", "mode=\"master\"", "no port with mode=\"slave\""),
         ("ap_ctrl_hs", "fast_adapter", "line 3: `fast_adapter` cannot be simulated"),
+        ("</args>", "</args><pins><pin name=\"r\" role=\"low\"/></pins>", "line 15: the pin `r` has the role `low`"),
         ("</args>", "", "line 16: this is not well-formed XML"),
         ("kernel", "kernal", "there is no <kernel>"),
         ("<ports>", &deep, "nested 64 deep"),
@@ -86,6 +88,26 @@ fn a_package_gives_its_synthesis_sources_and_nothing_outside_it() {
         let message = unpacked(&packaged(kernel, &component)).err().unwrap().to_string();
         assert!(message.contains(words), "{message}");
     }
+}
+
+#[test]
+fn a_package_states_its_clocks_and_resets() {
+    let interface = |kind: &str, pin: &str, side: &str, parameter: &str, value: &str| {
+        format!(
+            "<s:busInterface><s:busType s:name=\"{kind}\"/><s:{side}/><s:physicalPort><s:name>{pin}</s:name></s:physicalPort>\
+             <s:parameter><s:name>{parameter}</s:name><s:value>{value}</s:value></s:parameter></s:busInterface>"
+        )
+    };
+    let interfaces = [
+        interface("clock", "aux", "slave", "FREQ_HZ", "1"),
+        interface("clock", "made", "master", "FREQ_HZ", "1"),
+        interface("reset", "rst_b", "slave", "POLARITY", "ACTIVE_LOW"),
+        interface("clock", "tick", "slave", "ASSOCIATED_BUSIF", "s_axi_control"),
+    ];
+    let component = COMPONENT.replace("<fileSet>", &(interfaces.concat() + "<fileSet>"));
+    let pins = unpacked(&packaged(KERNEL, &component)).unwrap().remove(0).kernel.pins;
+    let stated = [("tick", PinRole::Clock), ("aux", PinRole::Clock), ("rst_b", PinRole::ResetLow)];
+    assert_eq!(pins, stated.map(|(name, role)| (name.to_owned(), role)));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Runs Verilator, and compiles what it writes into a library. Everything is reached by a path
 //! below the work directory, so that the library holds no path of this machine.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::fs;
@@ -11,6 +11,7 @@ use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
 
+use super::clocks_and_resets::Uses;
 use super::hdl::{self, Hdl};
 use crate::cache::Key;
 use crate::error::{Doing, Result, bail, error};
@@ -204,6 +205,38 @@ fn pin(line: &str) -> Option<(String, Pin)> {
 }
 
 impl Model {
+    /// How the design uses its pins, from the code that evaluates it.
+    pub fn uses(&self) -> Result<Uses> {
+        let pins: BTreeMap<&str, &String> =
+            self.members.iter().zip(&self.pins).map(|(member, pin)| (member.as_str(), &pin.name)).collect();
+        let mut uses = Uses::default();
+        for path in files::entries(&self.work.join(MADE)) {
+            let name = files::name(&path);
+            if !name.starts_with("Vkernel_") || !name.ends_with(".cpp") || name.contains("__Trace") {
+                continue;
+            }
+            let code = fs::read_to_string(&path).doing("read what Verilator made")?;
+            // Every input has a check of its width, whether or not it is used.
+            for line in code.lines().filter(|line| !line.contains("& 0xfeU") && !line.contains("overWidthError")) {
+                let mut before = "";
+                // A trigger is described in a message, as in `@(posedge clk or negedge rst)`.
+                for word in line.split([' ', '(', ')']) {
+                    match before {
+                        "posedge" => drop(uses.rising.insert(word.to_owned())),
+                        "negedge" => drop(uses.falling.insert(word.to_owned())),
+                        _ => {}
+                    }
+                    before = word;
+                }
+                if !name.contains("__Slow") {
+                    let words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+                    uses.read.extend(words.filter_map(|word| pins.get(word).map(|&name| name.clone())));
+                }
+            }
+        }
+        Ok(uses)
+    }
+
     pub fn compile(&self, hdl: &Hdl) -> Result<Vec<u8>> {
         let root = run(&self.work, ["--getenv", "VERILATOR_ROOT"])?.stdout;
         let include = Path::new(String::from_utf8_lossy(&root).trim()).join("include");
