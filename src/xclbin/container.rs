@@ -6,6 +6,8 @@ use crate::support::text;
 
 /// Real files have about ten.
 const MAX_SECTIONS: usize = 4096;
+/// The header and the section table lie within this many bytes.
+pub(super) const MAX_TABLE_END: usize = size_of::<Header>() + MAX_SECTIONS * size_of::<SectionHeader>();
 /// Real tables have at most a few thousand.
 const MAX_RECORDS: usize = 65_536;
 

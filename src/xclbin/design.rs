@@ -10,6 +10,18 @@ use super::xml::Metadata;
 use crate::Target;
 use crate::error::Result;
 
+/// The sections that a [`Design`] is read from. Opening a file reads no others.
+pub(super) const SECTIONS: [Kind; 8] = [
+    Kind::EMBEDDED_METADATA,
+    Kind::MEM_TOPOLOGY,
+    Kind::GROUP_TOPOLOGY,
+    Kind::CONNECTIVITY,
+    Kind::GROUP_CONNECTIVITY,
+    Kind::IP_LAYOUT,
+    Kind::CLOCK_FREQ_TOPOLOGY,
+    Kind::PARTITION_METADATA,
+];
+
 /// Everything that we read from an xclbin.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Design {

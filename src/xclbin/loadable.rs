@@ -38,7 +38,7 @@ impl Loadable {
         let bytes = xclbin.contents()?;
         let checked = Container::parse(&bytes).and_then(|file| {
             if Design::read(&file)? != xclbin.design {
-                bail!(Input, "the file changed while it was being read; try again when its build has finished");
+                return Err(super::file::changed());
             }
             check(&file, &xclbin.design)
         });

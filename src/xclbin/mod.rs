@@ -9,6 +9,7 @@ pub(crate) mod data_type;
 mod design;
 mod device_tree;
 pub(crate) mod fidelity;
+mod file;
 mod layout;
 pub(crate) mod loadable;
 mod model;
@@ -19,7 +20,6 @@ pub(crate) mod write;
 pub(crate) mod xml;
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -38,7 +38,8 @@ pub(crate) const STUB_PREFIX: &str = "__stub____xlnx_cl_";
 
 /// An xclbin whose structure has been checked.
 ///
-/// Opening one reads only its metadata, however large its bitstream is.
+/// Opening one reads only its metadata, however large its bitstream is. If a build then rewrites the
+/// file, whatever reads more of it gives an error.
 ///
 /// ```no_run
 /// let xclbin = xclhost::Xclbin::open("vector_mult.xclbin")?;
@@ -65,15 +66,9 @@ impl Xclbin {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let file = files::open_input(path)?;
-        #[allow(unsafe_code)]
-        // SAFETY: the map is only read, and only until this function returns. A writer that
-        // changes the file meanwhile can make the metadata wrong, but every index into the map is
-        // checked against its fixed length, and loading checks a private copy again. One that
-        // cuts the file short in that moment raises SIGBUS, so later reads do not use a map.
-        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(|cause| files::unreadable(path, cause))?;
         let name = text::printable(&path.display().to_string());
-        let design = read(&name, &map)?;
-        Ok(Self { name, size: map.len() as u64, contents: Arc::new(Contents::File(file)), design })
+        let (design, size) = file::read_design(&file).map_err(|e| e.about(&name))?;
+        Ok(Self { name, size, contents: Arc::new(Contents::File(file)), design })
     }
 
     /// Reads an xclbin that is already in memory. `name` stands for it in messages.
@@ -153,7 +148,7 @@ impl Xclbin {
             let known = text::alternatives(kind, self.sections().iter().map(|section| section.kind.as_str()));
             bail!(Input, "{} has no section `{kind}`; {known}", self.name);
         };
-        self.bytes_at(section.offset, section.size)
+        self.checked(|| self.bytes_at(section.offset, section.size))
     }
 
     /// The size of the file in bytes.
@@ -164,11 +159,13 @@ impl Xclbin {
     /// The SHA-256 of the whole file, in lower-case hex. This reads all of it.
     pub fn sha256(&self) -> Result<String> {
         const CHUNK: u64 = 1 << 20;
-        let mut hash = Sha256::new();
-        for offset in (0..self.size).step_by(CHUNK as usize) {
-            hash.update(self.bytes_at(offset, CHUNK.min(self.size - offset))?);
-        }
-        Ok(hex::encode(hash.finalize()))
+        self.checked(|| {
+            let mut hash = Sha256::new();
+            for offset in (0..self.size).step_by(CHUNK as usize) {
+                hash.update(self.bytes_at(offset, CHUNK.min(self.size - offset))?);
+            }
+            Ok(hex::encode(hash.finalize()))
+        })
     }
 
     /// Whether `xclhost build` made the image, and not Vitis.
@@ -177,10 +174,19 @@ impl Xclbin {
     }
 
     fn contents(&self) -> Result<Vec<u8>> {
-        self.bytes_at(0, self.size)
+        self.checked(|| self.bytes_at(0, self.size))
     }
 
-    /// Reads through the file and not a map, so one that has shrunk is an error and not a signal.
+    /// Calls `read`, and gives an error if the file no longer holds the image that was opened.
+    fn checked<T>(&self, read: impl Fn() -> Result<T>) -> Result<T> {
+        match &*self.contents {
+            Contents::Memory(_) => read(),
+            Contents::File(file) => {
+                file::read_checked(file, &self.design, self.size, read).map_err(|e| e.about(&self.name))
+            }
+        }
+    }
+
     fn bytes_at(&self, offset: u64, size: u64) -> Result<Vec<u8>> {
         match &*self.contents {
             Contents::Memory(bytes) => Ok(bytes[offset as usize..][..size as usize].to_vec()),
@@ -188,10 +194,9 @@ impl Xclbin {
                 let mut bytes = Vec::new();
                 bytes
                     .try_reserve_exact(size as usize)
-                    .map_err(|_| error!(Input, "{}: the file does not fit in memory", self.name))?;
+                    .map_err(|_| error!(Input, "{} of the file do not fit in memory", text::bytes(size)))?;
                 bytes.resize(size as usize, 0);
-                file.read_exact_at(&mut bytes, offset)
-                    .map_err(|cause| error!(Input, "cannot read {}: {cause}; did a build change it?", self.name))?;
+                file::read_at(file, &mut bytes, offset)?;
                 Ok(bytes)
             }
         }

@@ -199,8 +199,26 @@ fn a_file_rewritten_after_opening_is_not_loaded() {
     let opened = Xclbin::open(&file).unwrap();
     std::fs::write(&file, Image { bitstream: b"bitz", ..sample.image() }.to_bytes().unwrap()).unwrap();
     assert!(refusal(Ok(opened.clone())).contains("changed while"));
+    assert!(opened.sha256().is_err() && opened.read_section("BITSTREAM").is_err());
     std::fs::write(&file, b"").unwrap();
     assert!(refusal(Ok(opened)).contains("did a build change it"));
+}
+
+#[test]
+fn a_file_that_is_being_rewritten_gives_its_image_or_an_error() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let bytes = sample().image().to_bytes().unwrap();
+    let whole = Xclbin::from_bytes("", bytes.clone()).unwrap();
+    std::thread::scope(|scope| {
+        let build = scope.spawn(|| (0..1000).for_each(|_| std::fs::write(&file, &bytes).unwrap()));
+        while !build.is_finished() {
+            assert!(Xclbin::open(&file).ok().is_none_or(|opened| opened.design == whole.design));
+        }
+    });
+    // Writing the same image again is no change.
+    let opened = Xclbin::open(&file).unwrap();
+    std::fs::write(&file, &bytes).unwrap();
+    assert_eq!(opened.sha256().unwrap(), whole.sha256().unwrap());
 }
 
 #[test]
