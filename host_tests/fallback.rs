@@ -90,3 +90,69 @@ fn a_device_from_before_opencl_1_2_is_left_out() {
     validate("OpenCL 1.2 stand-in").exits(0);
     validate("OpenCL 1.1 stand-in").exits(3).says(&["leaving out", "older than OpenCL 1.2"]);
 }
+
+#[test]
+fn a_count_beyond_a_buffer_is_refused_and_tables_and_sums_may_be_short() {
+    needs!(POCL);
+    let ran = in_child(&[], &[], |_| {
+        let text = "kernel void weigh(global const int *x, constant int *table, global int *sum, uint n) {
+            size_t i = get_global_id(0);
+            if (i >= n) return;
+            atomic_add(sum, x[i] * table[i % 2]); }";
+        let mut devices = Devices::new();
+        devices.add_fallback("weigh", Source::new("k.cl", text).range(NdRange::from_argument("n", 1).local([64])));
+        let mut slot = devices.kernel("weigh").unwrap().slot().unwrap();
+        let (mut x, mut table) = (slot.input::<i32>("x", 100).unwrap(), slot.input::<i32>("table", 2).unwrap());
+        let mut sum = slot.output::<i32>("sum", 1).unwrap();
+        x.write().unwrap().fill(1);
+        table.write().unwrap().copy_from_slice(&[1, 10]);
+        for n in [101, 1 << 30] {
+            assert_refused(slot.run((&x, &table, &mut sum, n)), ErrorKind::Input, &["`x` has only 100 elements"]);
+        }
+        slot.run((&x, &table, &mut sum, 100)).unwrap();
+        assert_eq!(sum.read().unwrap()[0], 550);
+    });
+    ran.map(|ran| ran.exits(0));
+}
+
+#[test]
+fn a_kernel_that_uses_its_id_with_no_range_is_warned_of_once() {
+    needs!(POCL);
+    let ran = in_child(&[], &[], |_| {
+        let text = "kernel void bare(global int *y) { y[get_global_id(0)] = 1; }
+            kernel void ranged(global int *y) { y[get_global_id(0)] = 1; }
+            kernel void task(global int *y) { y[0] = 1; }";
+        let mut devices = Devices::new();
+        for name in ["bare", "bare", "ranged", "task"] {
+            devices.add_fallback(name, Source::new("k.cl", text));
+            let mut slot = devices.kernel(name).unwrap().slot().unwrap();
+            if name == "ranged" {
+                slot.set_range(NdRange::new([2]));
+            }
+            slot.run((&mut slot.output::<i32>("y", 2).unwrap(),)).unwrap();
+        }
+    });
+    if let Some(ran) = ran {
+        let ran = ran.exits(0).says(&["warning: the kernel `bare` uses its work-item's id"]);
+        assert_eq!(ran.stderr.matches("no range").count(), 1);
+    }
+}
+
+#[test]
+fn a_buffer_that_the_host_has_no_memory_for_is_named() {
+    needs!(POCL);
+    let ran = in_child(&[], &[], |_| {
+        use nix::sys::resource::{Resource, setrlimit};
+        let mut devices = Devices::new();
+        devices.add_fallback("add", add());
+        let mut slot = devices.kernel("add").unwrap().slot().unwrap();
+        assert_eq!(offset(&mut slot), 9);
+        let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
+        let pages: u64 = sizes.split(' ').next().unwrap().parse().unwrap();
+        let limit = pages * 4096 + (192 << 20);
+        setrlimit(Resource::RLIMIT_AS, limit, limit).unwrap();
+        assert_refused(slot.input::<u32>("b", 32 << 20), ErrorKind::Device, &["`b` (128 MiB)", "out of host memory"]);
+        assert_eq!(offset(&mut slot), 9);
+    });
+    ran.map(|ran| ran.exits(0));
+}

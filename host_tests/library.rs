@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use xclhost::{Buffer, ErrorKind, Slot};
 
-use crate::support::{allocations, assert_refused, emulated, eventually, loaded};
+use crate::support::{Finish, XCLHOST, allocations, assert_refused, emulated, eventually, in_child, loaded};
 
 /// `a`, `b` and `sum` for the kernel `add`, with `a[i] = i` and `b[i] = 100`.
 pub fn operands(slot: &Slot, len: usize) -> (Buffer<u32>, Buffer<u32>, Buffer<u32>) {
@@ -125,5 +125,83 @@ fn a_launch_allocates_nothing_once_it_is_warm() {
         let before = allocations();
         (4..100).for_each(&mut event);
         assert_eq!(allocations() - before, 0);
+    });
+}
+
+#[test]
+fn a_failure_can_give_the_buffers_back() {
+    needs!(XRT);
+    let ran = in_child(&[XCLHOST, "emulate", "--"], &[], |scratch| {
+        let mut slot = loaded(scratch.image("k.xclbin", "", "")).kernel("crash").unwrap().slot().unwrap();
+        let mut out = slot.output::<i32>("out", 2).unwrap();
+        out.write().unwrap().fill(1);
+        assert_refused(out.copy_to(&slot, "uot"), ErrorKind::Input, &["no argument `uot`"]);
+        let ((out, _), cause) = slot.try_start((out, 0.5)).unwrap_err();
+        assert_eq!((cause.kind(), &*out.read().unwrap()), (ErrorKind::Input, &[1, 1][..]));
+
+        let ((out, _), outcome) = slot.start((out, 2)).unwrap().finish();
+        assert_refused(outcome, ErrorKind::Fault, &["past the end"]);
+        let mut lent = out.lend();
+        slot.enqueue((&mut lent, 3)).unwrap();
+        let (mut out, outcome) = lent.finish();
+        assert_refused(outcome, ErrorKind::Fault, &["past the end"]);
+        slot.run((&mut out, 1)).unwrap();
+        assert_eq!(*out.read().unwrap(), [1, 7]);
+    });
+    ran.map(|ran| ran.exits(1));
+}
+
+fn write_to_inputs(mode: &'static str) {
+    needs!(XRT);
+    let ran = in_child(&[XCLHOST, "emulate", "--mode", mode, "--"], &[], |scratch| {
+        let kernels = "void k(int *a, int *b, int *c, int *d) { a[1]++; b[0] = c[0] + d[0]; }\n\
+            void look(int *seen, int *b) { b[0] = seen[1]; }\n\
+            void later(int *owned) { owned[0] = 1; }";
+        scratch.write("k.cpp", kernels);
+        let build = format!("build k.cpp --kernel k --kernel look --kernel later --target {mode} -o k.xclbin");
+        scratch.xclhost(&build).finish().exits(0);
+        let devices = loaded(scratch.path("k.xclbin"));
+        let [mut k, mut look, mut later] =
+            ["k", "look", "later"].map(|name| devices.kernel(name).unwrap().slot().unwrap());
+        let [a, mut b, mut c, mut d] = ["a", "b", "c", "d"].map(|name| k.input::<i32>(name, 2).unwrap());
+        for round in 1..=10 {
+            c.write().unwrap().fill(round);
+            k.run((&a, &mut b, &c, &d)).unwrap();
+            // Looking changes neither copy, and the next reader is not blamed.
+            assert_eq!((a.read().unwrap()[1], b.read().unwrap()[0]), (0, 2 * round - 1));
+            look.run((&a, &mut d)).unwrap();
+        }
+        later.start((later.input::<i32>("owned", 1).unwrap(),)).unwrap().wait().unwrap();
+    });
+    if let Some(ran) = ran {
+        let ran = ran.exits(0).says(&["warning: the kernel `k` wrote to `a`", "`later` wrote to `owned`"]);
+        assert_eq!(ran.stderr.matches("wrote to").count(), 2, "{ran:?}");
+    }
+}
+
+#[test]
+fn a_write_to_an_input_is_warned_of_once_in_sw_emu() {
+    write_to_inputs("sw_emu");
+}
+
+#[test]
+fn a_write_to_an_input_is_warned_of_once_in_hw_emu() {
+    write_to_inputs("hw_emu");
+}
+
+#[test]
+fn a_count_beyond_a_buffer_never_reaches_a_card() {
+    emulated(&[], |scratch| {
+        let image = scratch.image("k.xclbin", "", "");
+        let (mut declared, mut with_fallback) = (loaded(&image), loaded(&image));
+        declared.declare_elementwise("add", "n");
+        with_fallback.add_fallback("add", crate::fallback::add());
+        for devices in [declared, with_fallback] {
+            let mut slot = devices.kernel("add").unwrap().slot().unwrap();
+            let ((a, _, mut sum), (_, b, _)) = (operands(&slot, 9), operands(&slot, 8));
+            assert_refused(slot.run((&a, &b, &mut sum, 9)), ErrorKind::Input, &["`n` is 9", "`b` has only 8 elements"]);
+            slot.run((&a, &b, &mut sum, 8)).unwrap();
+            assert_eq!(sum.read().unwrap()[7..], [107, 0]);
+        }
     });
 }

@@ -222,5 +222,12 @@ fn a_followed_manifest_is_applied_as_it_changes_and_a_bad_edit_is_not() {
             assert_refused(old.run((&a, &b, &mut sum, 1)), ErrorKind::Stale, &["the manifest has changed"]);
             assert_eq!(offset(&mut add(&devices)), added);
         }
+
+        let mut serving = add(&devices);
+        for (text, words) in [("kernel void add(", "does not compile"), ("kernel void sum() {}", "no kernel `add`")] {
+            scratch.write("add.cl", text);
+            assert_refused(next(), ErrorKind::Input, &["add.cl", words]);
+            assert_eq!((offset(&mut serving), offset(&mut add(&devices))), (9, 9));
+        }
     });
 }

@@ -196,3 +196,24 @@ fn every_kind_of_wait_can_time_out() {
         assert_refused(first.output::<u32>("out", 1), ErrorKind::Timeout, &["cannot map the buffer"]);
     });
 }
+
+#[test]
+fn a_failed_query_is_neither_an_ending_nor_a_time() {
+    on_rig(1, |scratch, rig| {
+        let devices = loaded(scratch.image("k.xclbin", "", ""));
+        let mut slot = devices.kernel("spin").unwrap().slot().unwrap();
+        let mut out = slot.output::<u32>("out", 1).unwrap();
+        rig.set("no-times", "");
+        assert_eq!(slot.run((&mut out, 1)).unwrap().total, Duration::ZERO);
+
+        let endless = slot.start((out, 0)).unwrap();
+        rig.set("no-status", "");
+        assert!(endless.is_done());
+        std::fs::remove_file(rig.path("no-status")).unwrap();
+        let ((mut out, _), outcome) = endless.finish();
+        assert_refused(outcome, ErrorKind::Device, &["cannot learn whether the driver could"]);
+        assert_refused(out.write(), ErrorKind::Device, &["may still be using this buffer"]);
+        let mut other = slot.output::<u32>("out", 1).unwrap();
+        assert_refused(slot.run((&mut other, 1)), ErrorKind::Device, &["may still be running"]);
+    });
+}

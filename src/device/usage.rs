@@ -58,7 +58,7 @@ impl Usage {
         let mut position = 0;
         while let Some((number, event)) = launches.running.get(position).filter(|_| position < LOOKAHEAD) {
             if event.poll() == Progress::Complete {
-                ended.push((*number, event.span()));
+                ended.extend(event.span().map(|span| (*number, span)));
                 launches.running.remove(position);
             } else {
                 position += 1;

@@ -58,12 +58,16 @@ impl Follower {
 impl Watch {
     /// Each file is stamped before it is read, so that no change can slip between.
     fn apply(&mut self) -> Result<()> {
+        let is_first = self.files.is_empty();
         self.files = vec![stamped(self.path.clone())];
         let manifest = Manifest { wait: self.wait, ..Manifest::open(&self.path)? };
         let target = Target::emulation()?.unwrap_or(Target::Hw);
         let sources = manifest.fallbacks.values().map(|fallback| fallback.source.clone());
         self.files.extend(manifest.entries.iter().map(|entry| entry.path(target)).chain(sources).map(stamped));
         let plan = Plan::new(&manifest, Mode::Apply)?;
+        if !is_first {
+            plan.check_fallbacks(&self.devices)?;
+        }
         self.devices.replace(|| Ok(plan.apply(None)?.0))
     }
 }

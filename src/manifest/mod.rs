@@ -105,7 +105,8 @@ impl Manifest {
     }
 
     /// Applies the manifest now, and again from a thread of its own whenever it or one of its files
-    /// changes. `report` hears how each later attempt went. A bad edit leaves the old state serving.
+    /// changes. `report` hears how each later attempt went. A bad edit, such as a fallback that no
+    /// longer compiles, leaves the old state serving.
     pub fn follow(&self, report: impl FnMut(Result<()>) + Send + 'static) -> Result<Follower> {
         Follower::new(self, report)
     }

@@ -189,6 +189,19 @@ impl<'a> Plan<'a> {
         Ok((devices, changed.steps))
     }
 
+    /// Builds the fallbacks that would take over from what `serving` has now, to see that they compile.
+    pub(super) fn check_fallbacks(&self, serving: &Devices) -> Result<()> {
+        if self.sources.is_empty() {
+            return Ok(());
+        }
+        let steps = self.steps()?;
+        for (kernel, source) in self.manifest.fallbacks.keys().zip(&self.sources) {
+            let will_be_on_card = steps.iter().any(|step| step.xclbin().kernel(kernel).is_some());
+            serving.check_new_fallback(kernel, source, will_be_on_card)?;
+        }
+        Ok(())
+    }
+
     /// The hashes of every image and source that has this kernel, whichever cards get them.
     pub fn hashes(&self, kernel: &str) -> Vec<String> {
         let images = self.images.iter().filter(|image| image.xclbin.kernel(kernel).is_some());

@@ -25,13 +25,21 @@ pub(crate) enum Progress {
     Failed(i32),
     /// The command may still be using its buffers.
     Unfinished,
+    /// The driver refused to say, with this code. The command may still be using its buffers.
+    Unknown(i32),
 }
 
 impl Progress {
+    /// Whether the command has certainly let go of its buffers.
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Complete | Self::Failed(_))
+    }
+
     pub fn into_result(self, action: &str) -> Result<()> {
         match self {
             Self::Complete => Ok(()),
             Self::Failed(code) => Err(refusal(action, code)),
+            Self::Unknown(code) => Err(refusal(format_args!("learn whether the driver could {action}"), code)),
             Self::Unfinished => bail!(Timeout, "cannot {action}: the driver did not finish in the time allowed"),
         }
     }
@@ -40,8 +48,11 @@ impl Progress {
 impl Clone for Event {
     fn clone(&self) -> Self {
         // SAFETY: the event is live, and the copy gives the reference back.
-        let _ = unsafe { cl::retain_event(self.raw()) };
-        Self::adopt(self.raw())
+        match unsafe { cl::retain_event(self.raw()) } {
+            Ok(()) => Self::adopt(self.raw()),
+            // The copy has no reference, so it must not release the original's.
+            Err(_) => Self { handle: Handle { raw: self.raw(), release: |_| Ok(()) } },
+        }
     }
 }
 
@@ -58,8 +69,9 @@ impl Event {
     pub fn poll(&self) -> Progress {
         match cl::get_event_info(self.raw(), cl::CL_EVENT_COMMAND_EXECUTION_STATUS).map(i32::from) {
             Ok(cl::CL_COMPLETE) => Progress::Complete,
-            Ok(code @ ..0) | Err(code) => Progress::Failed(code),
-            _ => Progress::Unfinished,
+            Ok(code @ ..0) => Progress::Failed(code),
+            Ok(_) => Progress::Unfinished,
+            Err(code) => Progress::Unknown(code),
         }
     }
 
@@ -67,7 +79,7 @@ impl Event {
     pub fn wait(&self, deadline: Option<Instant>) -> Progress {
         let Some(deadline) = deadline else {
             let _ = cl::wait_for_events(&[self.raw()]);
-            // Callers rely on it: with no deadline, this returns only once the command has ended.
+            // Callers rely on it: with no deadline, this never gives `Unfinished`.
             return loop {
                 match self.poll() {
                     Progress::Unfinished => std::thread::sleep(LONGEST_PAUSE),
@@ -93,16 +105,16 @@ impl Event {
     }
 
     /// When the command was enqueued, in nanoseconds on the device's clock.
-    pub fn queued(&self) -> u64 {
+    pub fn queued(&self) -> Option<u64> {
         self.time(cl::CL_PROFILING_COMMAND_QUEUED)
     }
 
     /// When a complete command ran.
-    pub fn span(&self) -> Range<u64> {
-        self.time(cl::CL_PROFILING_COMMAND_START)..self.time(cl::CL_PROFILING_COMMAND_END)
+    pub fn span(&self) -> Option<Range<u64>> {
+        Some(self.time(cl::CL_PROFILING_COMMAND_START)?..self.time(cl::CL_PROFILING_COMMAND_END)?)
     }
 
-    fn time(&self, which: u32) -> u64 {
-        cl::get_event_profiling_info(self.raw(), which).map_or(0, u64::from)
+    fn time(&self, which: u32) -> Option<u64> {
+        cl::get_event_profiling_info(self.raw(), which).ok().map(u64::from)
     }
 }

@@ -8,16 +8,22 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
+use memmap2::MmapMut;
+use opencl3::command_queue::{enqueue_read_buffer, enqueue_write_buffer};
 use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR};
+use opencl3::types::CL_NON_BLOCKING;
 
 use super::numa::Preference;
+use super::queue::waiting;
 use super::status::Status;
-use super::{Context, DeviceKind, Found, Handle, KernelObject};
+use super::{Context, DeviceKind, Found, Handle, KernelObject, Progress, host_memory};
 use crate::error::{Result, error};
 use crate::support::lock;
 
 /// A shell without a DMA engine moves whole blocks of this size.
 const NO_DMA_BLOCK: usize = 64;
+
+const ACTION: &str = "make the buffer";
 
 /// The least size that the device can move, and that covers `size` bytes.
 pub(super) fn whole_blocks(device: &Found, size: usize) -> usize {
@@ -48,6 +54,8 @@ pub(crate) struct Request {
     pub size: usize,
     /// Whether that bank is `HOST[0]`, which is host memory that the driver has set aside.
     pub is_in_host_bank: bool,
+    /// Whether the device is an emulated card, whose memory is the host's.
+    pub is_emulated: bool,
 }
 
 impl Memory {
@@ -55,13 +63,17 @@ impl Memory {
     pub fn new(
         context: &Arc<Context>,
         kernel: &mut KernelObject,
-        Request { index, size, is_in_host_bank }: Request,
+        Request { index, size, is_in_host_bank, is_emulated }: Request,
         timeout: Option<Duration>,
     ) -> Result<Self> {
-        const ACTION: &str = "make the buffer";
         let device = &context.device;
         let _near = device.numa_node.and_then(Preference::for_node);
         let size = whole_blocks(device, size.max(1));
+        let copies_in_host_memory = if is_emulated || device.kind == DeviceKind::Cpu { 2 } else { 1 };
+        // The host bank's memory was set aside in advance.
+        if is_emulated || !is_in_host_bank {
+            host_memory::check_room(size.saturating_mul(copies_in_host_memory))?;
+        }
         let create = |flags| context.buffer(flags, size).to(ACTION);
         let (on_device, staging, host) = if device.kind == DeviceKind::Card {
             // `CL_MEM_ALLOC_HOST_PTR` is heap memory that XRT pins. In these two cases the driver
@@ -85,7 +97,55 @@ impl Memory {
         if staging.is_some() {
             lock(&context.pinned).insert(host.addr().get(), size);
         }
-        Ok(Self { on_device, staging, host, size, timeout, context: context.clone() })
+        let memory = Self { on_device, staging, host, size, timeout, context: context.clone() };
+        if device.kind == DeviceKind::Card { Ok(memory) } else { memory.claim_device_memory() }
+    }
+
+    /// Other drivers than XRT allocate at a buffer's first use. Using it now makes a lack of room an
+    /// error of this buffer, and not of some later launch.
+    fn claim_device_memory(self) -> Result<Self> {
+        // A CPU device's pages count as taken only once they have been written.
+        let size = if self.context.device.kind == DeviceKind::Cpu { self.size } else { 1 };
+        let (queue, buffer, host) = (&self.context.service, self.on_device.raw, self.host.as_ptr().cast());
+        // SAFETY: both sides have `size` bytes, and are kept below for as long as the command may run.
+        let write = waiting(&[], |count, list| unsafe {
+            enqueue_write_buffer(queue.raw(), buffer, CL_NON_BLOCKING, 0, size, host, count, list)
+        });
+        let progress = queue.conclude(write.to(ACTION)?, &self.on_device, self.timeout);
+        match progress.into_result(ACTION) {
+            Ok(()) => Ok(self),
+            Err(cause) if progress.has_ended() => Err(cause),
+            Err(cause) => {
+                std::mem::forget(self);
+                Err(cause)
+            }
+        }
+    }
+
+    /// Whether the first `size` bytes on the device differ from the host's, or `None` if that could
+    /// not be found out. Both stay as they were.
+    ///
+    /// # Safety
+    /// The buffer must have been uploaded, no work may be using it, and nothing may refer to the host's copy.
+    pub unsafe fn differs_on_device(&mut self, size: usize) -> Option<bool> {
+        let moved = whole_blocks(&self.context.device, size.max(1)).min(self.size);
+        let (mut saved, mut read) = (MmapMut::map_anon(moved).ok()?, MmapMut::map_anon(moved).ok()?);
+        // SAFETY: no transfer is running.
+        saved.copy_from_slice(&unsafe { self.host() }[..moved]);
+        let (queue, buffer, to) = (&self.context.service, self.on_device.raw, read.as_mut_ptr().cast());
+        // SAFETY: both sides have `moved` bytes, and are kept below for as long as the command may run.
+        let reading = waiting(&[], |count, list| unsafe {
+            enqueue_read_buffer(queue.raw(), buffer, CL_NON_BLOCKING, 0, moved, to, count, list)
+        });
+        // No limit, since the host's copy must not be handed out while this runs.
+        let progress = queue.conclude(reading.ok()?, &self.on_device, None);
+        if !progress.has_ended() {
+            std::mem::forget(read);
+            return None;
+        }
+        // SAFETY: the read has ended. XRT passes it through the host's copy, which so needs putting back.
+        unsafe { self.host_mut()[..moved].copy_from_slice(&saved) };
+        (progress == Progress::Complete).then(|| saved[..size] != read[..size])
     }
 
     /// # Safety

@@ -7,6 +7,7 @@
 mod context;
 mod discover;
 mod event;
+mod host_memory;
 mod kernel;
 mod memory;
 mod numa;

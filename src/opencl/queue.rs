@@ -191,9 +191,9 @@ impl Queue {
             .to("launch the kernel")
     }
 
-    /// Waits for everything, with no limit.
-    pub fn finish(&self) {
-        let _ = cl::finish(self.handle.raw);
+    /// Waits for everything, with no limit. After an error, some commands may still be running.
+    pub fn finish(&self) -> Result<()> {
+        cl::finish(self.handle.raw).to("wait for the work")
     }
 
     /// Makes sure that what has been enqueued will run without anyone waiting for it.
@@ -222,8 +222,9 @@ impl Queue {
         let unmapped = waiting(&[], |count, list| unsafe {
             cl::enqueue_unmap_mem_object(self.handle.raw, buffer.raw, host.as_ptr().cast(), count, list)
         });
-        if let Ok(event) = unmapped {
-            self.conclude(event, buffer, timeout);
+        let progress = unmapped.map_or_else(Progress::Failed, |event| self.conclude(event, buffer, timeout));
+        if progress != Progress::Complete {
+            log::debug!("unmapping a buffer gave {progress:?}");
         }
     }
 
@@ -244,10 +245,10 @@ impl Queue {
     }
 
     /// XRT's commands do not keep their buffer, so one that is still running keeps it for ever.
-    fn conclude(&self, event: Event, buffer: &Handle, timeout: Option<Duration>) -> Progress {
+    pub(super) fn conclude(&self, event: Event, buffer: &Handle, timeout: Option<Duration>) -> Progress {
         let _ = self.submit();
         let progress = event.wait(timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
-        if progress == Progress::Unfinished {
+        if !progress.has_ended() {
             // SAFETY: the buffer is live.
             let _ = unsafe { retain_mem_object(buffer.raw) };
         }

@@ -35,6 +35,7 @@ pub(super) fn refusal(action: impl Display, code: i32) -> Error {
     let meaning = match code {
         codes::CL_MEM_OBJECT_ALLOCATION_FAILURE => "the device has no room; free some buffers or make them smaller",
         codes::CL_OUT_OF_RESOURCES => "the device is out of memory, or an earlier command failed",
+        codes::CL_OUT_OF_HOST_MEMORY => "the host is out of memory, or the driver refused for another reason",
         XRT_FAILED => FAILED_TRANSFER,
         codes::CL_INVALID_WORK_GROUP_SIZE | codes::CL_INVALID_WORK_ITEM_SIZE => {
             "the work-group size does not suit this kernel and device; lower `local`"

@@ -48,7 +48,7 @@ impl<T: Pod> Buffer<T> {
         if size_of::<T>() == 0 {
             bail!(Input, "`{argument}`: a buffer's elements cannot have a size of 0");
         }
-        let storage = Storage::new(lane, argument, element, len.checked_mul(size_of::<T>()), is_output);
+        let storage = Storage::new(lane, argument, element, size_of::<T>(), len, is_output);
         Ok(Self { storage: storage.map_err(|e| e.about(&lane.unit))?, is_output, len, element: PhantomData })
     }
 
@@ -83,11 +83,18 @@ impl<T: Pod> Buffer<T> {
 
     /// Moves the contents to where `slot` can use them for `argument`: another bank, another card,
     /// or another kind of device. They go through the host, as XRT moves nothing between cards.
+    ///
+    /// After an error the buffer is gone. [`Self::copy_to`] keeps it.
     pub fn move_to(self, slot: &Slot, argument: &str) -> Result<Self> {
-        let mut moved = Self::new(&slot.lane, argument, self.len, false)?;
-        moved.is_output = self.is_output;
-        moved.write()?.copy_from_slice(&self.read()?);
-        Ok(moved)
+        self.copy_to(slot, argument)
+    }
+
+    /// As [`Self::move_to`], but this buffer stays, whether or not that succeeds.
+    pub fn copy_to(&self, slot: &Slot, argument: &str) -> Result<Self> {
+        let mut copy = Self::new(&slot.lane, argument, self.len, false)?;
+        copy.is_output = self.is_output;
+        copy.write()?.copy_from_slice(&self.read()?);
+        Ok(copy)
     }
 
     /// Gives up the host's access, so that [`Slot::enqueue`] can use the buffer.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Few;
 use super::lane::Lane;
+use super::lost_writes::Readers;
 use super::submission::{Outcome, Submission};
 use super::value::{Access, Part};
 use crate::error::{Error, Result};
@@ -28,6 +29,8 @@ pub(super) struct State {
     uses: VecDeque<Use>,
     /// Why the contents cannot be trusted.
     pub spoilt: Option<Error>,
+    /// Kept in emulation only.
+    pub readers: Readers,
 }
 
 struct Use {
@@ -82,6 +85,7 @@ impl State {
         if access != Access::Read {
             (self.device_is_newer, self.is_unread) = (access == Access::Write, access == Access::WriteAndDownload);
             self.rescued = None;
+            self.readers = Readers::None;
             self.spoilt.take_if(|_| submission.computes);
         }
         self.uses.push_back(Use { submission: submission.clone(), access, uploads });
@@ -90,7 +94,12 @@ impl State {
     /// The host is about to change its copy.
     pub fn overwrite(&mut self) {
         (self.host_is_newer, self.device_is_newer, self.is_unread) = (true, false, false);
-        (self.spoilt, self.rescued) = (None, None);
+        (self.spoilt, self.rescued, self.readers) = (None, None, Readers::None);
+    }
+
+    /// Whether the two copies are equal, if kernels wrote only what they were given to write.
+    pub fn should_be_in_step(&self) -> bool {
+        !self.needs_upload(Part::Whole) && !self.device_is_newer && self.spoilt.is_none()
     }
 
     /// Whether `settle` would return at once.

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
+use super::indexing::Indexing;
 use super::unit::{Superseded, Unit};
+use super::warning::announce;
 use super::{Kernel, Source};
 use crate::device::{Change, Changed, Device, Image, Seat, Step};
 use crate::error::{Result, bail};
@@ -86,6 +88,25 @@ impl Devices {
         Ok(())
     }
 
+    /// An error if a lookup of `kernel` would fail to build once `source` is its fallback, unless that
+    /// is so already. `will_be_on_card` says whether a card will then have the kernel.
+    pub(crate) fn check_new_fallback(&self, kernel: &str, source: &Source, will_be_on_card: bool) -> Result<()> {
+        let contents = lock(&self.0);
+        let is_in_service = contents.built.contains_key(kernel)
+            || contents.images().iter().any(|image| image.xclbin().kernel(kernel).is_some());
+        let is_unchanged = contents.fallbacks.get(kernel) == Some(source);
+        if (will_be_on_card && contents.allows(DeviceKind::Card)) || (is_unchanged && !is_in_service) {
+            return Ok(());
+        }
+        let only = contents.only;
+        // Lookups go on while the compiler runs.
+        drop(contents);
+        for device in fallback_devices(only)? {
+            Unit::from_source(&device, kernel, source, &Superseded::default())?;
+        }
+        Ok(())
+    }
+
     /// Gives OpenCL C to build for the GPUs, or else the CPU, if no card has `kernel`.
     pub fn add_fallback(&mut self, kernel: &str, source: Source) {
         let mut contents = lock(&self.0);
@@ -129,13 +150,15 @@ impl Contents {
         if images.iter().all(|image| image.xclbin().kernel(name).is_none()) {
             return self.build(name, &images);
         }
-        let range = self.fallbacks.get(name).and_then(|source| source.range.clone());
+        let fallback = self.fallbacks.get(name);
+        let range = fallback.and_then(|source| source.range.clone());
+        let indexing = Arc::new(fallback.map(|source| Indexing::of(&source.text, name)).unwrap_or_default());
         let (mut units, mut known) = (Vec::new(), Vec::new());
         for (image, kernel) in images.iter().filter_map(|image| Some((image, image.xclbin().kernel(name)?))) {
             for unit in &kernel.compute_units {
                 known.push(unit.name.as_str());
                 if chosen.is_empty() || chosen.contains(&unit.name.as_str()) {
-                    units.push(Unit::on_card(image, kernel, unit, range.clone(), &self.superseded)?);
+                    units.push(Unit::on_card(image, kernel, unit, range.clone(), &indexing, &self.superseded)?);
                 }
             }
         }
@@ -177,17 +200,14 @@ impl Contents {
         if let Some(kernel) = self.built.get(name) {
             return Ok(kernel.clone());
         }
-        let mut devices = Device::all()?;
-        devices.retain(|device| device.kind() != DeviceKind::Card && self.allows(device.kind()));
+        let devices = fallback_devices(self.only)?;
         let Some(best) = devices.first().cloned() else {
             let wanted = self.only.map_or_else(|| "gpu or cpu".to_owned(), |kind| kind.to_string());
             bail!(Environment, "there is no OpenCL {wanted} device to build `{name}` for; {HOW_TO_INSTALL}");
         };
-        let units = devices
-            .iter()
-            .filter(|device| device.kind() == best.kind())
-            .map(|device| Unit::from_source(device, name, source, &self.superseded));
+        let units = devices.iter().map(|device| Unit::from_source(device, name, source, &self.superseded));
         let kernel = Kernel::new(name, units.collect::<Result<_>>()?)?;
+        // Someone who believes that they are measuring a card must hear that they are not.
         if self.only.is_none() {
             announce(&format!("no card has the kernel `{name}`; falling back to {} on {best:?}", source.name));
         }
@@ -204,14 +224,13 @@ impl std::fmt::Debug for Devices {
     }
 }
 
-/// Someone who believes that they are measuring a card must hear that they are not.
-fn announce(message: &str) {
-    let message = text::printable(message);
-    if log::log_enabled!(log::Level::Warn) {
-        log::warn!("{message}");
-    } else {
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("xclhost: {message}\n").as_bytes());
-    }
+/// The devices that a fallback is built for: every GPU, or failing that every CPU device.
+fn fallback_devices(only: Option<DeviceKind>) -> Result<Vec<Device>> {
+    let mut devices = Device::all()?;
+    devices.retain(|device| device.kind() != DeviceKind::Card && only.is_none_or(|only| only == device.kind()));
+    let best = devices.first().map(Device::kind);
+    devices.retain(|device| Some(device.kind()) == best);
+    Ok(devices)
 }
 
 /// Splits `kernel:{unit1,unit2}`.

@@ -44,8 +44,19 @@ impl<T: Pod> InFlight<T> {
     /// Waits for all the work that uses the buffer, downloads it if a kernel has written it since
     /// the last download, and gives it back. It is an error if a launch that wrote it failed.
     pub fn wait(self) -> Result<Buffer<T>> {
-        self.0.storage.fetch()?;
-        Ok(self.0)
+        let (buffer, outcome) = self.finish();
+        outcome.map(|()| buffer)
+    }
+
+    /// As [`Self::wait`], but gives the buffer back after an error too. It can then be filled and
+    /// used again, unless its work timed out.
+    pub fn finish(self) -> (Buffer<T>, Result<()>) {
+        let outcome = self.0.storage.fetch();
+        if outcome.is_err() {
+            // The caller has now been told, so the buffer need not refuse the next launch.
+            let _ = self.0.storage.state().settle();
+        }
+        (self.0, outcome)
     }
 }
 

@@ -86,7 +86,7 @@ impl Kernel {
         };
         let user = unit.usage.join();
         drop(turn);
-        Slot::new(unit, user, is_timed)
+        Slot::new(unit, user, self.count.clone(), is_timed)
     }
 }
 

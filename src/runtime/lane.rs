@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::Duration;
 
 use super::binding::Binding;
@@ -29,6 +29,8 @@ pub(super) struct Lane {
     pub timeout: Mutex<Option<Duration>>,
     /// Set when work timed out. Whatever is queued behind it may never run.
     pub stuck: AtomicBool,
+    /// Set when the driver would not say whether work had ended, which leaves the lane stuck too.
+    pub lost: OnceLock<Error>,
     /// Whether its events carry timestamps.
     pub is_timed: bool,
     /// Tells it from others in a trace.
@@ -70,6 +72,7 @@ impl Lane {
             pending: Mutex::default(),
             timeout: Mutex::default(),
             stuck: AtomicBool::new(false),
+            lost: OnceLock::new(),
             is_timed,
             number: COUNT.fetch_add(1, Ordering::Relaxed),
             unit: unit.clone(),
@@ -118,6 +121,13 @@ impl Lane {
         self.set_arguments(binding, values).map_err(about)?;
         let grid = unit.grid(values, range).map_err(about)?;
         let kernel = binding.kernel(unit).map_err(about)?;
+        if unit.device.emulation().is_some() {
+            for (position, value) in values.iter().enumerate() {
+                if let Value::Buffer(storage, Access::Read, part) = *value {
+                    storage.note_reader(unit, position, part);
+                }
+            }
+        }
 
         // Threads may share inputs, so every launch locks its buffers in the same order, each once.
         let mut buffers: Few<_> = values.iter().filter_map(Value::buffer).collect();
@@ -181,6 +191,9 @@ impl Lane {
         middle: Middle<'_>,
         spare: &mut Spare,
     ) -> Result<Arc<Submission>> {
+        if let Some(cause) = self.lost.get() {
+            return Err(cause.clone().about("earlier work in this slot may still be running, so it takes no more"));
+        }
         if self.stuck.load(Ordering::Relaxed) {
             bail!(
                 Timeout,
@@ -249,7 +262,12 @@ impl Lane {
                     .start_unobserved(&uploads, kernel, grid)
                     .and_then(|()| queue.download(&downloads, after, |event| submission.add(Phase::Download, event)))
             };
-            return started.inspect_err(|_| queue.finish()).and_then(|()| queue.submit());
+            if started.is_err()
+                && let Err(cause) = queue.finish()
+            {
+                submission.lose(cause.about(&self.unit));
+            }
+            return started.and_then(|()| queue.submit());
         }
         // SAFETY: see above.
         unsafe { queue.upload(&uploads, after, |event| submission.add(Phase::Upload, event)) }?;
@@ -300,8 +318,9 @@ impl Tenant for Lane {
                 None => return running(),
             }
         }
+        let how = if self.lost.get().is_some() { "was lost by the driver" } else { "timed out" };
         Some(Obstacle::Lasting(format!(
-            "work in {} timed out and may still be running, which only ending this program stops",
+            "work in {} {how} and may still be running, which only ending this program stops",
             self.unit.short_name()
         )))
     }

@@ -8,15 +8,18 @@ mod arguments;
 mod binding;
 mod buffer;
 mod coherence;
+mod counts;
 mod devices;
 mod elementwise;
 mod guard;
 mod in_flight;
+mod indexing;
 mod kernel;
 mod lane;
 mod launch;
 #[cfg(feature = "cli")]
 mod loose;
+mod lost_writes;
 mod number;
 mod parameter;
 mod pass;
@@ -35,6 +38,7 @@ mod trace;
 mod type_probe;
 mod unit;
 mod value;
+mod warning;
 
 pub use self::arguments::{Argument, Arguments, ByValue, QueuedArgument, QueuedArguments};
 pub use self::buffer::Buffer;

@@ -6,28 +6,38 @@ use std::time::Duration;
 use bytemuck::Pod;
 
 use super::lane::{Lane, Spare};
+use super::submission::Submission;
 use super::unit::Unit;
-use super::value::{Access, Value};
-use super::{Arguments, Buffer, InFlight, Launch, NdRange, QueuedArguments, Timings};
+use super::value::Value;
+use super::{Arguments, Buffer, InFlight, Launch, NdRange, QueuedArguments, Timings, launch};
 use crate::device::{Device, User};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::support::lock;
 
 /// A kernel object and an in-order queue of its own, on one compute unit. Use one for each thread.
 ///
 /// Arguments are checked against the kernel's signature: their number, kinds, types, devices and
-/// banks. **The kernel's own code is trusted.** Nothing stops one that is told a wrong size from
-/// writing outside its buffers, and on a CPU device that is this process's memory.
+/// banks. A count is checked against the buffers if the kernel is declared elementwise, or if its
+/// OpenCL C plainly indexes them by its id. Beyond that, **the kernel's own code is trusted.** Nothing
+/// stops it from writing outside its buffers, and on a CPU device that is this process's memory.
 pub struct Slot {
     pub(super) lane: Arc<Lane>,
     range: Option<NdRange>,
+    /// If the kernel is elementwise, the argument that counts its elements.
+    count: Option<String>,
     spare: Spare,
     _user: User,
 }
 
 impl Slot {
-    pub(super) fn new(unit: &Arc<Unit>, user: User, is_timed: bool) -> Result<Self> {
-        Ok(Self { lane: Lane::new(unit, is_timed).map_err(|e| e.about(unit))?, range: None, spare: None, _user: user })
+    pub(super) fn new(unit: &Arc<Unit>, user: User, count: Option<String>, is_timed: bool) -> Result<Self> {
+        Ok(Self {
+            lane: Lane::new(unit, is_timed).map_err(|e| e.about(unit))?,
+            range: None,
+            count,
+            spare: None,
+            _user: user,
+        })
     }
 
     /// The device that the slot is on.
@@ -78,20 +88,31 @@ impl Slot {
     /// Uploads what the host has changed, runs the kernel, downloads what it wrote, and waits.
     /// [`Argument`](crate::Argument) says what can be passed.
     pub fn run(&mut self, arguments: impl Arguments) -> Result<Timings> {
-        self.run_values(&arguments.values())
+        let values = arguments.values();
+        self.check_count(&values)?;
+        self.run_values(&values)
+    }
+
+    fn check_count(&self, values: &[Value<'_>]) -> Result<()> {
+        let unit = &self.lane.unit;
+        match &self.count {
+            // Any other number of arguments is refused with a better message.
+            Some(count) if values.len() == unit.parameters.len() => {
+                unit.check_elementwise(values, count).map_err(|e| e.about(unit))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn submit(&self, values: &[Value<'_>]) -> Result<Arc<Submission>> {
+        self.check_count(values)?;
+        self.lane.launch(values, self.range.as_ref(), &mut None)
     }
 
     pub(super) fn run_values(&mut self, values: &[Value<'_>]) -> Result<Timings> {
         let submission = self.lane.launch(values, self.range.as_ref(), &mut self.spare);
         let outcome = submission.and_then(|submission| submission.wait());
-        if outcome.is_err() {
-            // The caller has now been told, so the buffers need not refuse the next launch.
-            for value in values {
-                if let Value::Buffer(storage, Access::WriteAndDownload, _) = value {
-                    let _ = storage.state().settle();
-                }
-            }
-        }
+        launch::conclude(values, &outcome);
         outcome
     }
 
@@ -129,8 +150,19 @@ impl Slot {
     /// # Ok(()) }
     /// ```
     pub fn start<A: Arguments + 'static>(&mut self, arguments: A) -> Result<Launch<A>> {
-        let submission = self.lane.launch(&arguments.values(), self.range.as_ref(), &mut None)?;
-        Ok(Launch { arguments, submission })
+        self.try_start(arguments).map_err(|(_, cause)| cause)
+    }
+
+    /// As [`Self::start`], but gives back the arguments if the launch is refused.
+    pub fn try_start<A: Arguments + 'static>(&mut self, arguments: A) -> Result<Launch<A>, (A, Error)> {
+        let submission = self.submit(&arguments.values());
+        match submission {
+            Ok(submission) => Ok(Launch::new(arguments, submission)),
+            Err(cause) => {
+                launch::conclude(&arguments.values(), &Err(cause.clone()));
+                Err((arguments, cause))
+            }
+        }
     }
 
     /// Queues a launch on [`InFlight`] buffers and returns at once, so that many can follow one
@@ -139,13 +171,13 @@ impl Slot {
     ///
     /// The result can be dropped: [`InFlight::wait`] reports a failure too.
     pub fn enqueue(&mut self, arguments: impl QueuedArguments) -> Result<Launch<()>> {
-        Ok(Launch { arguments: (), submission: self.lane.launch(&arguments.values(), self.range.as_ref(), &mut None)? })
+        Ok(Launch::new((), self.submit(&arguments.values())?))
     }
 
     /// Queues a copy of the buffer to its host memory, after the work queued so far, and returns
     /// at once. On a GPU, later launches go on while it runs, which triples the buffer's room there.
     pub fn download<T: Pod>(&mut self, buffer: &mut InFlight<T>) -> Result<Launch<()>> {
-        Ok(Launch { arguments: (), submission: self.lane.download(&buffer.0.storage)? })
+        Ok(Launch::new((), self.lane.download(&buffer.0.storage)?))
     }
 }
 

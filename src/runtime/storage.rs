@@ -28,6 +28,7 @@ pub struct Storage {
     pub(super) passes: AtomicUsize,
     size: usize,
     element: Element,
+    element_size: usize,
     /// The slot that made the buffer, and the position of the parameter that it was made for.
     lane: Arc<Lane>,
     position: usize,
@@ -44,7 +45,8 @@ impl Storage {
         lane: &Arc<Lane>,
         name: &str,
         element: Element,
-        size: Option<usize>,
+        element_size: usize,
+        len: usize,
         is_output: bool,
     ) -> Result<Arc<Self>> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
@@ -52,7 +54,7 @@ impl Storage {
         let position = Parameter::find(&unit.parameters, name)?;
         let parameter = &unit.parameters[position];
         parameter.check_element(element)?;
-        let size = size.filter(|&size| isize::try_from(size).is_ok());
+        let size = len.checked_mul(element_size).filter(|&size| isize::try_from(size).is_ok());
         let size = size.ok_or_else(|| error!(Input, "`{name}`: that many elements do not fit in memory"))?;
         if let Some(limit) = unit.device.found().largest_buffer.filter(|&limit| size as u64 > limit) {
             let (size, limit) = (text::bytes(size as u64), text::bytes(limit));
@@ -68,6 +70,7 @@ impl Storage {
             passes: AtomicUsize::new(0),
             size,
             element,
+            element_size,
             lane: lane.clone(),
             position,
             is_output,
@@ -82,6 +85,15 @@ impl Storage {
 
     pub(super) fn unit(&self) -> &Unit {
         &self.lane.unit
+    }
+
+    /// In bytes.
+    pub(super) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(super) fn element_size(&self) -> usize {
+        self.element_size
     }
 
     fn parameter(&self) -> &Parameter {
@@ -154,6 +166,7 @@ impl Storage {
     fn settled(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = self.state();
         state.settle()?;
+        self.look_for_lost_writes(&mut state);
         state.spoilt.clone().map_or(Ok(state), Err)
     }
 
@@ -188,6 +201,7 @@ impl Storage {
         if self.unit().check_open().is_err() || state.memory.is_none() {
             return Err(self.stale());
         }
+        self.look_for_lost_writes(&mut state);
         state.overwrite();
         // Any that are still counted were forgotten.
         self.passes.store(0, Ordering::Relaxed);
@@ -219,7 +233,13 @@ impl Tenant for Storage {
             return running();
         }
         if let (Some(memory), true, None) = (&state.memory, state.is_unread, &state.rescued) {
-            let mut copy = Vec::<u8>::with_capacity(PAGE + self.size);
+            let mut copy = Vec::<u8>::new();
+            if copy.try_reserve_exact(PAGE + self.size).is_err() {
+                let (name, size) = (&self.parameter().name, text::bytes(self.size as u64));
+                return Some(Obstacle::Lasting(format!(
+                    "the host has no memory to keep the unread results in `{name}` ({size}); read them first"
+                )));
+            }
             copy.resize(copy.as_ptr().align_offset(PAGE), 0);
             // SAFETY: all recorded work has ended, and the image is closed to more.
             copy.extend_from_slice(&unsafe { memory.host() }[..self.size]);

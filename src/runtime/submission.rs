@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::lane::Lane;
 use super::trace;
+use super::warning::warn_once;
 use super::{Few, Timings};
 use crate::error::{Doing, Error, Result, bail, error};
 use crate::fault::{self, Fault};
@@ -18,6 +19,17 @@ pub(super) enum Phase {
     Upload,
     Compute,
     Download,
+}
+
+impl Phase {
+    /// Completes the sentence "cannot ...".
+    fn action(self) -> &'static str {
+        match self {
+            Self::Upload => UPLOAD,
+            Self::Compute => "run the kernel",
+            Self::Download => DOWNLOAD,
+        }
+    }
 }
 
 type Events = Few<(Phase, Event)>;
@@ -38,6 +50,8 @@ pub(super) struct Submission {
     traced: Option<Instant>,
     /// Set if the driver took only some of the commands.
     pub refusal: Option<Error>,
+    /// Set if the driver would not say whether the commands had ended.
+    lost: OnceLock<Error>,
     outcome: OnceLock<Outcome>,
 }
 
@@ -63,6 +77,7 @@ impl Submission {
             fault_mark,
             traced: (lane.is_timed && trace::is_on()).then(Instant::now),
             refusal: None,
+            lost: OnceLock::new(),
             outcome: OnceLock::new(),
         })
     }
@@ -88,7 +103,27 @@ impl Submission {
     /// Whether [`Self::outcome`] would return at once.
     pub fn is_over(&self) -> bool {
         self.outcome.get().is_some()
-            || self.events().last().is_none_or(|(_, event)| event.poll() != Progress::Unfinished)
+            || self.lost.get().is_some()
+            || self
+                .events()
+                .last()
+                .is_none_or(|(phase, event)| self.noted(*phase, event.poll()) != Progress::Unfinished)
+    }
+
+    /// Notes that nobody can tell whether the commands have ended.
+    pub fn lose(&self, cause: Error) {
+        self.lane.lost.get_or_init(|| cause.clone());
+        self.lost.get_or_init(|| cause);
+    }
+
+    /// Passes `progress` on, having noted it if it is unknown.
+    fn noted(&self, phase: Phase, progress: Progress) -> Progress {
+        if let Progress::Unknown(_) = progress
+            && let Err(cause) = progress.into_result(phase.action())
+        {
+            self.lose(cause.about(&self.lane.unit));
+        }
+        progress
     }
 
     /// Waits, the first time, for as long as the slot's timeout allows.
@@ -116,6 +151,9 @@ impl Submission {
 
     fn conclude(&self, events: &Events) -> Outcome {
         let (lane, unit) = (&self.lane, &self.lane.unit);
+        if let Some(cause) = self.lost.get() {
+            return Outcome::Abandoned(self.refusal.as_ref().unwrap_or(cause).clone());
+        }
         // Work behind a launch that has timed out gets no time of its own.
         let timeout = *lock(&lane.timeout);
         let allowed = if lane.stuck.load(Ordering::Relaxed) { Some(Duration::ZERO) } else { timeout };
@@ -128,19 +166,16 @@ impl Submission {
         let mut result = Ok(());
         // Only XRT goes on after a failed command, and asking costs NVIDIA 1.5 µs an event.
         for (phase, event) in events.iter().filter(|_| is_card || last != Some(Progress::Complete)) {
-            let action = match phase {
-                Phase::Upload => UPLOAD,
-                Phase::Compute => "run the kernel",
-                Phase::Download => DOWNLOAD,
-            };
+            let action = phase.action();
             let progress = if event.poll() == Progress::Complete { Progress::Complete } else { event.wait(deadline) };
-            if progress == Progress::Unfinished {
+            if !self.noted(*phase, progress).has_ended() {
                 let late = |limit| {
                     let advice = "look for an endless loop or a wrong size, or allow more time";
                     error!(Timeout, "{unit} did not finish within {limit:?}; {advice}{}", self.whereabouts())
                 };
                 let lost = || error!(Device, "{unit}: cannot {action}: the driver does not say how it ended");
-                return Outcome::Abandoned(self.with_refusal(result).err().or(timeout.map(late)).unwrap_or_else(lost));
+                let cause = self.with_refusal(result).err().or(self.lost.get().cloned()).or_else(|| timeout.map(late));
+                return Outcome::Abandoned(cause.unwrap_or_else(lost));
             }
             result = result.and_then(|()| progress.into_result(action).map_err(|e| e.about(unit)));
         }
@@ -190,11 +225,18 @@ impl Submission {
 
     /// `ran` is when the kernel really ran, if that is known better than its event knows it.
     fn timings(&self, events: &Events, ran: Option<Range<u64>>) -> Timings {
-        let span = |(phase, event): &(Phase, Event)| {
-            (*phase, ran.clone().filter(|_| *phase == Phase::Compute).unwrap_or_else(|| event.span()))
+        let span = |(phase, event): &(Phase, Event)| match (phase, &ran) {
+            (Phase::Compute, Some(ran)) => Some((*phase, ran.clone())),
+            _ => Some((*phase, event.span()?)),
         };
-        let spans: Few<_> = events.iter().map(span).collect();
-        let queued = events.first().map_or(0, |(_, first)| first.queued());
+        let spans: Option<Few<_>> = events.iter().map(span).collect();
+        let Some((spans, queued)) = spans.zip(events.first().map_or(Some(0), |(_, first)| first.queued())) else {
+            warn_once(format!(
+                "the driver of {} gave no times for some work, so its timings are 0",
+                self.lane.unit.device
+            ));
+            return Timings::default();
+        };
         if let Some(at) = self.traced.filter(|_| !spans.is_empty()) {
             trace::record(&self.lane, self.is_aside, at, queued, &spans);
         }

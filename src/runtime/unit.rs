@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use super::indexing::Indexing;
 use super::parameter::Parameter;
 use super::value::Value;
+use super::warning::warn_once;
 use super::{NdRange, Source, source_build};
 use crate::device::{Device, Image, Usage, banks};
 use crate::error::{Error, Result, bail, error};
@@ -26,6 +28,12 @@ pub(super) struct Unit {
     takes_range: bool,
     range: Option<NdRange>,
     required_work_group: Option<[usize; 3]>,
+    /// What its OpenCL C, or its fallback's, shows of how it uses its id.
+    pub indexing: Arc<Indexing>,
+    /// Whether a launch with no range has yet to be warned of.
+    needs_range: AtomicBool,
+    /// On a card, for each parameter, how often its buffer could have been checked for lost writes.
+    pub input_uses: Vec<AtomicU64>,
     pub usage: Arc<Usage>,
     superseded: Superseded,
     /// A source build.
@@ -40,6 +48,7 @@ impl Unit {
         kernel: &xclbin::Kernel,
         unit: &xclbin::ComputeUnit,
         range: Option<NdRange>,
+        indexing: &Arc<Indexing>,
         superseded: &Superseded,
     ) -> Result<Self> {
         if unit.control == "ap_ctrl_none" {
@@ -62,6 +71,9 @@ impl Unit {
             takes_range,
             range,
             required_work_group: kernel.work_group.filter(|_| takes_range),
+            indexing: indexing.clone(),
+            needs_range: AtomicBool::new(false),
+            input_uses: kernel.args.iter().map(|_| AtomicU64::new(0)).collect(),
             usage: image.usage(&unit.name),
             superseded: superseded.clone(),
             program: None,
@@ -74,6 +86,9 @@ impl Unit {
         let (program, signature) = source_build::build(device, source, kernel)?;
         let declared = signature.arguments.into_iter().enumerate();
         let parameters = declared.map(|(index, found)| Parameter::of_source(index, found));
+        let indexing = Indexing::of(&source.text, kernel);
+        // A required work-group size is a range of one group.
+        let needs_range = indexing.uses_global_id || (indexing.uses_local_id && signature.work_group.is_none());
         Self {
             device: device.clone(),
             kernel: kernel.to_owned(),
@@ -82,6 +97,9 @@ impl Unit {
             takes_range: true,
             range: source.range.clone(),
             required_work_group: signature.work_group,
+            indexing: Arc::new(indexing),
+            needs_range: AtomicBool::new(needs_range),
+            input_uses: Vec::new(),
             usage: Arc::default(),
             superseded: superseded.clone(),
             program: Some(program),
@@ -136,7 +154,7 @@ impl Unit {
     /// What to ask for, to have a buffer of `size` bytes for the parameter.
     pub fn request(&self, parameter: &Parameter, size: usize) -> Request {
         let is_in_host_bank = self.image.as_ref().is_some_and(|image| image.banks.is_host(&parameter.reach));
-        Request { index: parameter.index, size, is_in_host_bank }
+        Request { index: parameter.index, size, is_in_host_bank, is_emulated: self.device.emulation().is_some() }
     }
 
     /// The parameters, as C would declare them.
@@ -156,22 +174,36 @@ impl Unit {
     }
 
     /// The work-items of a launch, where `None` is a task. `range` takes the place of the unit's own.
+    /// It is an error if they would certainly run past the end of a buffer.
     pub fn grid(&self, values: &[Value<'_>], range: Option<&NdRange>) -> Result<Option<Grid>> {
-        let Some(range) = range.or(self.range.as_ref()).filter(|_| self.takes_range) else {
-            return Ok(self.required_work_group.map(|group| Grid { dimensions: 3, global: group, local: Some(group) }));
-        };
         let count = |name: &str| {
             let position = Parameter::find(&self.parameters, name).map_err(|e| e.about("`global`"))?;
-            let count = match values[position] {
-                Value::Scalar(scalar) => scalar.integer().and_then(|count| count.try_into().ok()),
-                Value::Bytes(bytes, _) => self.parameters[position].number.and_then(|number| number.count(bytes)),
-                Value::Buffer(..) => None,
-            };
-            count.ok_or_else(|| {
+            self.count_at(values, position).ok_or_else(|| {
                 error!(Input, "`global` comes from `{name}`, which must be an integer that is not negative")
             })
         };
-        range.resolve(self.required_work_group, count).map(Some)
+        let range = range.or(self.range.as_ref());
+        let grid = match range {
+            Some(range) if self.takes_range => Some(range.resolve(self.required_work_group, count)?),
+            _ => {
+                self.warn_if_range_is_needed();
+                self.required_work_group.map(|group| Grid { dimensions: 3, global: group, local: Some(group) })
+            }
+        };
+        self.check_subscripts(values, grid.as_ref(), range)?;
+        Ok(grid)
+    }
+
+    fn warn_if_range_is_needed(&self) {
+        if self.needs_range.load(Ordering::Relaxed) {
+            self.needs_range.store(false, Ordering::Relaxed);
+            let runs = if self.required_work_group.is_some() { "work-group" } else { "work-item" };
+            warn_once(format!(
+                "the kernel `{}` uses its work-item's id but was given no range, so only one {runs} runs; \
+                 give it `global` in the manifest, --global in `xclhost run`, or an `NdRange`",
+                self.kernel
+            ));
+        }
     }
 
     /// `kernel:{unit}`, as XRT takes it.

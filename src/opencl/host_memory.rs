@@ -1,0 +1,80 @@
+//! Whether the host has room for a buffer.
+//!
+//! Linux grants more memory than it has, and then kills the process that uses it, with no message.
+//! So a large buffer is compared with the limits first.
+
+use std::fs::read_to_string;
+use std::path::Path;
+
+use memmap2::MmapMut;
+
+use crate::error::{Result, bail};
+
+/// Smaller requests are not worth the reading of several files.
+const SMALLEST_CHECKED: usize = 16 << 20;
+const CONTROL_GROUPS: &str = "/sys/fs/cgroup";
+const REMEDY: &str = "free other buffers, work in smaller pieces, or allow the program more memory";
+
+/// An error if `size` more bytes certainly do not fit. Caches count as free.
+pub(super) fn check_room(size: usize) -> Result<()> {
+    if size < SMALLEST_CHECKED {
+        return Ok(());
+    }
+    let needed = size.div_ceil(1 << 20);
+    let machine = read_to_string("/proc/meminfo").unwrap_or_default();
+    let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
+    if let Some((free, holder)) = least_room(&machine, &groups, Path::new(CONTROL_GROUPS))
+        && free < size as u64
+    {
+        bail!(Device, "out of host memory: it takes {needed} MiB, and {holder} has {} MiB left; {REMEDY}", free >> 20);
+    }
+    if MmapMut::map_anon(size).is_err() {
+        bail!(
+            Device,
+            "out of host memory: it takes {needed} MiB, which this process may not have (see `ulimit -a`); {REMEDY}"
+        );
+    }
+    Ok(())
+}
+
+/// The bytes that are left under the tightest limit, and whose limit that is. `machine` and `groups`
+/// are the texts of `/proc/meminfo` and `/proc/self/cgroup`.
+fn least_room(machine: &str, groups: &str, mount: &Path) -> Option<(u64, &'static str)> {
+    let of_machine = |name| Some(field(machine, name)? * 1024);
+    let swap = of_machine("SwapFree:")?;
+    let free = of_machine("MemTotal:")?.saturating_sub(of_machine("AnonPages:")? + of_machine("Shmem:")?);
+    let own_group = groups.lines().find_map(|line| line.strip_prefix("0::/"));
+    let in_groups = own_group.into_iter().flat_map(|group| Path::new(group).ancestors()).filter_map(|group| {
+        let read = |name| read_to_string(mount.join(group).join(name)).ok();
+        let (limit, usage) = (read("memory.max")?.trim().parse::<u64>().ok()?, read("memory.stat")?);
+        let free = limit.saturating_sub(field(&usage, "anon")? + field(&usage, "shmem")?);
+        Some((free, "this job's or container's limit"))
+    });
+    in_groups.chain([(free, "this machine")]).min().map(|(free, holder)| (free + swap, holder))
+}
+
+/// The number that follows `name` on a line.
+fn field(text: &str, name: &str) -> Option<u64> {
+    text.lines().find_map(|line| {
+        let mut words = line.split_whitespace();
+        if words.next() == Some(name) { words.next()?.parse().ok() } else { None }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_limit_counts_and_caches_are_free() {
+        let machine = "MemTotal: 1000 kB\nCached: 600 kB\nSwapFree: 1 kB\nAnonPages: 200 kB\nShmem: 100 kB\n";
+        let mount = tempfile::tempdir().unwrap();
+        assert_eq!(least_room(machine, "0::/job/step\n", mount.path()), Some((701 * 1024, "this machine")));
+        std::fs::create_dir_all(mount.path().join("job/step")).unwrap();
+        for (group, limit) in [("job", "5000\n"), ("job/step", "max\n")] {
+            std::fs::write(mount.path().join(group).join("memory.max"), limit).unwrap();
+            std::fs::write(mount.path().join(group).join("memory.stat"), "anon 900\nfile 3000\nshmem 100\n").unwrap();
+        }
+        assert_eq!(least_room(machine, "0::/job/step\n", mount.path()).unwrap().0, 4000 + 1024);
+    }
+}

@@ -1,0 +1,118 @@
+//! What a kernel's OpenCL C shows of how it uses its work-item's id.
+
+mod subscripts;
+mod tokens;
+
+use std::collections::HashSet;
+
+use self::tokens::Definitions;
+
+#[derive(Debug, Default)]
+pub(super) struct Indexing {
+    /// Whether it asks for its place in the range, and does not loop over the whole range itself.
+    pub uses_global_id: bool,
+    /// Whether it asks for its place in its work-group.
+    pub uses_local_id: bool,
+    pub subscripts: Vec<Subscript>,
+}
+
+/// The kernel certainly uses `buffer[step * id + offset]` for every `get_global_id(0)` below `bound`.
+#[derive(Debug)]
+pub(super) struct Subscript {
+    pub buffer: String,
+    /// Known for OpenCL C's own types.
+    pub element_size: Option<usize>,
+    pub step: usize,
+    pub offset: usize,
+    /// The parameter that the kernel checks its id against, if it checks it.
+    pub bound: Option<String>,
+}
+
+impl Indexing {
+    /// Finds nothing if `text` itself does not define the kernel.
+    pub fn of(text: &str, kernel: &str) -> Self {
+        let tokens = tokens::split(text);
+        let definitions = Definitions::new(&tokens);
+        let (mut reached, mut unread, mut loops_over_range) = (HashSet::from([kernel]), vec![kernel], false);
+        while let Some(name) = unread.pop() {
+            let bodies = definitions.functions.get(name).into_iter().flatten().map(|function| function.body);
+            for body in bodies.chain(definitions.macros.get(name).map(Vec::as_slice)) {
+                loops_over_range |= body.windows(2).any(|pair| pair == ["+=", "get_global_size"]);
+                unread.extend(body.iter().copied().filter(|token| reached.insert(token)));
+            }
+        }
+        let uses = |names: &[&str]| !loops_over_range && names.iter().any(|name| reached.contains(name));
+        Self {
+            uses_global_id: uses(&["get_global_id", "get_global_linear_id", "get_group_id"]),
+            uses_local_id: uses(&["get_local_id", "get_local_linear_id"]),
+            subscripts: match definitions.functions.get(kernel).map(Vec::as_slice) {
+                Some([only]) => subscripts::find(only, &definitions),
+                _ => Vec::new(),
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(body: &str) -> Indexing {
+        let head = "#define SKIP if (i >= n) return;\nuint id() { return get_group_id(0); }\n\
+            kernel void other(global int *y) { y[get_global_id(0)] = 1; }\n\
+            kernel __attribute__((reqd_work_group_size(1, 1, 1))) void k(global const float4 *x, global real *y, uint n)";
+        Indexing::of(&format!("{head} {{ {body} }}"), "k")
+    }
+
+    #[test]
+    fn only_subscripts_that_are_certainly_reached_are_found() {
+        for (body, expected) in [
+            ("y[i] = x[2 * i + 1].x;", "y 1 0, x 2 1"),
+            ("if (i < n) { y[i] = x[i % 4].x; }", "y 1 0 n"),
+            ("if (i >= n) return; /* y[i] */ float a = x[i].x; if (a > 0) y[i] = a;", "x 1 0 n"),
+            ("if (n > get_global_id(0)) y[(uint)get_global_id(0)] = 1; else x[i];", "y 1 0 n"),
+            ("y[i] = i < 4 ? x[i].x : 0;", "y 1 0"),
+            ("for (int j = 0; j < n; j++) y[i] += 1; y[0] = x[i].x;", "x 1 0"),
+            ("if (i < n && i < 4) y[i] = 1;", ""),
+            ("if (i > 3) return; y[i] = 1;", ""),
+            ("if (i < n) { if (i > 3) return; } y[i] = 1;", ""),
+            ("i /= 2; y[i] = 1;", ""),
+            ("n /= 2; if (i < n) y[i] = 1;", ""),
+            ("y -= 4; y[i] = 1;", ""),
+            ("{ float y[4]; y[i] = 1; }", ""),
+            ("SKIP y[i] = 1;", ""),
+            ("CHECK(i); y[i] = 1;", ""),
+            ("y[0] = LOAD(x[i]); global real *end = &y[i];", ""),
+            ("\n#if 0\ny[i] = 1;\n#endif\n", ""),
+            ("\n#pragma unroll\nfor (int j = 0; j < n; j++) y[i] = 1;", ""),
+            ("do { if (i > 3) break; y[i] = 1; } while (0);", ""),
+        ] {
+            let found = of(&format!("const size_t i = get_global_id(0); {body}")).subscripts;
+            let describe = |found: &Subscript| {
+                let Subscript { buffer, step, offset, bound, element_size } = found;
+                assert_eq!(*element_size, (buffer == "x").then_some(16));
+                format!("{buffer} {step} {offset} {}", bound.as_deref().unwrap_or_default()).trim().to_owned()
+            };
+            assert_eq!(found.iter().map(describe).collect::<Vec<_>>().join(", "), expected, "{body}");
+        }
+    }
+
+    #[test]
+    fn an_id_is_seen_through_calls_but_not_in_comments_or_other_kernels() {
+        assert!(of("y[id()] = 1;").uses_global_id && of("y[get_local_id(0)] = 1;").uses_local_id);
+        assert!(!of("// get_global_id(0)\nprintf(\"\\\" get_global_id\");").uses_global_id);
+        assert!(!of("for (uint i = get_global_id(0); i < n; i += get_global_size(0)) y[i] = 1;").uses_global_id);
+    }
+
+    #[test]
+    fn any_text_is_read_without_a_panic() {
+        let pieces =
+            ["if", "(", ")", "{", "}", "[", "]", ";", "y", "else", "\"", "\\", "é", "/*", "#", "\n", " ", "for"];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let body: String = (0..random.usize(..30)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            assert!(of(&body).subscripts.is_empty());
+        }
+        assert!(of(&"if (n) ".repeat(100_000)).subscripts.is_empty());
+    }
+}
