@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::{Sender, channel};
 use std::sync::{Barrier, Mutex};
 use std::time::Duration;
 
@@ -104,6 +105,35 @@ fn when_a_card_fails_the_others_take_its_jobs() {
     });
 }
 
+#[test]
+fn an_open_channel_holds_up_neither_an_error_nor_a_failed_cards_jobs() {
+    emulated(&["--cards", "2"], |scratch| {
+        let mut pipeline = pipeline(&loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap(), 2);
+        let attempts = AtomicUsize::new(0);
+        let work = |slot: &mut Slot, buffers: &mut Buffers, job: &u32| match (attempts.fetch_add(1, SeqCst), job) {
+            (0, _) => Err(Error::new(ErrorKind::Device, "gone")),
+            (_, 3) => Err(Error::new(ErrorKind::Input, "bad job")),
+            _ => add_100(slot, buffers, job),
+        };
+        let send_next = |send: &Sender<u32>, sum: u32| {
+            send.send(sum - 99).unwrap();
+            Ok(())
+        };
+        // Each job is sent only when the one before it has its result.
+        let (send, jobs) = channel();
+        send.send(0).unwrap();
+        let outcome = pipeline.run(jobs, work, |sum| send_next(&send, sum));
+        assert_refused(outcome, ErrorKind::Input, &["bad job"]);
+        assert!(attempts.load(SeqCst) == 5 && send.send(4).is_err());
+
+        // Any other iterator can be ended by dropping `deliver`.
+        let (send, jobs) = channel();
+        send.send(0).unwrap();
+        let outcome = pipeline.run(jobs.into_iter().take(9), work, move |sum| send_next(&send, sum));
+        assert_refused(outcome, ErrorKind::Input, &["bad job"]);
+    });
+}
+
 /// `y[i] += a * (x[2i] + x[2i + 1])` and `copy[i] = x[2i]`. An `x` of 666 crashes the C++.
 const BODY: &str = "y[i] += a * (x[2 * i] + x[2 * i + 1]); copy[i] = x[2 * i];";
 
@@ -174,6 +204,12 @@ fn check_every_path(devices: Devices) {
         ErrorKind::Input,
         &["`x` has 5 elements, but `n` is 3"],
     );
+    // The count does not fit one launch, and `copy` is twice as long as the kernel uses.
+    assert_refused(
+        check_in(&k, 1, &mut vec![0; 140_000], &mut vec![0; 70_000], &mut vec![0.0; 140_000]),
+        ErrorKind::Input,
+        &["`copy` is longer than `n`"],
+    );
     assert_refused(k.run((1, &x[..], Out(&mut copy), &mut y[..], 3usize)), ErrorKind::Input, &["`y` is `long", "f32"]);
     assert_refused(
         k.chunk(4).run((1, &x[..], &mut y[..], Out(&mut copy), 3usize)),
@@ -191,6 +227,52 @@ fn slices_of_any_length_are_right_on_two_cards() {
 fn slices_of_any_length_are_right_on_two_cpu_devices() {
     needs!(POCL);
     in_child(&[], &[("POCL_DEVICES", "pthread pthread")], |_| check_every_path(from_source())).map(|ran| ran.exits(0));
+}
+
+/// `add` uses one element for each item, whatever the lengths of the slices.
+fn check_long_slices(mut devices: Devices, extra: u32) {
+    devices.declare_elementwise("add", "n");
+    let kernel = devices.kernel("add").unwrap();
+    let add = kernel.elementwise().unwrap().chunk(4096);
+    let check = |a: &mut [u32], b: &[u32], sum: &mut [u32], n: usize, is_out: bool| {
+        a.iter_mut().zip(0..).for_each(|(a, i)| *a = i);
+        sum.fill(7);
+        if is_out { add.run((&*a, b, Out(sum), n)) } else { add.run((&*a, b, &mut *sum, n)) }.unwrap();
+        let expected = (0..sum.len()).map(|i| if i < n { a[i] + b[i] + extra } else { 7 });
+        assert!(sum.iter().copied().eq(expected), "{} {} {} {n}", a.len(), b.len(), sum.len());
+    };
+    let check_lengths = |n: usize, [a, b, sum]: [usize; 3], is_out| {
+        check(&mut vec![0; a * n], &vec![100; b * n], &mut vec![0; sum * n], n, is_out)
+    };
+    for n in [1, 8, 3001] {
+        for lengths in [[1, 1, 1], [2, 2, 2], [1, 1, 3], [2, 1, 1], [1, 2, 1]] {
+            check_lengths(n, lengths, true);
+            check_lengths(n, lengths, false);
+        }
+    }
+    let (mut a, b, mut sum) = operands(&kernel.slot().unwrap(), 6000);
+    check(&mut a.write().unwrap(), &b.read().unwrap(), &mut sum.write().unwrap(), 3000, true);
+    std::thread::scope(|scope| {
+        for lengths in [[2, 2, 2], [2, 1, 1]].repeat(3) {
+            scope.spawn(move || (0..10).for_each(|_| check_lengths(8, lengths, true)));
+        }
+    });
+}
+
+#[test]
+fn slices_longer_than_the_count_keep_their_rest_on_a_card() {
+    emulated(&[], |scratch| check_long_slices(loaded(scratch.image("k.xclbin", "", "")), 0));
+}
+
+#[test]
+fn slices_longer_than_the_count_keep_their_rest_on_a_cpu_device() {
+    needs!(POCL);
+    let ran = in_child(&[], &[], |_| {
+        let mut devices = Devices::new();
+        devices.add_fallback("add", crate::fallback::add());
+        check_long_slices(devices, 9);
+    });
+    ran.map(|ran| ran.exits(0));
 }
 
 #[test]

@@ -75,10 +75,15 @@ impl Coalescer {
         match self.take_part(settings, call, call.capacity(self.chunk)) {
             // Another call's data may have crashed the kernel, so each runs again alone.
             (Err(cause), items) if cause.kind() == ErrorKind::Fault && items > call.items => {
-                self.take_part(settings, call, 0).0
+                self.run_alone(settings, call)
             }
             (outcome, _) => outcome,
         }
+    }
+
+    /// Gives the call a launch of its own.
+    pub fn run_alone(&self, settings: &Settings, call: &Call) -> Result<()> {
+        self.take_part(settings, call, 0).0
     }
 
     /// Shares a launch of up to `capacity` items, and says how many it had.

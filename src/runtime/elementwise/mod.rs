@@ -7,6 +7,7 @@ mod memcpy;
 mod operands;
 mod signal;
 mod station;
+mod strides;
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -15,9 +16,11 @@ use self::chunks::Chunker;
 use self::coalesce::{Coalescer, EXTRA_STATIONS};
 use self::operands::Call;
 pub use self::operands::{Operand, Operands, Out};
+use self::station::Station;
+use self::strides::Strides;
 use super::parameter::Parameter;
 use super::{Kernel, pipeline};
-use crate::error::{Result, bail};
+use crate::error::{ErrorKind, Result, bail};
 use crate::support::lock;
 
 /// Large enough to hide the cost of a launch, and small enough that the first upload and the last
@@ -54,6 +57,7 @@ pub struct Elementwise {
     /// For large calls, which take turns.
     chunker: Mutex<Chunker>,
     coalescer: Coalescer,
+    strides: Strides,
 }
 
 #[derive(Debug)]
@@ -81,7 +85,13 @@ impl Elementwise {
         });
         let chunk_in = |bank: u64| (bank as usize / BANK_SHARE / buffers).max(SMALLEST_CHUNK);
         let chunk = banks.map(chunk_in).fold(settings.chunk, usize::min);
-        Self { chunk, chunker: Mutex::default(), coalescer: Coalescer::new(&settings, chunk), settings }
+        Self {
+            chunk,
+            chunker: Mutex::default(),
+            coalescer: Coalescer::new(&settings, chunk),
+            strides: Strides::default(),
+            settings,
+        }
     }
 
     /// Sets the most bytes of one array that a launch takes. The default is 4 MiB, or less if the
@@ -106,8 +116,11 @@ impl Elementwise {
 
     /// Runs the kernel on the [`Operands`], and returns when the results are in them.
     ///
-    /// Each array's length must be the count, or a multiple of it. After an error, some of the
-    /// results may have been written.
+    /// Each array's length must be the count, or a multiple of it. Where it is a multiple, the kernel
+    /// may use several elements for each item, or only the start of the array, and the rest then stays
+    /// as it was. A few trial launches on copies of the first items tell which.
+    ///
+    /// After an error, some of the results may have been written.
     pub fn run(&self, mut operands: impl Operands) -> Result<()> {
         let settings = &self.settings;
         let unit = &settings.kernel.units()[0];
@@ -119,12 +132,46 @@ impl Elementwise {
         if capacity == 0 {
             bail!(Input, "{}: one element is larger than a chunk; raise `Elementwise::chunk`", settings.kernel.name());
         }
-        if call.items <= capacity {
-            self.coalescer.run(settings, &call)
-        } else {
-            pipeline::check_depth(settings.depth())?;
-            lock(&self.chunker).run(settings, &call, self.chunk)
+        let run_alone = |call: &Call| self.coalescer.run_alone(settings, call);
+        let doubtful = self.strides.doubtful(&call, capacity, run_alone)?;
+        match (call.items <= capacity, doubtful.is_empty()) {
+            (true, true) => self.coalescer.run(settings, &call),
+            (true, false) => run_alone(&call.uploading_all()),
+            (false, true) => self.run_in_chunks(&call),
+            (false, false) => self.run_uncut(&call, &doubtful),
         }
+    }
+
+    fn run_in_chunks(&self, call: &Call) -> Result<()> {
+        pipeline::check_depth(self.settings.depth())?;
+        lock(&self.chunker).run(&self.settings, call, self.chunk)
+    }
+
+    /// Runs a large call in one launch, since the arrays at the `doubtful` positions may be longer than the kernel uses.
+    fn run_uncut(&self, call: &Call, doubtful: &[usize]) -> Result<()> {
+        let largest = call.arrays().map(|(_, array)| call.items * array.stride).max().unwrap_or(0);
+        if call.items <= call.count.largest() {
+            match Station::new(&self.settings, largest) {
+                Ok(mut station) => return station.run_whole(&call.uploading_all()),
+                // The buffers do not fit.
+                Err(cause) if matches!(cause.kind(), ErrorKind::Input | ErrorKind::Device) => log::debug!("{cause}"),
+                Err(cause) => return Err(cause),
+            }
+        }
+        let Some(&position) = doubtful.iter().find(|&&position| !strides::is_uniform_input(call, position)) else {
+            return self.run_in_chunks(call);
+        };
+        let kernel = &self.settings.kernel;
+        let name = |position: usize| &kernel.units()[0].parameters[position].name;
+        bail!(
+            Input,
+            "{}: `{}` is longer than `{}`, which is {}, the kernel was not seen to use all of it, and the call is too large for \
+             one launch; pass only the part that it uses, with one element for each item (`as_chunks` groups elements)",
+            kernel.name(),
+            name(position),
+            name(self.settings.count),
+            call.items
+        )
     }
 }
 

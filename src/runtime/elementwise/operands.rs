@@ -70,6 +70,11 @@ impl Array {
         Self { start: start.cast(), len, element_size, element, stride: 0, is_read: false, is_written: false }
     }
 
+    /// The elements for each of the count's items.
+    pub(super) fn per_item(&self) -> usize {
+        self.stride / self.element_size
+    }
+
     /// Where some of the items are.
     pub(super) fn window(&self, items: &Range<usize>) -> Window {
         assert!(items.end * self.stride <= self.len * self.element_size);
@@ -127,6 +132,28 @@ impl Call {
         operands.filter_map(
             |(position, operand)| if let Raw::Array(array) = operand { Some((position, array)) } else { None },
         )
+    }
+
+    /// The same call with every array uploaded, so that whatever the kernel does not write stays as it was.
+    pub fn uploading_all(&self) -> Self {
+        let mut call = self.clone();
+        for operand in &mut call.operands {
+            if let Raw::Array(array) = operand {
+                array.is_read = true;
+            }
+        }
+        call
+    }
+
+    /// A call of `items`, with `copies` in place of the arrays at the same positions. They must outlive it.
+    pub fn on_copies(&self, items: usize, copies: &mut [Vec<u8>]) -> Self {
+        let mut call = Self { items, ..self.uploading_all() };
+        for (operand, copy) in call.operands.iter_mut().zip(copies) {
+            if let Raw::Array(array) = operand {
+                (array.start, array.len) = (copy.as_mut_ptr(), copy.len() / array.element_size);
+            }
+        }
+        call
     }
 
     /// How many items one launch can take, in buffers of this size.

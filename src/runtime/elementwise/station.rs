@@ -51,6 +51,9 @@ impl Station {
 
     /// Where the results are. It must be dropped before the station is used again.
     pub fn outputs(&self, call: &Call) -> Result<Staging> {
+        for buffer in self.buffers.iter().flatten().filter(|buffer| buffer.device().emulation().is_some()) {
+            buffer.storage.look_for_lost_writes(&mut buffer.storage.state());
+        }
         self.staging(call, |array| array.is_written, |buffer| Ok(buffer.storage.read()?.keep(&buffer.storage)))
     }
 
@@ -92,6 +95,17 @@ impl Station {
             }
         });
         self.slot.lane.launch(&values.collect::<Few<_>>(), None, &mut self.spare)
+    }
+
+    /// Runs a whole call in one launch. The buffers must be large enough.
+    pub fn run_whole(&mut self, call: &Call) -> Result<()> {
+        let items = 0..call.items;
+        // SAFETY: the call lends us its arrays, and the station is borrowed exclusively.
+        self.inputs(call)?.copies_in(call, &items, 0).for_each(|copy| unsafe { copy.run() });
+        self.start(call, call.items)?.wait()?;
+        // SAFETY: as above.
+        self.outputs(call)?.copies_out(call, &items, 0).for_each(|copy| unsafe { copy.run() });
+        Ok(())
     }
 
     /// Waits for all its work.

@@ -1,17 +1,25 @@
 //! Streams a sequence of jobs through a kernel, on every compute unit and card at once.
 
 mod flow;
+mod jobs;
+
+use std::thread::Scope;
+use std::time::Duration;
 
 use self::flow::{Flow, Stop};
+use self::jobs::Jobs;
+use super::warning::announce;
 use super::{Kernel, Slot};
 use crate::device::Device;
-use crate::error::{Doing, Result, bail};
+use crate::error::{Result, bail, error};
 
 /// One slot uploads while one computes and one downloads.
 pub(super) const OVERLAP: usize = 3;
 /// By default there is a slot for each core, to fill and read buffers, up to this many.
 const MOST_BY_CORES: usize = 16;
 const MAX_DEPTH: usize = 1024;
+/// How long a run that has failed waits for its iterator before it says so.
+const SILENT_WAIT: Duration = Duration::from_secs(1);
 
 /// Slots with buffers `S` that are made once and reused, each worked by a thread of its own.
 ///
@@ -62,18 +70,26 @@ impl<S: Send> Pipeline<S> {
     ///
     /// If a device fails or times out while another is left, that one takes over its jobs, so `work`
     /// may see a job twice. Any other error ends the run, after the results before it are delivered.
+    ///
+    /// To feed it from a channel, pass the [`Receiver`](std::sync::mpsc::Receiver) itself as `jobs`. An
+    /// error then ends the run at once, and closes the channel. Any other iterator that is waiting for
+    /// an item cannot be interrupted: the error is logged, `deliver` is dropped, and the run returns
+    /// when the iterator does.
+    ///
+    /// A slot's buffers keep what its last job left in them.
     pub fn run<J: Send, R: Send>(
         &mut self,
         jobs: impl IntoIterator<Item = J, IntoIter: Send>,
         work: impl Fn(&mut Slot, &mut S, &J) -> Result<R> + Sync,
-        mut deliver: impl FnMut(R) -> Result<()>,
+        deliver: impl FnMut(R) -> Result<()>,
     ) -> Result<()> {
         let mut devices: Vec<Device> = self.workers.iter().map(|(slot, _)| slot.device().clone()).collect();
         devices.sort_by_key(Device::index);
         devices.dedup();
-        let flow = Flow::new(jobs.into_iter().fuse().enumerate(), 2 * self.workers.len(), devices);
+        let flow = Flow::new(2 * self.workers.len(), devices);
+        let jobs = Jobs::new(jobs);
         let outcome = std::thread::scope(|scope| {
-            let _stop = Stop::Always(&flow);
+            let stop = Stop::Always(&flow);
             for (slot, buffers) in &mut self.workers {
                 let (flow, work) = (&flow, &work);
                 let serve = move || {
@@ -83,9 +99,22 @@ impl<S: Send> Pipeline<S> {
                         flow.give(slot.device(), number, job, result);
                     }
                 };
-                std::thread::Builder::new().spawn_scoped(scope, serve).doing("start a pipeline's thread")?;
+                spawn(scope, serve)?;
             }
-            (0..).map_while(|number| flow.result(number)).try_for_each(|result| deliver(result?))
+            spawn(scope, || {
+                let _stop = Stop::OnPanic(&flow);
+                flow.feed(jobs);
+            })?;
+            let outcome = deliver_all(&flow, deliver);
+            drop(stop);
+            if let Err(cause) = &outcome
+                && !flow.feeder_ends_within(SILENT_WAIT)
+            {
+                announce(&format!(
+                    "a pipeline has failed, and returns once its source of jobs yields or ends: {cause}"
+                ));
+            }
+            outcome
         });
         self.workers.retain(|(slot, _)| !flow.has_failed(slot.device()));
         outcome
@@ -96,6 +125,20 @@ impl<S> std::fmt::Debug for Pipeline<S> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_list().entries(self.workers.iter().map(|(slot, _)| slot)).finish()
     }
+}
+
+/// Drops `deliver` at the end, which closes any channel of results that it owns.
+fn deliver_all<J, R>(flow: &Flow<J, R>, mut deliver: impl FnMut(R) -> Result<()>) -> Result<()> {
+    (0..).map_while(|number| flow.result(number)).try_for_each(|result| deliver(result?))
+}
+
+fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, body: impl FnOnce() + Send + 'scope) -> Result<()> {
+    std::thread::Builder::new().spawn_scoped(scope, body).map(drop).map_err(|cause| {
+        error!(
+            Environment,
+            "cannot start a pipeline's thread, for lack of memory or of threads ({cause}); use fewer or smaller buffers, or see `ulimit -a`"
+        )
+    })
 }
 
 fn default_depth(kernel: &Kernel) -> usize {
