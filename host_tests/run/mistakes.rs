@@ -15,7 +15,7 @@ fn each_mistake_is_named_and_no_file_changes_with_numpy() {
     std::os::unix::fs::symlink("a.bin", scratch.path("link.bin")).unwrap();
     numpy(
         &scratch,
-        "np.save('f.npy', np.zeros(8, 'f4')); np.save('o.npy', np.array([{}])); np.savez('z.npz', [1])\n\
+        "np.save('f.npy', np.zeros(8, 'f4')); np.save('o.npy', np.array([{}])); np.savez('z.npz', [1], [2])\n\
         open('cut.npy', 'wb').write(open('f.npy', 'rb').read()[:-1])",
     );
     let (before, signature) = (files_in(scratch.path("")), "add(");
@@ -30,7 +30,7 @@ fn each_mistake_is_named_and_no_file_changes_with_numpy() {
         ("b=f.npy n=8 --out sum=old.bin", &["f.npy is of float32", "uint32"]),
         ("b=a.bin n=8 --out sum=old.bin:f32:8", &["old.bin is of float32"]),
         ("b=o.npy n=8 --out sum=old.bin", &["o.npy", "object"]),
-        ("b=z.npz n=8 --out sum=old.bin", &["z.npz", "numpy.save"]),
+        ("b=z.npz n=8 --out sum=old.bin", &["z.npz", "`arr_0`, `arr_1`"]),
         ("b=cut.npy n=8 --out sum=old.bin", &["cut.npy", "cut short"]),
         ("b=bad.txt n=3 --out sum=old.bin", &["bad.txt", "line 3"]),
         ("b=a.bin n=8 --out sum=link.bin", &["link.bin is an input too"]),

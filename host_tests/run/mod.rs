@@ -1,5 +1,6 @@
 //! `xclhost run`.
 
+mod array_files;
 mod arrays;
 mod batch;
 mod mistakes;

@@ -11,9 +11,9 @@ const SHOWN: usize = 5;
 /// Two numbers agree if they differ by at most `absolute + relative * |expected|`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tolerance {
-    /// The part that does not depend on the values.
+    /// The difference that is allowed whatever the values.
     pub absolute: f64,
-    /// The part that does.
+    /// The further difference that is allowed, as a share of the expected value.
     pub relative: f64,
 }
 
@@ -70,7 +70,7 @@ impl Mismatches {
         found
     }
 
-    /// Adds what was found further on.
+    /// Adds the mismatches of a later part of the same array.
     pub(crate) fn add(&mut self, later: Self) {
         (self.values, self.count) = (self.values + later.values, self.count + later.count);
         self.first.extend(later.first);
@@ -82,13 +82,11 @@ impl Tolerance {
     /// A NaN agrees with any NaN and nothing else, and an infinity only with itself.
     fn allows(self, actual: Number, expected: Number) -> bool {
         let (a, b) = (actual.as_float(), expected.as_float());
-        let gap = if let (Number::Whole(a), Number::Whole(b)) = (actual, expected) {
-            a.abs_diff(b) as f64
-        } else {
-            (a - b).abs()
-        };
-        if a.is_finite() && b.is_finite() {
-            gap <= self.absolute + self.relative * b.abs()
+        let allowed = self.absolute + self.relative * b.abs();
+        if let (Number::Whole(a), Number::Whole(b)) = (actual, expected) {
+            a.abs_diff(b) <= allowed as u128
+        } else if a.is_finite() && b.is_finite() {
+            (a - b).abs() <= allowed
         } else {
             a == b || (a.is_nan() && b.is_nan())
         }
@@ -106,5 +104,8 @@ mod tests {
         assert!(floats(exact, f64::NAN, -f64::NAN) && floats(exact, 0.0, -0.0) && floats(loose, 11.5, 10.0));
         assert!(!floats(loose, f64::NAN, 1.0) && !floats(loose, 1.0, f64::INFINITY) && !floats(loose, 11.6, 10.0));
         assert!(!exact.allows(Number::Whole(1 << 60), Number::Whole((1 << 60) + 1)));
+        let wide = Tolerance { absolute: 2f64.powi(60), relative: 0.0 };
+        assert!(wide.allows(Number::Whole(1 << 60), Number::Whole(0)));
+        assert!(!wide.allows(Number::Whole((1 << 60) + 1), Number::Whole(0)));
     }
 }

@@ -1,4 +1,7 @@
 //! The header of NumPy's `.npy` format, versions 1 to 3.
+//!
+//! The `npyz` crate (0.9) does not serve here. It refuses the Latin-1 field names and the field titles that NumPy
+//! writes, and it allocates as many bytes as a damaged header claims.
 
 use std::io::Read;
 
@@ -66,7 +69,7 @@ fn to_json(python: &str) -> Option<String> {
                 json.truncate(json.trim_end_matches(',').len());
                 json.push(if c == '}' { c } else { ']' });
             }
-            // Python 2 ended its long integers so.
+            // Python 2 wrote long integers with this suffix.
             'L' => {}
             _ if c.is_whitespace() => {}
             _ => json.push(c.to_ascii_lowercase()),
@@ -75,6 +78,7 @@ fn to_json(python: &str) -> Option<String> {
     Some(json)
 }
 
+/// Reads a Python string literal whose opening quote has been taken.
 fn string(rest: &mut std::str::Chars<'_>, quote: char) -> Option<String> {
     let mut text = String::new();
     loop {

@@ -1,12 +1,13 @@
 //! Matches what was typed with the kernel's signature.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Request, c_type};
-use crate::arrays::{ArrayFile, Dtype, Format, Layout, Number, Spec};
+use crate::arrays::{self, ArrayFile, Dtype, Format, Layout, Number, Spec};
 use crate::error::{Result, bail, error};
 use crate::runtime::{Kernel, Parameter};
 use crate::support::files;
+use crate::support::text::printable;
 use crate::xclbin::ArgKind;
 
 /// A value for each parameter.
@@ -59,8 +60,10 @@ impl Call {
         let parameters = kernel.parameters();
         let given = sort_out(parameters, request)
             .map_err(|cause| error!(Input, "{cause}\nThe kernel is {}", kernel.signature()))?;
+        check_pipes(&given)?;
         let open = |parameter: &Parameter, text: &str, usual: Option<&Dtype>| {
-            let (spec, known) = (Spec::parse(text)?, c_type::plain(parameter).map(Dtype::Plain));
+            let (spec, known) =
+                (Spec::for_argument(text, &parameter.name)?, c_type::plain(parameter).map(Dtype::Plain));
             if Number::parse(text).is_some() && !spec.path.exists() {
                 bail!(
                     Input,
@@ -106,7 +109,7 @@ impl Call {
                 ));
                 continue;
             }
-            let output = given.output.map(Spec::parse).transpose()?;
+            let output = given.output.map(|text| output_spec(text, name, input.as_ref())).transpose()?;
             let own = input.as_ref().map(|file| &file.layout);
             let usual = output
                 .as_ref()
@@ -167,20 +170,38 @@ impl Call {
         }
     }
 
+    /// Refuses outputs that cannot be written, or that would destroy an input or each other.
     fn check_files(&self, request: &Request) -> Result<()> {
-        let read =
-            self.arrays().flat_map(|array| array.input.iter().chain(&array.expected)).map(|file| file.path.as_path());
-        let scalars = request.values.iter().map(|(_, text)| Path::new(text));
-        let read: Vec<&Path> = read.chain(scalars).chain([request.source.path()]).collect();
-        let written: Vec<&Path> =
-            self.arrays().filter_map(|array| Some(array.file()?.0)).chain(request.trace.as_deref()).collect();
-        for (position, path) in written.iter().enumerate() {
-            let is_own_input = |array: &Array| {
-                array.file().is_some_and(|file| file.0 == *path)
-                    && array.input.as_ref().is_some_and(|input| files::is_same_file(&input.path, path))
+        let outputs: Vec<&Spec> = self.arrays().filter_map(|array| array.output.as_ref()).collect();
+        for (position, output) in outputs.iter().enumerate() {
+            check_format(output, request)?;
+            let collides = |other: &&Spec| {
+                let are_members = [other, output].iter().all(|spec| spec.format() == Some(Format::Npz));
+                files::is_same_place(&other.path, &output.path)
+                    && !(are_members && other.member_name() != output.member_name())
             };
+            if outputs[..position].iter().any(collides)
+                || request.trace.as_ref().is_some_and(|trace| files::is_same_place(trace, &output.path))
+            {
+                bail!(Input, "{} is named for two outputs; give each its own file", output.path.display());
+            }
+        }
+
+        let arrays = self.arrays().flat_map(|array| array.input.iter().chain(&array.expected));
+        let mut read: Vec<PathBuf> = arrays.map(|file| file.path.clone()).collect();
+        // A struct's value comes from a file too.
+        read.extend(request.values.iter().filter_map(|(_, text)| Some(Spec::parse(text).ok()?.path)));
+        read.push(request.source.path().to_owned());
+        for path in outputs.iter().map(|output| &output.path).chain(&request.trace) {
+            let replaced_input = self
+                .arrays()
+                .filter(|array| array.file().is_some_and(|file| file.0 == path))
+                .find_map(|array| array.input.as_ref().filter(|input| files::is_same_file(&input.path, path)));
+            if replaced_input.and_then(|input| input.member.as_ref()).is_some_and(|member| !member.is_alone) {
+                bail!(Input, "{} has other arrays, which would be lost; give the output another name", path.display());
+            }
             if read.iter().any(|other| files::is_same_file(other, path))
-                && !(request.in_place && self.arrays().any(is_own_input))
+                && !(request.in_place && replaced_input.is_some())
             {
                 bail!(
                     Input,
@@ -188,17 +209,50 @@ impl Call {
                     path.display()
                 );
             }
-            let is_same = |other: &&Path| {
-                files::is_same_file(other, path) || std::path::absolute(other).ok() == std::path::absolute(path).ok()
-            };
-            if written[..position].iter().any(is_same) {
-                bail!(Input, "{} is named for two outputs; give each its own file", path.display());
-            }
             // Better now than after an hour's work.
             files::Draft::new(path)?;
         }
         Ok(())
     }
+}
+
+/// An array that replaces itself in an `.npz` keeps its name there.
+fn output_spec(text: &str, argument: &str, input: Option<&ArrayFile>) -> Result<Spec> {
+    let mut spec = Spec::for_argument(text, argument)?;
+    if let Some(ArrayFile { path, member: Some(member), .. }) = input
+        && files::is_same_file(path, &spec.path)
+    {
+        spec.member.get_or_insert_with(|| member.name.clone());
+    }
+    Ok(spec)
+}
+
+/// Says so before the run if an output cannot have the format that its name promises.
+fn check_format(output: &Spec, request: &Request) -> Result<()> {
+    let path = printable(&output.path.to_string_lossy());
+    if request.batch && (output.is_gzip() || output.format() == Some(Format::Npz)) {
+        bail!(Input, "{path}: a batch writes .npy or raw binary, not .npz or .gz; give the output another ending");
+    }
+    if let Some(ending) = output.unsupported_ending() {
+        log::warn!(
+            "{path}: xclhost does not write .{ending} files, so this one gets the array's raw bytes; \
+            name a .npy file and convert that, or name it .bin"
+        );
+    }
+    Ok(())
+}
+
+/// A pipe can be read only once. A second reader would find it empty, or wait for ever.
+fn check_pipes(given: &[Given<'_>]) -> Result<()> {
+    let texts = given.iter().flat_map(|given| [given.value, given.constant, given.expected]).flatten();
+    let paths = texts.filter_map(|text| Some(Spec::parse(text).ok()?.path));
+    let pipes: Vec<PathBuf> = paths.filter(|path| arrays::is_pipe(path)).collect();
+    for (position, pipe) in pipes.iter().enumerate() {
+        if pipes[..position].iter().any(|other| files::is_same_file(other, pipe)) {
+            bail!(Input, "{} is a pipe, which can be read only once; save its data to a file", pipe.display());
+        }
+    }
+    Ok(())
 }
 
 fn sort_out<'a>(parameters: &[Parameter], request: &'a Request) -> Result<Vec<Given<'a>>> {

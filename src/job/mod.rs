@@ -20,7 +20,6 @@ pub use self::source::Source;
 use self::worker::Worker;
 pub use crate::arrays::{Mismatch, Mismatches, Tolerance};
 use crate::error::Result;
-use crate::support::files::Draft;
 use crate::{Device, DeviceKind, Kernel, Timings, Trace};
 
 /// `NAME=TEXT` pairs, as they were typed.
@@ -132,17 +131,11 @@ fn once(kernel: &Kernel, call: &Call, request: &Request, report: &mut Report) ->
     let mut slot = kernel.slot()?;
     slot.set_timeout(request.timeout);
     let results = Worker::new(&slot, call, 1)?.run(&mut slot, call, 0..1, 1, request.tolerance)?;
-    // All are written out before any takes its name.
-    let mut drafts = Vec::new();
-    for (array, bytes) in call.arrays().filter(|array| array.is_result()).zip(&results.bytes) {
-        if let Some((path, format)) = array.file() {
-            drafts.push(
-                Draft::new(path)?
-                    .holding(&array.layout.to_file(format, bytes).map_err(|e| e.about(path.display()))?)?,
-            );
-        }
-    }
-    drafts.into_iter().try_for_each(Draft::publish)?;
+    let arrays = call.arrays().filter(|array| array.is_result()).zip(&results.bytes);
+    let outputs = arrays.filter_map(|(array, bytes)| {
+        Some(crate::arrays::Output { spec: array.output.as_ref()?, layout: &array.layout, bytes })
+    });
+    crate::arrays::write_all(outputs)?;
     (report.devices, report.timings, report.is_complete) = (vec![slot.device().clone()], results.timings, true);
     report.add_mismatches(results.mismatches);
     Ok(())

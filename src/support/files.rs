@@ -25,8 +25,8 @@ pub(crate) fn unreadable(path: &Path, cause: std::io::Error) -> Error {
     error!(Input, "cannot read {}: {cause}", path.display())
 }
 
-/// Reads a text file however an editor saved it: UTF-8 or UTF-16, with a byte-order mark or
-/// without, with any line ends. The result has `\n` line ends and no mark.
+/// Reads a text file however an editor saved it: UTF-8, or UTF-16 with a byte-order mark, and
+/// with any line ends. The result has `\n` line ends and no mark.
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     open_input(path)?.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(path, cause))?;
@@ -38,15 +38,8 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
 
 /// As [`read_text`], for what has been read already.
 pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
-    };
     // A stray Latin-1 byte is nearly always in a comment, so it is replaced and not refused.
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {
         bail!(Input, "this is not a text file; if it should be, save it as UTF-8");
     }
@@ -108,6 +101,15 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
     identity(a).is_some() && identity(a) == identity(b)
 }
 
+/// Whether writing to both paths would write one file, which need not exist yet.
+pub(crate) fn is_same_place(a: &Path, b: &Path) -> bool {
+    let resolve = |path: &Path| match (fs::canonicalize(parent(path)), path.file_name()) {
+        (Ok(directory), Some(name)) => Some(directory.join(name)),
+        _ => std::path::absolute(path).ok(),
+    };
+    is_same_file(a, b) || resolve(a) == resolve(b)
+}
+
 /// The directory that holds `path`, which is `.` for a bare name.
 pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -129,6 +131,15 @@ pub(crate) fn name(path: &Path) -> &str {
 /// The path in an environment variable, unless it is unset or empty.
 pub(crate) fn path_from_env(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Replaces a leading `~/` with the home directory. A shell does not do so in `--option=~/file` or in quotes.
+pub(crate) fn expand_home(text: &str) -> Result<PathBuf> {
+    let Some(rest) = text.strip_prefix("~/") else { return Ok(text.into()) };
+    match path_from_env("HOME") {
+        Some(home) => Ok(home.join(rest.trim_start_matches('/'))),
+        None => bail!(Input, "{text}: HOME is not set, so `~` has no meaning; give the whole path"),
+    }
 }
 
 /// A program's path that holds in any working directory. A bare name is left for `PATH` to find.

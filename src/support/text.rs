@@ -1,6 +1,7 @@
 //! Text for messages and terminals.
 
 use std::borrow::Borrow;
+use std::io::Write;
 
 /// Escapes whatever could drive a terminal or reorder a line.
 pub fn printable(text: &str) -> String {
@@ -23,6 +24,24 @@ fn escape(text: &str, keep: fn(char) -> bool) -> String {
         }
     }
     escaped
+}
+
+/// Tells the command's user something that is no cause for concern. The log would show it only as a warning.
+pub(crate) fn note(text: &str) {
+    let _ = writeln!(std::io::stderr(), "xclhost: {}", printable(text));
+}
+
+/// The start of a user's text, short enough for a message.
+pub(crate) fn shorten(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// As [`shorten`], in backticks.
+pub(crate) fn quote(text: &str) -> String {
+    format!("`{}`", shorten(text))
 }
 
 /// `a, b, c`, or `none`.
