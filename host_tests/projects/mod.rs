@@ -6,6 +6,7 @@ mod faults;
 mod hosts;
 mod link_configs;
 mod makefiles;
+mod maths;
 mod opencl_c;
 mod streams;
 

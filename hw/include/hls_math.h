@@ -1,73 +1,294 @@
-// The functions of hls_math.h, from the C library. AMD's own need a closed library.
+// AMD's maths functions, with their result types, rounding and saturation. See docs/maths.md.
 //
-// Their last bit can differ from the hardware's. ap_fixed and ap_int go through double.
+// This file has the overloads for C's integers, ap_int and ap_fixed. The headers that it includes
+// have the arithmetic, the overloads for float and double, and the warnings.
 #ifndef XCLHOST_HLS_MATH_H
 #define XCLHOST_HLS_MATH_H
 
-#include <cmath>
-#include <cstdlib>
-#include <math.h>
-#include <type_traits>
+#include "xclhost_math_exact.h"
+#include "xclhost_math_float.h"
+#include "xclhost_math_number.h"
+#include "xclhost_math_rounded.h"
+#include "xclhost_math_warnings.h"
 
-#if __has_include("ap_fixed.h")
-#include "ap_fixed.h"
-#include "ap_int.h"
+namespace xclhost {
+namespace math {
+
+// The result types, for an argument of type T.
+template <class T> constexpr int width = number<T>::form().width;
+template <class T> constexpr int fraction = number<T>::form().fraction();
+template <class T, int Width, int Integer, int IntegerWidth = 0>
+using resized = typename number<T>::template resized<Width, Integer, IntegerWidth>;
+
+template <class T> using same = T;
+template <class T> using as_bool = bool;
+template <class T> using as_long = long;
+template <class T> using as_long_long = long long;
+template <class T> using sin_type = resized<T, fraction<T> + 2, 2>;
+template <class T> using sinpi_type = resized<T, width<T>, 2>;
+template <class T> using asin_type = resized<T, fraction<T> + 3, 3>;
+template <class T> using atan_type = resized<T, width<T>, 2, 2>;
+template <class T> using atan2_type = resized<T, width<T>, 3, 3>;
+template <class T> using atanpi_type = resized<T, width<T>, width<T> - fraction<T>, 2>;
+
+// Gives an argument as the arithmetic takes it. A power or a count stays as it is.
+struct count {
+    long value;
+};
+template <class T> auto to_raw(const T &x) { return number<T>::to_raw(x); }
+template <class T> real to_real(const T &x) { return number<T>::to_real(x); }
+inline long to_raw(count n) { return n.value; }
+inline long to_real(count n) { return n.value; }
+
+// Calls a function of xclhost_math_exact.h that gives a number of its argument's type.
+template <class Function, class Result, class T, class... More>
+Result call_exact(const T &x, const More &...more) {
+    constexpr bool is_zero = always_gives_zero(Function::name(), number<T>::form());
+    warn_if_unmatched<Function, T>();
+    if (is_zero) {
+        return 0;
+    }
+    return number<T>::from_raw(Function::apply(number<T>::form(), to_raw(x), to_raw(more)...));
+}
+
+// Calls one that gives a bool or a C integer.
+template <class Function, class Result, class T, class... More>
+Result call_plain(const T &x, const More &...more) {
+    warn_if_unmatched<Function, T>();
+    return Function::apply(number<T>::form(), to_raw(x), to_raw(more)...);
+}
+
+// Calls a function of xclhost_math_rounded.h.
+template <class Function, class Result, class T, class... More>
+Result call_rounded(const T &x, const More &...more) {
+    constexpr bool is_zero = always_gives_zero(Function::name(), number<T>::form());
+    warn_if_unmatched<Function, T>();
+    if (is_zero) {
+        return 0;
+    }
+    const real result = Function::apply(number<T>::form(), to_real(x), to_real(more)...);
+    return number<Result>::from_real(result);
+}
+
+namespace plain = exact;
+
+} // namespace math
+} // namespace xclhost
+
+// Defines hls::name for each integer and fixed-point type. In `parameters` and the body, T is that
+// type. The overloads for C's integers are templates so that only those in use are compiled.
+#define XCLHOST_FOR_C_INTEGER(type, as, name, parameters, ...)                                     \
+    template <class T = as> auto name parameters(type) { __VA_ARGS__; }
+#ifdef XCLHOST_HAS_AP_TYPES
+#define XCLHOST_FOR_AP_TYPES(name, parameters, ...)                                                \
+    template <int Bits, bool Signed, class T = xclhost::math::whole<Bits, Signed>>                 \
+    auto name parameters(const ap_int_base<Bits, Signed> &) {                                      \
+        __VA_ARGS__;                                                                               \
+    }                                                                                              \
+    template <int Bits, int WholeBits, bool Signed, ap_q_mode Rounding, ap_o_mode Overflow,        \
+              int SaturatedBits,                                                                   \
+              class T = xclhost::math::fixed<Bits, WholeBits, Signed, Rounding, Overflow,          \
+                                             SaturatedBits>>                                       \
+    auto name parameters(                                                                          \
+        const ap_fixed_base<Bits, WholeBits, Signed, Rounding, Overflow, SaturatedBits> &) {       \
+        __VA_ARGS__;                                                                               \
+    }
+#else
+#define XCLHOST_FOR_AP_TYPES(...)
 #endif
+#define XCLHOST_OVERLOADS(...)                                                                     \
+    namespace hls {                                                                                \
+    XCLHOST_FOR_C_INTEGER(char, std::int32_t, __VA_ARGS__)                                         \
+    XCLHOST_FOR_C_INTEGER(std::int8_t, std::int8_t, __VA_ARGS__)                                   \
+    XCLHOST_FOR_C_INTEGER(std::uint8_t, std::uint8_t, __VA_ARGS__)                                 \
+    XCLHOST_FOR_C_INTEGER(std::int16_t, std::int16_t, __VA_ARGS__)                                 \
+    XCLHOST_FOR_C_INTEGER(std::uint16_t, std::uint16_t, __VA_ARGS__)                               \
+    XCLHOST_FOR_C_INTEGER(std::int32_t, std::int32_t, __VA_ARGS__)                                 \
+    XCLHOST_FOR_C_INTEGER(std::uint32_t, std::uint32_t, __VA_ARGS__)                               \
+    XCLHOST_FOR_AP_TYPES(__VA_ARGS__)                                                              \
+    }
+
+// The shapes of a function: its parameters, and those as arguments.
+#define XCLHOST_X(...) (__VA_ARGS__ x)
+#define XCLHOST_X_PASSED T(x)
+#define XCLHOST_XY(...) (__VA_ARGS__ x, __VA_ARGS__ y)
+#define XCLHOST_XY_PASSED T(x), T(y)
+#define XCLHOST_XYZ(...) (__VA_ARGS__ x, __VA_ARGS__ y, __VA_ARGS__ z)
+#define XCLHOST_XYZ_PASSED T(x), T(y), T(z)
+#define XCLHOST_XN(...) (__VA_ARGS__ x, int n)
+#define XCLHOST_XN_PASSED                                                                          \
+    T(x), xclhost::math::count { n }
+#define XCLHOST_XL(...) (__VA_ARGS__ x, long n)
+#define XCLHOST_XL_PASSED XCLHOST_XN_PASSED
+
+// Defines hls::`function` by `arithmetic` in the namespace `kind`.
+#define XCLHOST_FUNCTION(function, shape, result, kind, arithmetic)                                \
+    namespace xclhost {                                                                            \
+    namespace math {                                                                               \
+    struct function##_function {                                                                   \
+        static constexpr const char *name() { return #function; }                                  \
+        template <class... Arguments> static auto apply(const Arguments &...a) {                   \
+            return kind::arithmetic(a...);                                                         \
+        }                                                                                          \
+    };                                                                                             \
+    }                                                                                              \
+    }                                                                                              \
+    XCLHOST_OVERLOADS(                                                                             \
+        function, XCLHOST_##shape,                                                                 \
+        return xclhost::math::call_##kind<xclhost::math::function##_function,                      \
+                                          xclhost::math::result<T>>(XCLHOST_##shape##_PASSED))
+
+XCLHOST_FUNCTION(sin, X, sin_type, rounded, sin)
+XCLHOST_FUNCTION(cos, X, sin_type, rounded, cos)
+XCLHOST_FUNCTION(sinpi, X, sinpi_type, rounded, sinpi)
+XCLHOST_FUNCTION(cospi, X, sinpi_type, rounded, cospi)
+XCLHOST_FUNCTION(tan, X, same, rounded, tan)
+XCLHOST_FUNCTION(tanpi, X, same, rounded, tanpi)
+XCLHOST_FUNCTION(asin, X, asin_type, rounded, asin)
+XCLHOST_FUNCTION(acos, X, asin_type, rounded, acos)
+XCLHOST_FUNCTION(atan, X, atan_type, rounded, atan)
+XCLHOST_FUNCTION(atan2, XY, atan2_type, rounded, atan2)
+XCLHOST_FUNCTION(asinpi, X, same, rounded, asinpi)
+XCLHOST_FUNCTION(acospi, X, same, rounded, acospi)
+XCLHOST_FUNCTION(atanpi, X, atanpi_type, rounded, atanpi)
+XCLHOST_FUNCTION(atan2pi, XY, same, rounded, atan2pi)
+XCLHOST_FUNCTION(sinh, X, same, rounded, sinh)
+XCLHOST_FUNCTION(cosh, X, same, rounded, cosh)
+XCLHOST_FUNCTION(tanh, X, same, rounded, tanh)
+XCLHOST_FUNCTION(asinh, X, same, rounded, asinh)
+XCLHOST_FUNCTION(acosh, X, same, rounded, acosh)
+XCLHOST_FUNCTION(atanh, X, same, rounded, atanh)
+
+XCLHOST_FUNCTION(exp, X, same, rounded, exp)
+XCLHOST_FUNCTION(exp2, X, same, rounded, exp2)
+XCLHOST_FUNCTION(exp10, X, same, rounded, exp10)
+XCLHOST_FUNCTION(expm1, X, same, rounded, expm1)
+XCLHOST_FUNCTION(log, X, same, rounded, log)
+XCLHOST_FUNCTION(log1p, X, same, rounded, log1p)
+XCLHOST_FUNCTION(log2, X, same, rounded, log2)
+XCLHOST_FUNCTION(logb, X, same, rounded, log2)
+XCLHOST_FUNCTION(log10, X, same, rounded, log10)
+XCLHOST_FUNCTION(sqrt, X, same, rounded, sqrt)
+XCLHOST_FUNCTION(rsqrt, X, same, rounded, rsqrt)
+XCLHOST_FUNCTION(cbrt, X, same, rounded, cbrt)
+XCLHOST_FUNCTION(hypot, XY, same, rounded, hypot)
+XCLHOST_FUNCTION(pow, XY, same, rounded, pow)
+XCLHOST_FUNCTION(powr, XY, same, rounded, pow)
+XCLHOST_FUNCTION(pown, XN, same, rounded, pown)
+XCLHOST_FUNCTION(rootn, XN, same, rounded, rootn)
+XCLHOST_FUNCTION(erf, X, same, rounded, erf)
+XCLHOST_FUNCTION(erfc, X, same, rounded, erfc)
+XCLHOST_FUNCTION(lgamma, X, same, rounded, lgamma)
+XCLHOST_FUNCTION(tgamma, X, same, rounded, tgamma)
+
+XCLHOST_FUNCTION(abs, X, same, exact, fabs)
+XCLHOST_FUNCTION(fabs, X, same, exact, fabs)
+XCLHOST_FUNCTION(ceil, X, same, exact, ceil)
+XCLHOST_FUNCTION(floor, X, same, exact, floor)
+XCLHOST_FUNCTION(trunc, X, same, exact, trunc)
+XCLHOST_FUNCTION(round, X, same, exact, round)
+XCLHOST_FUNCTION(rint, X, same, exact, rint)
+XCLHOST_FUNCTION(nearbyint, X, same, exact, rint)
+XCLHOST_FUNCTION(fract, X, same, exact, fract)
+XCLHOST_FUNCTION(recip, X, same, exact, recip)
+XCLHOST_FUNCTION(ilogb, X, same, exact, ilogb)
+XCLHOST_FUNCTION(copysign, XY, same, exact, copysign)
+XCLHOST_FUNCTION(fdim, XY, same, exact, fdim)
+XCLHOST_FUNCTION(fmax, XY, same, exact, fmax)
+XCLHOST_FUNCTION(fmin, XY, same, exact, fmin)
+XCLHOST_FUNCTION(maxmag, XY, same, exact, maxmag)
+XCLHOST_FUNCTION(minmag, XY, same, exact, minmag)
+XCLHOST_FUNCTION(nextafter, XY, same, exact, nextafter)
+XCLHOST_FUNCTION(nexttoward, XY, same, exact, nextafter)
+XCLHOST_FUNCTION(divide, XY, same, exact, divide)
+XCLHOST_FUNCTION(fmod, XY, same, exact, fmod)
+XCLHOST_FUNCTION(remainder, XY, same, exact, remainder)
+XCLHOST_FUNCTION(mad, XYZ, same, exact, mad)
+XCLHOST_FUNCTION(fma, XYZ, same, exact, mad)
+XCLHOST_FUNCTION(bitselect, XYZ, same, exact, bitselect)
+XCLHOST_FUNCTION(ldexp, XN, same, exact, ldexp)
+XCLHOST_FUNCTION(scalbn, XN, same, exact, ldexp)
+XCLHOST_FUNCTION(scalbln, XL, same, exact, ldexp)
+
+XCLHOST_FUNCTION(lround, X, as_long, plain, llround)
+XCLHOST_FUNCTION(lrint, X, as_long, plain, llrint)
+XCLHOST_FUNCTION(llround, X, as_long_long, plain, llround)
+XCLHOST_FUNCTION(llrint, X, as_long_long, plain, llrint)
+XCLHOST_FUNCTION(signbit, X, as_bool, plain, signbit)
+XCLHOST_FUNCTION(any, X, as_bool, plain, any)
+XCLHOST_FUNCTION(all, X, as_bool, plain, all)
+XCLHOST_FUNCTION(isequal, XY, as_bool, plain, isequal)
+XCLHOST_FUNCTION(isnotequal, XY, as_bool, plain, isnotequal)
+XCLHOST_FUNCTION(islessgreater, XY, as_bool, plain, isnotequal)
+XCLHOST_FUNCTION(isless, XY, as_bool, plain, isless)
+XCLHOST_FUNCTION(islessequal, XY, as_bool, plain, islessequal)
+XCLHOST_FUNCTION(isgreater, XY, as_bool, plain, isgreater)
+XCLHOST_FUNCTION(isgreaterequal, XY, as_bool, plain, isgreaterequal)
+
+// The functions that give a second result through a pointer.
+namespace xclhost {
+namespace math {
+
+struct frexp_function {
+    static constexpr const char *name() { return "frexp"; }
+};
+
+template <class T, class Out> T frexp(const T &x, Out *exponent) {
+    constexpr format f = number<T>::form();
+    warn_if_unmatched<frexp_function, T>();
+    const auto raw = to_raw(x);
+    *exponent = number<T>::from_real(exact::frexp_exponent(f, raw));
+    return number<T>::from_raw(exact::frexp_mantissa(f, raw));
+}
+
+template <class T, class Out> T modf(const T &x, Out *whole_part) {
+    const auto raw = to_raw(x), whole_raw = exact::trunc(number<T>::form(), raw);
+    *whole_part = number<T>::from_raw(whole_raw);
+    return number<T>::from_raw(raw - whole_raw);
+}
+
+template <class T> T remquo(const T &x, const T &y, int *quotient) {
+    *quotient = int(exact::nearest_quotient(to_raw(x), to_raw(y)));
+    return hls::remainder(x, y);
+}
+
+} // namespace math
+} // namespace xclhost
+
+#define XCLHOST_X_OUT(...) (__VA_ARGS__ x, std::decay_t<__VA_ARGS__> * out)
+#define XCLHOST_X_SIGN(...) (__VA_ARGS__ x, int *sign)
+#define XCLHOST_XY_QUOTIENT(...) (__VA_ARGS__ x, __VA_ARGS__ y, int *quotient)
+XCLHOST_OVERLOADS(frexp, XCLHOST_X_OUT, return xclhost::math::frexp(T(x), out))
+XCLHOST_OVERLOADS(modf, XCLHOST_X_OUT, return xclhost::math::modf(T(x), out))
+XCLHOST_OVERLOADS(remquo, XCLHOST_XY_QUOTIENT, return xclhost::math::remquo(T(x), T(y), quotient))
+XCLHOST_OVERLOADS(lgamma_r, XCLHOST_X_SIGN, *sign = 1; return hls::lgamma(T(x)))
 
 namespace hls {
 
-#define XCLHOST_UNARY(name)                                                                        \
-    using std::name;                                                                               \
-    using ::name##f;                                                                               \
-    template <class T> auto name(const T &x)->decltype(T(x.to_double())) {                         \
-        return T(std::name(x.to_double()));                                                        \
-    }
-#define XCLHOST_BINARY(name)                                                                       \
-    using std::name;                                                                               \
-    using ::name##f;                                                                               \
-    template <class T> auto name(const T &x, const T &y)->decltype(T(x.to_double())) {             \
-        return T(std::name(x.to_double(), y.to_double()));                                         \
-    }
-// clang-format off
-XCLHOST_UNARY(acos) XCLHOST_UNARY(acosh) XCLHOST_UNARY(asin) XCLHOST_UNARY(asinh)
-XCLHOST_UNARY(atan) XCLHOST_UNARY(atanh) XCLHOST_UNARY(cbrt) XCLHOST_UNARY(ceil)
-XCLHOST_UNARY(cos) XCLHOST_UNARY(cosh) XCLHOST_UNARY(erf) XCLHOST_UNARY(erfc)
-XCLHOST_UNARY(exp) XCLHOST_UNARY(exp2) XCLHOST_UNARY(expm1) XCLHOST_UNARY(fabs)
-XCLHOST_UNARY(floor) XCLHOST_UNARY(lgamma) XCLHOST_UNARY(log) XCLHOST_UNARY(log10)
-XCLHOST_UNARY(log1p) XCLHOST_UNARY(log2) XCLHOST_UNARY(logb) XCLHOST_UNARY(nearbyint)
-XCLHOST_UNARY(rint) XCLHOST_UNARY(round) XCLHOST_UNARY(sin) XCLHOST_UNARY(sinh)
-XCLHOST_UNARY(sqrt) XCLHOST_UNARY(tan) XCLHOST_UNARY(tanh) XCLHOST_UNARY(tgamma)
-XCLHOST_UNARY(trunc)
-XCLHOST_BINARY(atan2) XCLHOST_BINARY(copysign) XCLHOST_BINARY(fdim) XCLHOST_BINARY(fmax)
-XCLHOST_BINARY(fmin) XCLHOST_BINARY(fmod) XCLHOST_BINARY(hypot) XCLHOST_BINARY(pow)
-XCLHOST_BINARY(remainder)
-using std::abs; using std::fma; using std::frexp; using std::ilogb; using std::isfinite;
-using std::isinf; using std::isnan; using std::isnormal; using std::ldexp; using std::llrint;
-using std::llround; using std::lrint; using std::lround; using std::modf; using std::nextafter;
-using std::scalbn; using std::signbit;
-using ::fmaf; using ::frexpf; using ::ldexpf; using ::modff;
-// clang-format on
-#undef XCLHOST_UNARY
-#undef XCLHOST_BINARY
-
-template <class T> auto abs(const T &x) -> decltype(T(x.to_double())) { return x < 0 ? T(-x) : x; }
-template <class T> T recip(const T &x) { return T(1 / double(x)); }
-template <class T> T rsqrt(const T &x) { return T(1 / std::sqrt(double(x))); }
-template <class T> T exp10(const T &x) { return T(std::pow(10.0, double(x))); }
-template <class T> T sinpi(const T &x) { return T(std::sin(M_PI * double(x))); }
-template <class T> T cospi(const T &x) { return T(std::cos(M_PI * double(x))); }
-template <class T> T pown(const T &x, int n) { return T(std::pow(double(x), n)); }
-template <class T> T powr(const T &x, const T &y) { return T(std::pow(double(x), double(y))); }
-template <class T> T max(const T &x, const T &y) { return x < y ? y : x; }
-template <class T> T min(const T &x, const T &y) { return y < x ? y : x; }
-template <class T, class U> void sincos(const T &x, U *sine, U *cosine) {
-    *sine = U(std::sin(double(x)));
-    *cosine = U(std::cos(double(x)));
+template <class T, class U, std::enable_if_t<!std::is_floating_point<T>::value, int> = 0>
+void sincos(const T &x, U *sine, U *cosine) {
+    *sine = U(hls::sin(x));
+    *cosine = U(hls::cos(x));
 }
-inline float recipf(float x) { return recip(x); }
-inline float rsqrtf(float x) { return rsqrt(x); }
-inline void sincosf(float x, float *sine, float *cosine) { sincos(x, sine, cosine); }
 
 } // namespace hls
+
+#undef XCLHOST_FOR_C_INTEGER
+#undef XCLHOST_FOR_AP_TYPES
+#undef XCLHOST_OVERLOADS
+#undef XCLHOST_FUNCTION
+#undef XCLHOST_X
+#undef XCLHOST_X_PASSED
+#undef XCLHOST_XY
+#undef XCLHOST_XY_PASSED
+#undef XCLHOST_XYZ
+#undef XCLHOST_XYZ_PASSED
+#undef XCLHOST_XN
+#undef XCLHOST_XN_PASSED
+#undef XCLHOST_XL
+#undef XCLHOST_XL_PASSED
+#undef XCLHOST_X_OUT
+#undef XCLHOST_X_SIGN
+#undef XCLHOST_XY_QUOTIENT
 
 #endif

@@ -18,7 +18,7 @@ macro_rules! embedded {
 }
 
 /// Our own headers, by name.
-pub(crate) const OURS: [(&str, &str); 10] = embedded![
+pub(crate) const OURS: [(&str, &str); 15] = embedded![
     "ap_axi_sdata.h",
     "ap_utils.h",
     "hls_burst_maxi.h",
@@ -28,6 +28,11 @@ pub(crate) const OURS: [(&str, &str); 10] = embedded![
     "hls_task.h",
     "hls_vector.h",
     "xclhost_beat.h",
+    "xclhost_math_exact.h",
+    "xclhost_math_float.h",
+    "xclhost_math_number.h",
+    "xclhost_math_rounded.h",
+    "xclhost_math_warnings.h",
     "xclhost_runtime.h"
 ];
 

@@ -28,8 +28,10 @@ const FLAGS: [&str; 9] = [
     "-gno-column-info",
     "-frandom-seed=xclhost",
 ];
-/// C++14 is Vitis's default. The macro keeps AMD's newer `ap_int.h` off a closed library.
-const CPP_FLAGS: [&str; 4] = ["-std=gnu++14", "-pthread", "-faligned-new", "-DHLS_NO_XIL_FPO_LIB"];
+/// C++14 is Vitis's default. The macro keeps AMD's newer `ap_int.h` off a closed library. With a
+/// section for each function, the linker can tell which of them a kernel reaches.
+const CPP_FLAGS: [&str; 5] =
+    ["-std=gnu++14", "-pthread", "-faligned-new", "-DHLS_NO_XIL_FPO_LIB", "-ffunction-sections"];
 /// Merging functions that have the same code loses their parameters' debug information.
 const GCC_FLAGS: [&str; 2] = ["-fno-ipa-icf", "-femit-class-debug-always"];
 /// The warnings are of what macros and Vitis's own attributes leave behind.
@@ -154,11 +156,29 @@ impl Compiler {
 
     /// Links a shared object in which each `(name, symbol)` of `aliases` is exported too.
     pub fn link(&self, parts: &[Prepared<'_>], aliases: &[(&str, String)], sanitize: bool) -> Result<Vec<u8>> {
+        let aliases = aliases.iter().map(|(name, symbol)| format!("-Wl,--defsym={name}={symbol}"));
+        self.link_with(parts, aliases, sanitize)
+    }
+
+    /// Links a shared object with only `symbol`, and the code and data that it can reach.
+    pub fn link_reachable(&self, parts: &[Prepared<'_>], symbol: &str, sanitize: bool) -> Result<Vec<u8>> {
+        // The cache's key has the script's name and not its text, so the name has the symbol's hash.
+        let script = format!("{}.map", Key::default().with(symbol).name());
+        self.write(&script, format!("{{ global: {symbol}; local: *; }};").as_bytes())?;
+        self.link_with(parts, [format!("-Wl,--gc-sections,--version-script={script}")], sanitize)
+    }
+
+    fn link_with(
+        &self,
+        parts: &[Prepared<'_>],
+        more: impl IntoIterator<Item = String>,
+        sanitize: bool,
+    ) -> Result<Vec<u8>> {
         // A kernel may be named like something in the C library, and must still be the one called.
         let mut flags = ["-shared", "-pthread", "-Wl,-Bsymbolic,--no-undefined,--build-id=none,--wrap=__assert_fail"]
             .map(String::from)
             .to_vec();
-        flags.extend(aliases.iter().map(|(name, symbol)| format!("-Wl,--defsym={name}={symbol}")));
+        flags.extend(more);
         // GCC's run-time library serves clang's code too, and is always a shared one.
         flags.extend(sanitize.then(|| "-lasan".to_owned()));
         let keys: Vec<Key> = parts.iter().map(Prepared::key).collect();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::compiler::{Compiler, Language, Prepared, work_directory};
 use super::outline::{self, Function};
 use super::sources::Sources;
-use super::{describe, in_parallel, opencl_c, signature};
+use super::{describe, header_warnings, in_parallel, opencl_c, signature};
 use crate::error::{Doing, Result, bail};
 use crate::installed::hls::{self, OUR_HEADERS};
 use crate::support::{files, text};
@@ -155,5 +155,6 @@ fn link(
         described.push(Description { sanitized: request.sanitize, ..kernel });
     }
     let code = if aliases.is_empty() { code } else { linker.link(parts, &aliases, request.sanitize)? };
+    header_warnings::log(linker, parts, &code, kernels.iter().map(|kernel| kernel.function.name), request.sanitize)?;
     Ok(Library { code, kernels: described })
 }

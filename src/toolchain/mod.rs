@@ -4,6 +4,7 @@
 mod clocks;
 mod compiler;
 mod describe;
+mod header_warnings;
 mod layout;
 mod library;
 mod link;

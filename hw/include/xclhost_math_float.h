@@ -1,0 +1,215 @@
+// The functions of hls_math.h for float and double, from the C library. AMD's own are in a closed
+// library, and their last bit can differ.
+#ifndef XCLHOST_MATH_FLOAT_H
+#define XCLHOST_MATH_FLOAT_H
+
+#include <cmath>
+#include <cstdlib>
+#include <math.h>
+#include <type_traits>
+
+#include "xclhost_math_rounded.h"
+
+namespace xclhost {
+namespace math {
+
+// As OpenCL's maxmag, or its minmag.
+template <class T> T by_magnitude(T x, T y, bool larger) {
+    if (std::fabs(x) == std::fabs(y) || std::isunordered(x, y)) {
+        return larger ? std::fmax(x, y) : std::fmin(x, y);
+    }
+    return (std::fabs(x) > std::fabs(y)) == larger ? x : y;
+}
+
+// As OpenCL's fract, which is always less than 1.
+template <class T> T above_floor(T x, T *whole) {
+    *whole = std::floor(x);
+    return std::isinf(x) ? T(0) : std::min<T>(x - *whole, std::nextafter(T(1), T(0)));
+}
+
+// Each bit is y's where the mask's is set, and x's elsewhere.
+template <class T> T select_bits(T x, T y, T mask) {
+    const auto bytes = [](T &value) { return reinterpret_cast<unsigned char *>(&value); };
+    for (std::size_t at = 0; at < sizeof(T); at++) {
+        bytes(x)[at] ^= (bytes(x)[at] ^ bytes(y)[at]) & bytes(mask)[at];
+    }
+    return x;
+}
+
+} // namespace math
+} // namespace xclhost
+
+namespace hls {
+
+// The C library has both `name` and `namef`.
+#define XCLHOST_FROM_C(name)                                                                       \
+    using std::name;                                                                               \
+    using ::name##f;
+// clang-format off
+XCLHOST_FROM_C(acos) XCLHOST_FROM_C(acosh) XCLHOST_FROM_C(asin) XCLHOST_FROM_C(asinh)
+XCLHOST_FROM_C(atan) XCLHOST_FROM_C(atan2) XCLHOST_FROM_C(atanh) XCLHOST_FROM_C(cbrt)
+XCLHOST_FROM_C(ceil) XCLHOST_FROM_C(copysign) XCLHOST_FROM_C(cos) XCLHOST_FROM_C(cosh)
+XCLHOST_FROM_C(erf) XCLHOST_FROM_C(erfc) XCLHOST_FROM_C(exp) XCLHOST_FROM_C(exp2)
+XCLHOST_FROM_C(expm1) XCLHOST_FROM_C(fabs) XCLHOST_FROM_C(fdim) XCLHOST_FROM_C(floor)
+XCLHOST_FROM_C(fma) XCLHOST_FROM_C(fmax) XCLHOST_FROM_C(fmin) XCLHOST_FROM_C(fmod)
+XCLHOST_FROM_C(frexp) XCLHOST_FROM_C(hypot) XCLHOST_FROM_C(ilogb) XCLHOST_FROM_C(isinf)
+XCLHOST_FROM_C(isnan) XCLHOST_FROM_C(ldexp) XCLHOST_FROM_C(lgamma) XCLHOST_FROM_C(llrint)
+XCLHOST_FROM_C(llround) XCLHOST_FROM_C(log) XCLHOST_FROM_C(log10) XCLHOST_FROM_C(log1p)
+XCLHOST_FROM_C(log2) XCLHOST_FROM_C(logb) XCLHOST_FROM_C(lrint) XCLHOST_FROM_C(lround)
+XCLHOST_FROM_C(modf) XCLHOST_FROM_C(nan) XCLHOST_FROM_C(nearbyint) XCLHOST_FROM_C(nextafter)
+XCLHOST_FROM_C(pow) XCLHOST_FROM_C(remainder) XCLHOST_FROM_C(remquo) XCLHOST_FROM_C(rint)
+XCLHOST_FROM_C(round) XCLHOST_FROM_C(scalbln) XCLHOST_FROM_C(scalbn) XCLHOST_FROM_C(sin)
+XCLHOST_FROM_C(sinh) XCLHOST_FROM_C(sqrt) XCLHOST_FROM_C(tan) XCLHOST_FROM_C(tanh)
+XCLHOST_FROM_C(tgamma) XCLHOST_FROM_C(trunc)
+// clang-format on
+#undef XCLHOST_FROM_C
+
+// The standard library has `name` alone.
+#define XCLHOST_FROM_STD(result, name, parameters, arguments)                                      \
+    using std::name;                                                                               \
+    inline result name##f parameters { return std::name arguments; }
+                                XCLHOST_FROM_STD(float, abs, (float x), (x)) XCLHOST_FROM_STD(
+                                    int, fpclassify,
+                                    (float x),
+                                    (x)) XCLHOST_FROM_STD(int, isfinite, (float x),
+                                                          (x)) XCLHOST_FROM_STD(int, isnormal, (float x), (x))
+                                    XCLHOST_FROM_STD(int, signbit, (float x), (x)) XCLHOST_FROM_STD(
+                                        int, isgreater,
+                                        (float x, float y),
+                                        (x,
+                                         y)) XCLHOST_FROM_STD(int, isgreaterequal,
+                                                              (float x, float y),
+                                                              (x, y)) XCLHOST_FROM_STD(int, isless, (float x, float y), (x, y))
+                                        XCLHOST_FROM_STD(int, islessequal, (float x, float y), (x, y)) XCLHOST_FROM_STD(
+                                            int, islessgreater,
+                                            (float x, float y),
+                                            (x,
+                                             y)) XCLHOST_FROM_STD(int,
+                                                                  isunordered, (float x, float y),
+                                                                  (x, y))
+#undef XCLHOST_FROM_STD
+
+// Standard C++ lacks these. T is the type of the arguments, which may also be a 64-bit integer.
+#define XCLHOST_OWN(result, name, parameters, ...)                                                 \
+    template <class T, std::enable_if_t<std::is_arithmetic<T>::value, int> = 0>                    \
+    result name parameters(T) {                                                                    \
+        return result(__VA_ARGS__);                                                                \
+    }                                                                                              \
+    template <class T = float> result name##f parameters(float) { return result(__VA_ARGS__); }
+#define XCLHOST_X(T) (T x)
+#define XCLHOST_XY(T) (T x, T y)
+#define XCLHOST_XYZ(T) (T x, T y, T z)
+#define XCLHOST_XN(T) (T x, int n)
+#define XCLHOST_X_WHOLE(T) (T x, T * whole)
+#define XCLHOST_X_SIGN(T) (T x, int *sign)
+                                            XCLHOST_OWN(T, recip, XCLHOST_X, 1 / double(x)) XCLHOST_OWN(
+                                                T, rsqrt, XCLHOST_X,
+                                                1 / std::sqrt(double(
+                                                        x))) XCLHOST_OWN(T, sinpi, XCLHOST_X, xclhost::math::sin_of_half_turns(x))
+                                                XCLHOST_OWN(T, cospi, XCLHOST_X, xclhost::math::cos_of_half_turns(x)) XCLHOST_OWN(
+                                                    T, tanpi, XCLHOST_X,
+                                                    xclhost::math::sin_of_half_turns(x) /
+                                                        xclhost::math::cos_of_half_turns(x))
+                                                    XCLHOST_OWN(T, asinpi, XCLHOST_X, std::asin(xclhost::math::real(x)) / xclhost::math::pi) XCLHOST_OWN(
+                                                        T, acospi, XCLHOST_X,
+                                                        std::acos(xclhost::math::real(x)) /
+                                                            xclhost::math::pi)
+                                                        XCLHOST_OWN(
+                                                            T, atanpi, XCLHOST_X,
+                                                            std::atan(xclhost::math::real(x)) /
+                                                                xclhost::math::pi)
+                                                            XCLHOST_OWN(T, exp10, XCLHOST_X, std::pow(10.0, double(x))) XCLHOST_OWN(
+                                                                T, powr, XCLHOST_XY,
+                                                                std::pow(double(x), double(y)))
+                                                                XCLHOST_OWN(T, pown, XCLHOST_XN, std::pow(double(x), n)) XCLHOST_OWN(
+                                                                    T, rootn, XCLHOST_XN,
+                                                                    xclhost::math::
+                                                                        root(x,
+                                                                             n)) XCLHOST_OWN(T,
+                                                                                             divide,
+                                                                                             XCLHOST_XY,
+                                                                                             x / y)
+                                                                    XCLHOST_OWN(T, mad, XCLHOST_XYZ, x *y + z) XCLHOST_OWN(
+                                                                        T, maxmag, XCLHOST_XY,
+                                                                        xclhost::math::by_magnitude(
+                                                                            x, y, true))
+                                                                        XCLHOST_OWN(
+                                                                            T, minmag, XCLHOST_XY,
+                                                                            xclhost::math::
+                                                                                by_magnitude(x, y,
+                                                                                             false))
+                                                                            XCLHOST_OWN(
+                                                                                T, fract,
+                                                                                XCLHOST_X_WHOLE,
+                                                                                xclhost::math::above_floor(
+                                                                                    x, whole)) XCLHOST_OWN(T, lgamma_r,
+                                                                                                           XCLHOST_X_SIGN,
+                                                                                                           ::lgamma_r(
+                                                                                                               x, sign))
+                                                                                XCLHOST_OWN(
+                                                                                    T, bitselect,
+                                                                                    XCLHOST_XYZ,
+                                                                                    xclhost::math::select_bits(
+                                                                                        x,
+                                                                                        y, z)) XCLHOST_OWN(int,
+                                                                                                           isequal,
+                                                                                                           XCLHOST_XY,
+                                                                                                           x ==
+                                                                                                               y)
+                                                                                    XCLHOST_OWN(
+                                                                                        int,
+                                                                                        isnotequal,
+                                                                                        XCLHOST_XY,
+                                                                                        x != y)
+                                                                                        XCLHOST_OWN(
+                                                                                            int,
+                                                                                            isordered,
+                                                                                            XCLHOST_XY,
+                                                                                            !std::isunordered(
+                                                                                                x,
+                                                                                                y))
+#undef XCLHOST_OWN
+#undef XCLHOST_X_WHOLE
+#undef XCLHOST_X_SIGN
+#undef XCLHOST_XN
+#undef XCLHOST_XYZ
+#undef XCLHOST_XY
+#undef XCLHOST_X
+
+                                                                                            template <
+                                                                                                class
+                                                                                                T,
+                                                                                                class
+                                                                                                U,
+                                                                                                std::enable_if_t<
+                                                                                                    std::is_floating_point<
+                                                                                                        T>::
+                                                                                                        value,
+                                                                                                    int> =
+                                                                                                    0>
+                                                                                            void sincos(
+                                                                                                T x,
+                                                                                                U *sine,
+                                                                                                U *cosine) {
+    *sine = U(std::sin(double(x)));
+    *cosine = U(std::cos(double(x)));
+}
+inline void sincosf(float x, float *sine, float *cosine) { sincos(x, sine, cosine); }
+
+// These choose how the hardware computes a sine or a cosine.
+namespace hotbm {
+using hls::cos;
+using hls::cosf;
+using hls::sin;
+using hls::sincos;
+using hls::sincosf;
+using hls::sinf;
+} // namespace hotbm
+namespace cordic = hotbm;
+
+template <class T> T max(T x, T y) { return x > y ? x : y; }
+template <class T> T min(T x, T y) { return x < y ? x : y; }
+
+} // namespace hls
+
+#endif

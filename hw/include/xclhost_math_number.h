@@ -1,0 +1,167 @@
+// The integer and fixed-point types that hls_math.h takes, and how to get at their values.
+#ifndef XCLHOST_MATH_NUMBER_H
+#define XCLHOST_MATH_NUMBER_H
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+#if __has_include("ap_fixed.h")
+#define XCLHOST_HAS_AP_TYPES
+#include "ap_fixed.h"
+#include "ap_int.h"
+#endif
+
+namespace xclhost {
+namespace math {
+
+using real = long double;
+
+enum class family { c_integer, ap_integer, fixed_point };
+
+// A type of `width` bits, of which `integer` are above the binary point.
+struct format {
+    family kind;
+    int width, integer;
+    bool is_signed;
+    // False for an ap_fixed that names a rounding or an overflow mode.
+    bool has_default_modes;
+
+    constexpr int fraction() const { return width - integer; }
+    constexpr bool is_integer() const { return kind != family::fixed_point; }
+
+    // AMD's functions give an unsigned argument a sign bit, and drop that bit from the result. So a
+    // negative result wraps, and the limits that a result saturates to are those of the signed
+    // type.
+    constexpr int signed_width() const { return width + !is_signed; }
+    constexpr int signed_integer() const { return integer + !is_signed; }
+};
+
+// For each type: its format, its value as a count of last places (`raw`) and as a real number, and
+// the way back from each. The way back rounds down and wraps.
+template <class T, class = void> struct number;
+
+// The low 64 bits of the count of last places in `value`, rounded down.
+inline std::uint64_t low_bits(real value, int fraction) {
+    // A long double has 64 bits, so those of a larger count are all zeros.
+    const real count = std::floor(std::ldexp(value, fraction));
+    return std::fabs(count) < std::ldexp(1.0L, 127) ? std::uint64_t(__int128(count)) : 0;
+}
+
+template <class T> struct number<T, std::enable_if_t<std::is_integral<T>::value>> {
+    using raw = __int128;
+    // A function returns a C integer in the type that it was given.
+    template <int Width, int Integer, int IntegerWidth> using resized = T;
+
+    static constexpr format form() {
+        return {family::c_integer, 8 * sizeof(T), 8 * sizeof(T), std::is_signed<T>::value, true};
+    }
+    static raw to_raw(T value) { return value; }
+    static T from_raw(raw value) { return T(value); }
+    static real to_real(T value) { return value; }
+    static T from_real(real value) { return T(low_bits(value, 0)); }
+};
+
+#ifdef XCLHOST_HAS_AP_TYPES
+
+// Whether a product or a quotient of two numbers of this format fits in 128 bits.
+constexpr bool is_narrow(int width, int integer) { return width <= 62 && width - integer <= 62; }
+
+template <class T, int Bits, int WholeBits, bool Signed, bool = is_narrow(Bits, WholeBits)>
+struct ap_bits {
+    using raw = __int128;
+
+    static raw to_raw(const T &value) {
+        const raw bits = value.range(Bits - 1, 0).to_uint64() & ((raw(1) << Bits) - 1);
+        return Signed && bits >> (Bits - 1) ? bits - (raw(1) << Bits) : bits;
+    }
+    static T from_raw(raw bits) {
+        T value = 0;
+        value.range(Bits - 1, 0) = static_cast<unsigned long long>(bits);
+        return value;
+    }
+    static real to_real(const T &value) {
+        return std::ldexp(real(to_raw(value)), WholeBits - Bits);
+    }
+    static T from_real(real value) { return from_raw(low_bits(value, Bits - WholeBits)); }
+};
+
+template <class T, int Bits, int WholeBits, bool Signed>
+struct ap_bits<T, Bits, WholeBits, Signed, false> {
+    using raw = ap_int<std::min(Bits + std::max(Bits, Bits - WholeBits) + 4, AP_INT_MAX_W)>;
+
+    static raw to_raw(const T &value) {
+        return ap_int_base<Bits, Signed>(value.range(Bits - 1, 0));
+    }
+    static T from_raw(const raw &bits) {
+        T value = 0;
+        value.range(Bits - 1, 0) = ap_int_base<Bits, Signed>(bits);
+        return value;
+    }
+    static real to_real(const T &value) {
+        const raw bits = to_raw(value), magnitude = bits < 0 ? raw(-bits) : bits;
+        real sum = 0;
+        for (int low = 0; low < Bits; low += 32) {
+            sum += std::ldexp(real(raw(magnitude >> low).to_uint()), low + WholeBits - Bits);
+        }
+        return bits < 0 ? -sum : sum;
+    }
+    static T from_real(real value) {
+        raw bits = 0;
+        for (int low = 0; low < Bits; low += 64) {
+            bits |= raw(static_cast<unsigned long long>(low_bits(value, Bits - WholeBits - low)))
+                    << low;
+        }
+        return from_raw(bits);
+    }
+};
+
+template <int Bits, bool Signed>
+using whole = std::conditional_t<Signed, ap_int<Bits>, ap_uint<Bits>>;
+
+template <int Bits, int WholeBits, bool Signed, ap_q_mode Rounding, ap_o_mode Overflow,
+          int SaturatedBits>
+using fixed =
+    std::conditional_t<Signed, ap_fixed<Bits, WholeBits, Rounding, Overflow, SaturatedBits>,
+                       ap_ufixed<Bits, WholeBits, Rounding, Overflow, SaturatedBits>>;
+
+template <class T, int Bits, bool Signed>
+struct ap_integer_number : ap_bits<T, Bits, Bits, Signed> {
+    // `IntegerWidth` counts a sign bit, which an unsigned result lacks. 0 keeps the width.
+    template <int Width, int Integer, int IntegerWidth>
+    using resized = whole<IntegerWidth ? IntegerWidth - !Signed : Bits, Signed>;
+
+    static constexpr format form() { return {family::ap_integer, Bits, Bits, Signed, true}; }
+};
+
+template <class T, int Bits, int WholeBits, bool Signed, ap_q_mode Rounding, ap_o_mode Overflow,
+          int SaturatedBits>
+struct fixed_number : ap_bits<T, Bits, WholeBits, Signed> {
+    template <int Width, int Integer, int IntegerWidth>
+    using resized = fixed<std::max(Width, 1), Integer, Signed, Rounding, Overflow, SaturatedBits>;
+
+    static constexpr format form() {
+        return {family::fixed_point, Bits, WholeBits, Signed,
+                Rounding == AP_TRN && Overflow == AP_WRAP && SaturatedBits == 0};
+    }
+};
+
+template <int Bits> struct number<ap_int<Bits>> : ap_integer_number<ap_int<Bits>, Bits, true> {};
+template <int Bits> struct number<ap_uint<Bits>> : ap_integer_number<ap_uint<Bits>, Bits, false> {};
+
+template <int Bits, int WholeBits, ap_q_mode Rounding, ap_o_mode Overflow, int SaturatedBits>
+struct number<ap_fixed<Bits, WholeBits, Rounding, Overflow, SaturatedBits>>
+    : fixed_number<ap_fixed<Bits, WholeBits, Rounding, Overflow, SaturatedBits>, Bits, WholeBits,
+                   true, Rounding, Overflow, SaturatedBits> {};
+template <int Bits, int WholeBits, ap_q_mode Rounding, ap_o_mode Overflow, int SaturatedBits>
+struct number<ap_ufixed<Bits, WholeBits, Rounding, Overflow, SaturatedBits>>
+    : fixed_number<ap_ufixed<Bits, WholeBits, Rounding, Overflow, SaturatedBits>, Bits, WholeBits,
+                   false, Rounding, Overflow, SaturatedBits> {};
+
+#endif
+
+} // namespace math
+} // namespace xclhost
+
+#endif
