@@ -55,6 +55,9 @@ fn check_records(scratch: &Scratch) {
         let ran = run(right).exits(0);
         assert!(scratch.read("out.txt") == "5.0\n" && !ran.stderr.contains("match"), "{ran:?}");
     }
+    // An output of another struct than the first input's has its own fields.
+    run("--out tracks=result.npy").exits(0);
+    numpy(scratch, "t = np.load('result.npy'); assert t.itemsize == 24 and t['ends']['y'].shape == (2, 2), t.dtype");
     run("hits=signed.npy").exits(0).says(&["signed.npy may not match", "`adc` is `unsigned short`"]);
     for (wrong, words) in [
         (
@@ -64,7 +67,6 @@ fn check_records(scratch: &Scratch) {
         ("--expect hits=packed.npy", &["packed.npy", "`Hit` has 12"]),
         ("hits=integer.npy", &["`x` is `float` at byte 4, where the file has `x`, int32"]),
         ("tracks=inner.npy", &["`Track*`", "`ends[0].y` is `float` at byte 8"]),
-        ("--out tracks=result.npy", &["result.npy", "`Track` has 24"]),
         ("by=swapped.npy", &["swapped.npy", "`x` is `float` at byte 0, but the file has it at byte 4"]),
         ("by=double.npy", &["it holds float64", "only float32"]),
     ] {

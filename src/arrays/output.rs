@@ -28,7 +28,14 @@ pub(crate) fn write_all<'a>(outputs: impl IntoIterator<Item = Output<'a>>) -> Re
     let mut drafts = Vec::new();
     for arrays in &by_file {
         let path = &arrays[0].spec.path;
-        drafts.push(Draft::new(path)?.holding(&encode(arrays).map_err(|e| e.about(path.display()))?)?);
+        let Output { spec, layout, bytes } = arrays[0];
+        drafts.push(match spec.format().unwrap_or(Format::Raw) {
+            // These need no second copy of the array in memory.
+            format @ (Format::Npy | Format::Raw) if !spec.is_gzip() => {
+                Draft::new(path)?.holding(&layout.header(format))?.holding(bytes)?
+            }
+            _ => Draft::new(path)?.holding(&encode(arrays).map_err(|e| e.about(path.display()))?)?,
+        });
     }
     drafts.into_iter().try_for_each(Draft::publish)
 }

@@ -93,6 +93,19 @@ pub(super) fn check(parameter: &Parameter, dtype: &Dtype, file: &Spec) -> Result
     }
 }
 
+/// The type of an output that is given none: that of the first input, unless the kernel writes another struct.
+pub(super) fn inherited(parameter: &Parameter, first_input: &Dtype) -> Result<Dtype> {
+    match parameter.data_type.as_deref() {
+        Some(own)
+            if matches!(own.form, Form::Struct(_))
+                && matches!(records::compare(first_input, Some(own)), Some(Difference::Wrong(_))) =>
+        {
+            numpy_type::dtype(own)
+        }
+        _ => Ok(first_input.clone()),
+    }
+}
+
 /// Whether they differ at most in their sign.
 fn are_like_integers(one: &Plain, other: &Plain) -> bool {
     one.size == other.size && [one, other].iter().all(|plain| matches!(plain.kind, 'i' | 'u' | 'b'))
@@ -131,7 +144,7 @@ pub(super) fn scalar(parameter: &Parameter, text: &str) -> Result<Vec<u8>> {
         (None, None) if parameter.number.is_some() && !Spec::parse(text).is_ok_and(|spec| spec.path.exists()) => {
             bail!(Input, "`{text}` is not a number")
         }
-        (None, None) => from_file(parameter, &Spec::parse(text)?)?,
+        (None, None) => from_file(parameter, &Spec::for_argument(text, &parameter.name)?)?,
     };
     if let Some(size) = parameter.size.filter(|&size| size != bytes.len()) {
         bail!(
@@ -147,8 +160,11 @@ fn from_number(parameter: &Parameter, text: &str, number: Number) -> Result<Vec<
     let mut bytes = Vec::new();
     if let Some(arbitrary) = Arbitrary::of(&parameter.type_name) {
         let Arbitrary { is_signed, bits, fraction } = arbitrary;
-        let raw =
-            if fraction == 0 { number } else { Number::Double((number.as_float() * 2f64.powi(fraction)).round()) };
+        let raw = match number.as_whole() {
+            _ if fraction == 0 => number,
+            Some(value) if (1..127).contains(&fraction) => Number::Whole(value.saturating_mul(1 << fraction)),
+            _ => Number::Double((number.as_float() * 2f64.powi(fraction)).round()),
+        };
         let said = if fraction == 0 { text.to_owned() } else { format!("{text} times 2**{fraction}") };
         let value = whole(&said, raw, is_signed, bits)?;
         bytes.extend(value.to_le_bytes());

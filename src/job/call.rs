@@ -300,11 +300,11 @@ fn result_layout(
     events: Option<usize>,
 ) -> Result<Layout> {
     let known = c_type::plain(parameter).map(Dtype::Plain);
-    let dtype = output
-        .and_then(|spec| spec.dtype.clone())
-        .or(own.map(|layout| layout.dtype.clone()))
-        .or(known)
-        .or(first.map(|layout| layout.dtype.clone()));
+    let stated = output.and_then(|spec| spec.dtype.clone()).or(own.map(|layout| layout.dtype.clone())).or(known);
+    let dtype = match (stated, first) {
+        (None, Some(first)) => Some(c_type::inherited(parameter, &first.dtype)?),
+        (stated, _) => stated,
+    };
     let for_each = output
         .and_then(|spec| spec.shape.as_ref())
         .map(|shape| events.into_iter().chain(shape.iter().copied()).collect());

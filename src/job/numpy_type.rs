@@ -1,18 +1,61 @@
-//! The NumPy type that has the layout of a C type, as Python, for messages.
+//! The NumPy type that has the layout of a C type.
 
-use crate::arrays::tuple;
+use serde_json::{Value, json};
+
+use crate::arrays::{Dtype, tuple};
+use crate::error::Result;
 use crate::xclbin::data_type::{DataType, Field, Form};
 
-/// What to pass to `np.dtype`.
+/// The type of a file that holds such values.
+pub(super) fn dtype(data_type: &DataType) -> Result<Dtype> {
+    Dtype::from_descr(&descr(data_type).0)
+}
+
+/// As the header of a `.npy` describes it: the type of an element, and the shape if it is an array.
+fn descr(data_type: &DataType) -> (Value, Vec<usize>) {
+    let size = data_type.size;
+    match &data_type.form {
+        Form::Array { element, count } => {
+            let (element, shape) = descr(element);
+            (element, [vec![*count], shape].concat())
+        }
+        Form::Struct(_) | Form::Union(_) => {
+            let (mut fields, mut entries, mut end) = (Vec::new(), Vec::new(), 0);
+            add_fields(data_type, 0, &mut fields);
+            let padding = |from: usize, to: usize| (to > from).then(|| json!(["", format!("|V{}", to - from)]));
+            for field in fields {
+                let (element, shape) = descr(&field.data_type);
+                entries.extend(padding(end, field.offset));
+                entries.push(json!([field.name, element, shape]));
+                end = field.offset.saturating_add(field.data_type.size);
+            }
+            entries.extend(padding(end, size));
+            (entries.into(), Vec::new())
+        }
+        _ => match number_code(data_type) {
+            Some(code) => (format!("={code}").into(), Vec::new()),
+            None => ("|u1".into(), vec![size]),
+        },
+    }
+}
+
+/// Such as `f4`, for a type that NumPy has as one number.
+fn number_code(data_type: &DataType) -> Option<String> {
+    let kind = match data_type.form {
+        Form::Integer { is_signed: true } | Form::Arbitrary { is_signed: true } => 'i',
+        Form::Integer { .. } | Form::Arbitrary { .. } => 'u',
+        Form::BitField { .. } if matches!(data_type.size, 1 | 2 | 4 | 8) => 'u',
+        Form::Bool => 'b',
+        Form::Float => 'f',
+        _ => return None,
+    };
+    Some(format!("{kind}{}", data_type.size))
+}
+
+/// What to pass to `np.dtype`, for messages.
 pub(super) fn of(data_type: &DataType) -> String {
     let size = data_type.size;
     match &data_type.form {
-        Form::Integer { is_signed: true } | Form::Arbitrary { is_signed: true } => format!("'i{size}'"),
-        Form::Integer { .. } | Form::Arbitrary { .. } => format!("'u{size}'"),
-        Form::Bool => "'?'".to_owned(),
-        Form::Float => format!("'f{size}'"),
-        Form::BitField { .. } if matches!(size, 1 | 2 | 4 | 8) => format!("'u{size}'"),
-        Form::Bus | Form::Unknown | Form::BitField { .. } => format!("('u1', ({size},))"),
         Form::Array { .. } => {
             // An array of arrays is one array of several dimensions.
             let (mut element, mut shape) = (data_type, Vec::new());
@@ -37,6 +80,7 @@ pub(super) fn of(data_type: &DataType) -> String {
                 list(|field| field.offset.to_string())
             )
         }
+        _ => number_code(data_type).map_or_else(|| format!("('u1', ({size},))"), |code| format!("'{code}'")),
     }
 }
 

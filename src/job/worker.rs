@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::call::{Argument, Call};
 use crate::arrays::{Mismatches, Tolerance};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::runtime::{Loose, Slot, Timings};
+use crate::support::text;
 
 /// A slot's arguments.
 pub(super) struct Worker(Vec<Loose>);
@@ -81,12 +82,16 @@ impl Worker {
                 _ => None,
             });
             for ((array, buffer), bytes) in buffers.zip(&mut results.bytes) {
-                bytes.extend_from_slice(&buffer.read()?[..launch.len() * call.share(array).size()]);
+                let size = launch.len() * call.share(array).size();
+                reserve(bytes, size, &array.name)?;
+                bytes.extend_from_slice(&buffer.read()?[..size]);
             }
         }
         for (array, actual) in wanted().zip(&results.bytes) {
             let compare = |file: &crate::arrays::ArrayFile| {
-                let mut expected = vec![0; actual.len()];
+                let mut expected = Vec::new();
+                reserve(&mut expected, actual.len(), &array.name)?;
+                expected.resize(actual.len(), 0);
                 file.read(rows(file, &events), &mut expected)?;
                 Ok(Mismatches::find(
                     actual,
@@ -100,4 +105,15 @@ impl Worker {
         }
         Ok(results)
     }
+}
+
+/// Makes room for `size` more bytes of the array `name`. A `Vec` that failed to grow would abort the process.
+fn reserve(bytes: &mut Vec<u8>, size: usize, name: &str) -> Result<()> {
+    bytes.try_reserve(size).map_err(|_| {
+        let size = text::bytes(size as u64);
+        error!(
+            Environment,
+            "out of memory for a copy of `{name}`, of {size}; raise the limit, or split the work with --batch"
+        )
+    })
 }

@@ -139,10 +139,11 @@ impl Parameter {
         }
         let Some(data_type) = self.data_type.as_deref() else {
             self.unchecked.call_once(|| {
-                log::warn!(
-                    "the kernel does not say what the type `{type_name}` of `{name}` is, so {value} is passed as its bits; \
-                     if that is the right type, pass it in `ByValue`"
-                );
+                super::warning::warn_once(format!(
+                    "the kernel does not say what the type `{type_name}` of `{name}` is, so the bits of the {} are passed as they are; \
+                     if that is the right type, pass it in `ByValue`",
+                    value.number
+                ));
             });
             return Ok(());
         };
