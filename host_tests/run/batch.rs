@@ -131,6 +131,72 @@ fn shares_make_one_output_when_the_last_is_done() {
 }
 
 #[test]
+fn a_batch_notices_another_member_of_an_archive_with_numpy() {
+    needs!(XRT, PYTHON);
+    let batch = Batch::new(10, 0);
+    super::numpy(&batch.scratch, "np.savez('d.npz', a=np.ones(16, 'u4'), b=np.zeros(16, 'u4'))");
+    let with = |more: &str| batch.scratch.xclhost(&batch.line.replace("gain.bin", more)).finish();
+    with("d.npz:a --share 0/2").exits(0);
+    with("d.npz:b --share 1/2").exits(2).says(&["the input of `gain` has changed"]);
+}
+
+#[test]
+fn every_share_may_be_told_to_restart() {
+    needs!(XRT);
+    let batch = Batch::new(90, 0);
+    let restart = |share: usize| batch.command(&format!("--share {share}/3 --restart --json"));
+    let events = |share| restart(share).finish().exits(0).json()["events"].clone();
+
+    // One after another, over progress that they must forget, and with one share run twice.
+    batch.command("--share 2/3").finish().exits(0);
+    assert_eq!([events(1), events(0), events(1)], [30, 30, 30]);
+    assert!(!batch.has_output());
+    assert_eq!(events(2), 30);
+    batch.check();
+
+    // All at once, over a finished batch.
+    batch.scratch.write("total.bin", "spoilt");
+    std::thread::scope(|scope| {
+        for share in 0..3 {
+            scope.spawn(move || assert_eq!(events(share), 30));
+        }
+    });
+    batch.check();
+}
+
+#[test]
+fn a_restart_leaves_a_running_batch_alone() {
+    needs!(XRT);
+    let batch = Batch::new(100_000, 1000);
+    let child = batch.start();
+    eventually("progress", || batch.done(0) > 0);
+    batch.command("--restart").finish().exits(3).says(&["cannot restart", "another process is writing"]);
+    assert!(batch.done(0) > 0);
+    signal(child.id(), Signal::SIGINT);
+    last_words(child);
+}
+
+#[test]
+fn a_task_that_does_only_its_share_says_so() {
+    needs!(XRT);
+    let batch = Batch::new(100, 0);
+    let as_task = |line: &str| {
+        let mut command = batch.scratch.xclhost(line);
+        let array = [("ID", "1"), ("MIN", "0"), ("MAX", "3"), ("STEP", "1"), ("COUNT", "4")];
+        command.envs(array.map(|(name, value)| (format!("SLURM_ARRAY_TASK_{name}"), value))).arg("--json");
+        command.finish().exits(0)
+    };
+    let ran = as_task(&batch.line).says(&["warning", "25 of the 100 events", "y.npy", "incomplete", "--share 0/1"]);
+    assert_eq!(ran.json()["share"], serde_json::json!({"number": 1, "shares": 4, "events": 25, "total_events": 100}));
+    assert!(!as_task(&format!("{} --share 0/1", batch.line)).stderr.contains("--share"));
+    batch.check();
+
+    let only_checking = batch.line.replace("--out", "--expect").replace("total.bin:u32:1", "total.bin:u32:100x1");
+    let ran = as_task(&only_checking).says(&["warning", "has not checked the rest", "--share 0/1"]);
+    assert_eq!(ran.json()["complete"], false);
+}
+
+#[test]
 fn when_a_card_fails_the_other_takes_its_events() {
     needs!(XRT, HEADERS);
     let batch = Batch::new(200, 0);

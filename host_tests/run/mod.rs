@@ -4,6 +4,8 @@ mod array_files;
 mod arrays;
 mod batch;
 mod mistakes;
+mod printing;
+mod ranges;
 mod records;
 mod slurm;
 mod trace;

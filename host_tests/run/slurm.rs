@@ -91,4 +91,12 @@ fn two_tasks_with_one_killed_and_rerun_give_the_undisturbed_bytes() {
     eventually("the array ends", || cluster.command("squeue -h").finish().exits(0).stdout.is_empty());
     assert_eq!([events("report.5"), events("report.7")], [1000, 1000]);
     batch.check();
+
+    // Every task is told to restart, and they run one at a time.
+    scratch.write("task", scratch.read("task").replace("--json", "--json --restart"));
+    std::fs::remove_file(scratch.path("y.npy")).unwrap();
+    cluster.command("sbatch --array 1-2%1 --output report.%a --error /dev/null ./task").finish().exits(0);
+    eventually("the array ends", || cluster.command("squeue -h").finish().exits(0).stdout.is_empty());
+    assert_eq!([events("report.1"), events("report.2")], [1000, 1000]);
+    batch.check();
 }

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::call::{Argument, Call};
 use super::ledger::{self, Facts, Ledger, Progress, Share};
 use super::worker::Worker;
-use super::{Report, Request, share, stop};
+use super::{Report, Request, ShareOfBatch, share, stop};
 use crate::arrays::Format;
 use crate::error::{Doing, Result, bail};
 use crate::support::lock;
@@ -48,16 +48,28 @@ pub(super) fn run(
     }
     let total = call.events.unwrap_or(0);
     let ledger = Ledger::new(call, facts(hashes, call, request));
-    let divide = |begun| share::choose(request.share, begun, |name| std::env::var(name).ok());
+    let variable = |name: &str| std::env::var(name).ok();
+    let divide = |begun| share::choose(request.share, begun, variable);
     let (division, own) = match &ledger {
-        Some(ledger) => ledger.open(request.restart, divide).map(|(batch, own)| (batch.division, own))?,
+        Some(ledger) if request.restart => {
+            let (division, own) = divide(None)?;
+            // Shares that are numbered by hand may each be a Slurm job of their own.
+            let job = if request.share.is_some() { String::new() } else { share::slurm_job(variable) };
+            ledger.restart(division, &own, job)?;
+            (division, own)
+        }
+        Some(ledger) => ledger.open(divide)?,
         None => divide(None)?,
     };
+    if let (&[number], shares @ 2..) = (&own[..], division.shares) {
+        let events = ledger::events(total, number, shares).len();
+        report.share = Some(ShareOfBatch { number, shares, events, total_events: total });
+    }
     let mut runner = Runner::new(kernel, call, request, report)?;
     let mut found = Progress::default();
     for number in own {
         let events = ledger::events(total, number, division.shares);
-        let outcome = match ledger.as_ref().map(|ledger| ledger.share(number, events.len())).transpose()? {
+        let outcome = match ledger.as_ref().map(|ledger| ledger.share(number, division.shares)).transpose()? {
             Some(None) => continue,
             share => runner.run(events, share.flatten()),
         };
@@ -74,9 +86,15 @@ pub(super) fn run(
             break;
         }
     }
-    let all = ledger.filter(|_| report.stopped_by.is_none()).map(|ledger| ledger.finish()).transpose()?;
-    report.is_complete = all.as_ref().map_or(report.stopped_by.is_none(), Option::is_some);
-    report.add_mismatches(all.flatten().unwrap_or(found.mismatches));
+    let of_all_shares = match ledger {
+        _ if report.stopped_by.is_some() => None,
+        Some(ledger) => ledger.finish(division.shares)?,
+        // With no output there is nowhere to record what the other shares have checked.
+        None if report.share.is_some() => None,
+        None => Some(found.mismatches.clone()),
+    };
+    report.is_complete = of_all_shares.is_some();
+    report.add_mismatches(of_all_shares.unwrap_or(found.mismatches));
     Ok(())
 }
 
@@ -87,6 +105,7 @@ fn facts(hashes: &[String], call: &Call, request: &Request) -> Facts {
         "the tolerance".to_owned(),
         format!("{:e} {:e}", request.tolerance.absolute, request.tolerance.relative),
     ));
+    facts.extend(request.range.as_ref().map(|range| ("the range".to_owned(), range.to_string())));
     for (position, argument) in call.arguments.iter().enumerate() {
         match argument {
             Argument::Scalar(bytes) => {
@@ -96,10 +115,9 @@ fn facts(hashes: &[String], call: &Call, request: &Request) -> Facts {
                 let output = array.file().map(|(path, _)| crate::support::files::name(path)).unwrap_or_default();
                 facts.push((format!("`{}`", array.name), format!("{} {} {output}", array.layout, array.is_constant)));
                 for (role, file) in [("input", &array.input), ("golden file", &array.expected)] {
-                    facts.extend(
-                        file.as_ref()
-                            .map(|file| (format!("the {role} of `{}`", array.name), ledger::stamp(&file.path))),
-                    );
+                    let Some(file) = file else { continue };
+                    let member = file.member.as_ref().map(|member| format!(" {}", member.name)).unwrap_or_default();
+                    facts.push((format!("the {role} of `{}`", array.name), ledger::stamp(&file.path) + &member));
                 }
             }
         }
@@ -122,10 +140,11 @@ impl<'a> Runner<'a> {
                 Argument::Array(_) => 1,
             }
         });
-        let together = fitting.min(most).max(1);
+        // A range that was typed is that of one event.
+        let together = if request.range.is_some() { 1 } else { fitting.min(most).max(1) };
         let pipeline = Pipeline::new(kernel, |slot| {
             slot.set_timed(true)?;
-            slot.set_timeout(request.timeout);
+            request.configure(slot);
             Worker::new(slot, call, together)
         })?;
         stop::listen()?;

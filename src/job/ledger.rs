@@ -32,12 +32,15 @@ const MAX_BYTES: u64 = 16 << 20;
 pub(super) type Facts = Vec<(String, String)>;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Batch {
+struct Batch {
     version: u64,
     facts: Facts,
-    pub division: Division,
+    division: Division,
+    /// Set if `--restart` began the batch: to the Slurm job that it was given to, or else to "".
+    #[serde(default)]
+    restarted_by: Option<String>,
     /// Set once the shares are joined, and only the renaming is left. It has what checking found.
-    pub joined: Option<Vec<Mismatches>>,
+    joined: Option<Vec<Mismatches>>,
     /// Once they are renamed too, the outputs' sizes and times.
     outputs: Vec<String>,
 }
@@ -135,41 +138,76 @@ impl<'a> Ledger<'a> {
     }
 
     /// Begins the batch, or takes it up again. `divide` is given the division that it was begun with.
-    pub fn open<T>(
-        &self,
-        restart: bool,
-        divide: impl FnOnce(Option<Division>) -> Result<(Division, T)>,
-    ) -> Result<(Batch, T)> {
-        if restart {
-            make_room_for(&self.own("lock")).doing("begin the batch again")?;
-            self.clear();
-            let _ = fs::remove_file(beside(self.first, ".complete"));
-        }
+    pub fn open<T>(&self, divide: impl FnOnce(Option<Division>) -> Result<(Division, T)>) -> Result<(Division, T)> {
         let _turn = self.lock()?;
-        let complete = self.complete();
-        let begun = if complete.is_some() { complete } else { load::<Batch>(&self.own("batch.json"))? };
-        let changed = begun.as_ref().and_then(|begun| {
-            self.facts
-                .iter()
-                .chain(&begun.facts)
-                .find(|fact| !(self.facts.contains(fact) && begun.facts.contains(fact)))
-        });
-        if let Some((what, _)) = changed {
+        let begun = self.current()?.map(|begun| begun.division);
+        let (division, own) = divide(begun)?;
+        if begun.is_none() {
+            self.begin(division, None)?;
+        }
+        Ok((division, own))
+    }
+
+    /// Forgets the progress, for `--restart`. `job` is the Slurm job that was given the option.
+    ///
+    /// Every share of a job is usually given it. The first to come begins the batch again. The
+    /// others find that batch, and forget only the progress of their `own` shares.
+    pub fn restart(&self, division: Division, own: &[usize], job: String) -> Result<()> {
+        let _turn = self.lock()?;
+        let is_restarted = division.shares > 1
+            && matches!(self.current(), Ok(Some(begun))
+                if begun.division == division && begun.joined.is_none() && begun.restarted_by.as_ref() == Some(&job));
+        let is_forgotten =
+            |path: &Path| !is_restarted || share_number(path).is_some_and(|number| own.contains(&number));
+        let is_being_written = |path: &Path| {
+            File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        };
+        if let Some(path) = self.share_files().find(|path| is_forgotten(path) && is_being_written(path)) {
+            bail!(
+                Busy,
+                "cannot restart the batch: another process is writing {}; wait for it, or end it",
+                path.display()
+            );
+        }
+        if !is_restarted {
+            return self.begin(division, Some(job));
+        }
+        self.remove_shares(is_forgotten)
+    }
+
+    fn begin(&self, division: Division, restarted_by: Option<String>) -> Result<()> {
+        // The records go first, so that a kill cannot leave one without the results that it counts.
+        let _ = fs::remove_file(beside(self.first, ".complete"));
+        let _ = fs::remove_file(self.own("batch.json"));
+        self.remove_shares(|_| true)?;
+        let facts = self.facts.clone();
+        let batch = Batch { version: VERSION, facts, division, restarted_by, joined: None, outputs: Vec::new() };
+        save(&self.own("batch.json"), &batch)
+    }
+
+    /// The batch that is under way or complete. It is an error if that is not the one being asked for.
+    fn current(&self) -> Result<Option<Batch>> {
+        if let Some(complete) = self.complete() {
+            return Ok(Some(complete));
+        }
+        let Some(begun) = load::<Batch>(&self.own("batch.json"))? else { return Ok(None) };
+        let is_in_both = |fact: &&(String, String)| self.facts.contains(fact) && begun.facts.contains(fact);
+        if let Some((what, _)) = self.facts.iter().chain(&begun.facts).find(|fact| !is_in_both(fact)) {
             bail!(
                 Input,
                 "{what} has changed since the batch in {} was begun, so it cannot go on; pass --restart to begin again",
                 files::parent(&self.own("lock")).display()
             );
         }
-        let (division, own) = divide(begun.as_ref().map(|begun| begun.division))?;
-        if let Some(begun) = begun {
-            return Ok((begun, own));
+        Ok(Some(begun))
+    }
+
+    /// As [`Self::current`], for a process that has opened the batch with this many shares.
+    fn still_current(&self, shares: usize) -> Result<Batch> {
+        match self.current()? {
+            Some(batch) if batch.division.shares == shares => Ok(batch),
+            _ => bail!(Input, "the progress of this batch was removed or restarted while it ran; run it again"),
         }
-        let _ = fs::remove_file(beside(self.first, ".complete"));
-        // A kill while the last batch was being cleared away may have left some of its progress.
-        self.remove(&[".json", ".data"]);
-        let batch = Batch { version: VERSION, facts: self.facts.clone(), division, joined: None, outputs: Vec::new() };
-        save(&self.own("batch.json"), &batch).map(|()| (batch, own))
     }
 
     /// The record of this same batch, if its outputs are still as it left them.
@@ -188,11 +226,12 @@ impl<'a> Ledger<'a> {
     }
 
     /// Opens a share where it was left. It is `None` if it is finished.
-    pub fn share(&self, number: usize, events: usize) -> Result<Option<Share>> {
+    pub fn share(&self, number: usize, shares: usize) -> Result<Option<Share>> {
         let _turn = self.lock()?;
         let record = self.own(&format!("{number}.json"));
         let progress = load::<Progress>(&record)?;
-        let is_running = load::<Batch>(&self.own("batch.json"))?.is_some_and(|batch| batch.joined.is_none());
+        let events = events(self.call.events.unwrap_or(0), number, shares).len();
+        let is_running = self.still_current(shares)?.joined.is_none();
         if !is_running || progress.as_ref().is_some_and(|progress| progress.done >= events) {
             return Ok(None);
         }
@@ -222,15 +261,11 @@ impl<'a> Ledger<'a> {
     }
 
     /// If every share is finished, makes the outputs of them, and gives all that checking found.
-    pub fn finish(&self) -> Result<Option<Vec<Mismatches>>> {
+    pub fn finish(&self, shares: usize) -> Result<Option<Vec<Mismatches>>> {
         let _turn = self.lock()?;
-        let Some(mut batch) =
-            self.complete().map_or_else(|| load::<Batch>(&self.own("batch.json")), |batch| Ok(Some(batch)))?
-        else {
-            bail!(Input, "the progress of this batch was removed while it ran; run it again");
-        };
+        let mut batch = self.still_current(shares)?;
         if batch.joined.is_none() {
-            let Some(found) = self.join(batch.division.shares)? else { return Ok(None) };
+            let Some(found) = self.join(shares)? else { return Ok(None) };
             batch.joined = Some(found);
             save(&self.own("batch.json"), &batch)?;
         }
@@ -242,7 +277,7 @@ impl<'a> Ledger<'a> {
             fs::rename(whole, beside(path, "")).doing(format_args!("write {}", path.display()))?;
         }
         // A task that starts late must learn that there is nothing left to do.
-        if batch.division.shares > 1 {
+        if shares > 1 {
             batch.outputs = self.outputs().map(|(_, path)| stamp(path)).collect();
             save(&beside(self.first, ".complete"), &batch)?;
         }
@@ -279,23 +314,34 @@ impl<'a> Ledger<'a> {
         Ok(Some(total.mismatches))
     }
 
+    /// Removes our own files, and leaves anything else that may be there.
     fn clear(&self) {
         let _ = fs::remove_file(self.own("batch.json"));
-        self.remove(&[".json", ".data", "lock"]);
+        let _ = self.remove_shares(|_| true);
+        let _ = fs::remove_file(self.own("lock"));
         self.outputs().for_each(|(_, path)| drop(fs::remove_dir(beside(path, ".partial"))));
     }
 
-    /// Removes our own files with these endings, and nothing else that may be there.
-    fn remove(&self, endings: &[&str]) {
-        let is_numbered = |name: &str, ending: &&str| {
-            name.strip_suffix(ending).is_some_and(|stem| stem.bytes().all(|c| c.is_ascii_digit()))
-        };
-        let is_ours = |name: &str| {
-            name.starts_with(files::DRAFT_PREFIX) || endings.iter().any(|ending| is_numbered(name, ending))
-        };
+    /// The shares' records and results, and any record that a kill left half written.
+    fn share_files(&self) -> impl Iterator<Item = PathBuf> {
         let all = self.outputs().flat_map(|(_, path)| files::entries(&beside(path, ".partial")));
-        all.filter(|path| is_ours(files::name(path))).for_each(|path| drop(fs::remove_file(path)));
+        all.filter(|path| share_number(path).is_some() || files::name(path).starts_with(files::DRAFT_PREFIX))
     }
+
+    fn remove_shares(&self, is_chosen: impl Fn(&Path) -> bool) -> Result<()> {
+        let (records, results): (Vec<_>, Vec<_>) =
+            self.share_files().filter(|path| is_chosen(path)).partition(|path| files::name(path).ends_with(".json"));
+        for path in records.iter().chain(&results) {
+            fs::remove_file(path).doing(format_args!("remove {}", path.display()))?;
+        }
+        Ok(())
+    }
+}
+
+/// The `N` of `N.json` or `N.data`.
+fn share_number(path: &Path) -> Option<usize> {
+    let (number, ending) = files::name(path).split_once('.')?;
+    if matches!(ending, "json" | "data") { number.parse().ok() } else { None }
 }
 
 impl Progress {
@@ -314,10 +360,13 @@ impl Share {
 
     /// The results reach the disk before the record that counts them.
     pub fn save(&self) -> Result<()> {
-        self.files
-            .iter()
-            .flatten()
-            .try_for_each(|(path, file)| file.sync_data().doing(format_args!("write {}", path.display())))?;
+        for (path, file) in self.files.iter().flatten() {
+            file.sync_data().doing(format_args!("write {}", path.display()))?;
+            // Where the file system has no locks, nothing stops another process from restarting the batch.
+            if file.metadata().is_ok_and(|found| found.nlink() == 0) {
+                bail!(Input, "{} was removed while the batch ran; run it again", path.display());
+            }
+        }
         save(&self.record, &self.progress)
     }
 }

@@ -5,6 +5,7 @@ mod c_type;
 mod call;
 mod ledger;
 mod numpy_type;
+mod range;
 mod records;
 mod share;
 mod source;
@@ -15,12 +16,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use self::call::Call;
-pub use self::share::MAX_SHARES;
+pub use self::range::Range;
+pub use self::share::{MAX_SHARES, ShareOfBatch};
 pub use self::source::Source;
 use self::worker::Worker;
 pub use crate::arrays::{Mismatch, Mismatches, Tolerance};
 use crate::error::Result;
-use crate::{Device, DeviceKind, Kernel, Timings, Trace};
+use crate::{Device, DeviceKind, Kernel, Slot, Timings, Trace};
 
 /// `NAME=TEXT` pairs, as they were typed.
 type Pairs = Vec<(String, String)>;
@@ -34,6 +36,8 @@ pub struct Request {
     pub source: Source,
     /// The only kind of device to use.
     pub device: Option<DeviceKind>,
+    /// The work-items of an OpenCL C kernel, in place of the manifest's.
+    pub range: Option<Range>,
     /// Scalars and input files.
     pub values: Pairs,
     /// Inputs that every event of a batch gets whole.
@@ -61,6 +65,14 @@ pub struct Request {
 }
 
 impl Request {
+    /// Gives a slot the timeout and the range that were asked for.
+    fn configure(&self, slot: &mut Slot) {
+        slot.set_timeout(self.timeout);
+        if let Some(range) = &self.range {
+            slot.set_range(range.to_nd_range());
+        }
+    }
+
     /// Whether the kernel may be looked for on cards.
     pub fn wants_cards(&self) -> bool {
         self.device.is_none_or(|kind| kind == DeviceKind::Card)
@@ -80,7 +92,9 @@ pub struct Report {
     pub elapsed: Duration,
     /// One for each array that was written or checked.
     pub results: Vec<Outcome>,
-    /// Whether the outputs were written. They are not while a batch has unfinished shares.
+    /// This process's share, if the batch has several.
+    pub share: Option<ShareOfBatch>,
+    /// Whether every event has been run, and the outputs written.
     pub is_complete: bool,
     /// The signal that stopped a batch.
     pub stopped_by: Option<u8>,
@@ -107,6 +121,7 @@ pub struct Outcome {
 pub fn run(request: &Request) -> Result<Report> {
     let (kernel, hashes) = source::find(request)?;
     let call = Call::new(&kernel, request)?;
+    range::warn_of_surprises(&kernel, request);
     let outcome = |array: &call::Array| Outcome {
         name: array.name.clone(),
         dtype: array.layout.dtype.to_string(),
@@ -129,7 +144,7 @@ pub fn run(request: &Request) -> Result<Report> {
 
 fn once(kernel: &Kernel, call: &Call, request: &Request, report: &mut Report) -> Result<()> {
     let mut slot = kernel.slot()?;
-    slot.set_timeout(request.timeout);
+    request.configure(&mut slot);
     let results = Worker::new(&slot, call, 1)?.run(&mut slot, call, 0..1, 1, request.tolerance)?;
     let arrays = call.arrays().filter(|array| array.is_result()).zip(&results.bytes);
     let outputs = arrays.filter_map(|(array, bytes)| {

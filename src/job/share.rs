@@ -12,6 +12,19 @@ pub(super) struct Division {
     array: Option<[usize; 3]>,
 }
 
+/// The part of a batch that one process was given.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct ShareOfBatch {
+    /// Which share it is, from 0.
+    pub number: usize,
+    /// How many shares the batch has.
+    pub shares: usize,
+    /// The events in this share.
+    pub events: usize,
+    /// The events in the whole batch.
+    pub total_events: usize,
+}
+
 /// More tasks than any cluster gives one job.
 pub const MAX_SHARES: usize = 1 << 20;
 
@@ -64,6 +77,12 @@ pub(super) fn choose(
             division.shares
         ),
     }
+}
+
+/// A name that all the tasks of one Slurm job array or step have in common. It is empty outside Slurm.
+pub(super) fn slurm_job(variable: impl Fn(&str) -> Option<String>) -> String {
+    let step = || Some(format!("{}.{}", variable("SLURM_JOB_ID")?, variable("SLURM_STEP_ID")?));
+    variable("SLURM_ARRAY_JOB_ID").or_else(step).unwrap_or_default()
 }
 
 #[cfg(test)]

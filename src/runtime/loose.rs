@@ -20,6 +20,14 @@ impl Kernel {
         self.units()[0].signature()
     }
 
+    pub(crate) fn takes_range(&self) -> bool {
+        self.units()[0].takes_range
+    }
+
+    pub(crate) fn required_work_group(&self) -> Option<[usize; 3]> {
+        self.units()[0].required_work_group
+    }
+
     /// For an elementwise kernel, the position of the parameter that counts its elements.
     pub(crate) fn count_position(&self) -> Result<Option<usize>> {
         self.count.as_ref().map(|name| Parameter::find(self.parameters(), name)).transpose()

@@ -1,8 +1,8 @@
 //! One place where a kernel can run: a compute unit on a card, or a source build on a device.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Once};
 
 use super::indexing::Indexing;
 use super::parameter::Parameter;
@@ -25,13 +25,14 @@ pub(super) struct Unit {
     pub name: Option<String>,
     pub parameters: Vec<Parameter>,
     /// Whether the kernel is OpenCL C, and so runs over a range.
-    takes_range: bool,
+    pub takes_range: bool,
     range: Option<NdRange>,
-    required_work_group: Option<[usize; 3]>,
+    pub required_work_group: Option<[usize; 3]>,
     /// What its OpenCL C, or its fallback's, shows of how it uses its id.
     pub indexing: Arc<Indexing>,
-    /// Whether a launch with no range has yet to be warned of.
-    needs_range: AtomicBool,
+    /// Whether the kernel uses its work-item's id. An image from Vitis does not say.
+    needs_range: Option<bool>,
+    warned_of_range: Once,
     /// On a card, for each parameter, how often its buffer could have been checked for lost writes.
     pub input_uses: Vec<AtomicU64>,
     pub usage: Arc<Usage>,
@@ -72,7 +73,8 @@ impl Unit {
             range,
             required_work_group: kernel.work_group.filter(|_| takes_range),
             indexing: indexing.clone(),
-            needs_range: AtomicBool::new(false),
+            needs_range: if takes_range { kernel.needs_range } else { Some(false) },
+            warned_of_range: Once::new(),
             input_uses: kernel.args.iter().map(|_| AtomicU64::new(0)).collect(),
             usage: image.usage(&unit.name),
             superseded: superseded.clone(),
@@ -98,7 +100,8 @@ impl Unit {
             range: source.range.clone(),
             required_work_group: signature.work_group,
             indexing: Arc::new(indexing),
-            needs_range: AtomicBool::new(needs_range),
+            needs_range: Some(needs_range),
+            warned_of_range: Once::new(),
             input_uses: Vec::new(),
             usage: Arc::default(),
             superseded: superseded.clone(),
@@ -195,15 +198,20 @@ impl Unit {
     }
 
     fn warn_if_range_is_needed(&self) {
-        if self.needs_range.load(Ordering::Relaxed) {
-            self.needs_range.store(false, Ordering::Relaxed);
+        let uses = match self.needs_range {
+            Some(true) => "uses",
+            // Work-groups of one are how a kernel for Vitis declares that it is a task.
+            None if self.required_work_group != Some([1, 1, 1]) => "may use",
+            _ => return,
+        };
+        self.warned_of_range.call_once(|| {
             let runs = if self.required_work_group.is_some() { "work-group" } else { "work-item" };
             warn_once(format!(
-                "the kernel `{}` uses its work-item's id but was given no range, so only one {runs} runs; \
+                "the kernel `{}` {uses} its work-item's id but was given no range, so only one {runs} runs; \
                  give it `global` in the manifest, --global in `xclhost run`, or an `NdRange`",
                 self.kernel
             ));
-        }
+        });
     }
 
     /// `kernel:{unit}`, as XRT takes it.

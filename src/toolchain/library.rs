@@ -84,6 +84,7 @@ pub(super) fn compile(request: &Sources) -> Result<Vec<Library>> {
         let mut library = link(request, &ours, &parts, &kernels, is_opencl)?;
         for (described, kernel) in library.kernels.iter_mut().zip(kernels) {
             described.dataflow = kernel.function.reaches_dataflow(functions.iter().flatten());
+            described.needs_range = is_opencl.then(|| kernel.function.needs_range(&functions[kernel.source]));
         }
         libraries.push(library);
     }

@@ -40,19 +40,33 @@ impl<'a> Function<'a> {
 
     /// Whether it, or a function that it names, is a dataflow region.
     pub fn reaches_dataflow<'f>(&'f self, all: impl IntoIterator<Item = &'f Self> + Clone) -> bool {
-        let (mut seen, mut waiting) = (HashSet::new(), vec![self]);
+        let mut words = self.with_callees(all).into_iter().flat_map(Self::pragmas).flat_map(str::split_whitespace);
+        words.any(|word| word.eq_ignore_ascii_case("dataflow"))
+    }
+
+    /// Whether this OpenCL C kernel does only a part of its work if it is launched with no range.
+    pub fn needs_range<'f>(&'f self, all: impl IntoIterator<Item = &'f Self> + Clone) -> bool {
+        const STEPS_BY_THE_RANGE: [Token<'_>; 3] = [Token::Mark('+'), Token::Mark('='), Token::Word("get_global_size")];
+        let reached = self.with_callees(all);
+        let calls = |name| reached.iter().any(|function| function.body.contains(&Token::Word(name)));
+        let uses_global_id = ["get_global_id", "get_global_linear_id", "get_group_id"].into_iter().any(calls);
+        let uses_local_id = ["get_local_id", "get_local_linear_id"].into_iter().any(calls);
+        let loops_over_range =
+            reached.iter().any(|function| function.body.windows(3).any(|tokens| tokens == STEPS_BY_THE_RANGE));
+        // A required work-group size is a range of one group.
+        !loops_over_range && (uses_global_id || (uses_local_id && self.work_group.is_none()))
+    }
+
+    /// This function, those that it names, those that they name, and so on.
+    fn with_callees<'f>(&'f self, all: impl IntoIterator<Item = &'f Self> + Clone) -> Vec<&'f Self> {
+        let (mut seen, mut waiting, mut reached) = (HashSet::new(), vec![self], Vec::new());
         while let Some(function) = waiting.pop() {
-            if function
-                .pragmas()
-                .any(|pragma| pragma.split_whitespace().any(|word| word.eq_ignore_ascii_case("dataflow")))
-            {
-                return true;
-            }
             let named: HashSet<&str> =
                 function.body.iter().filter_map(Token::word).filter(|&word| seen.insert(word)).collect();
             waiting.extend(all.clone().into_iter().filter(|other| named.contains(other.name)));
+            reached.push(function);
         }
-        false
+        reached
     }
 
     /// Whether the parameter is declared as `name[...]`.

@@ -133,6 +133,9 @@ pub(crate) struct Description {
     /// For OpenCL C, where the [`WORK_ITEM_REGISTERS`] start.
     pub work_items: Option<u64>,
     pub work_group: Option<[usize; 3]>,
+    /// For OpenCL C, whether it uses its work-item's id. Images from xclhost 0.1 do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub needs_range: Option<bool>,
     /// Set if the code is a simulation of RTL, and not a function to call.
     #[serde(default)]
     pub rtl: Option<Rtl>,

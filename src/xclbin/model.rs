@@ -39,6 +39,8 @@ pub struct Kernel {
     pub compute_units: Vec<ComputeUnit>,
     /// The work-group size that an OpenCL C kernel requires.
     pub(crate) work_group: Option<[usize; 3]>,
+    /// Whether an OpenCL C kernel uses its work-item's id, if the image says.
+    pub(crate) needs_range: Option<bool>,
 }
 
 impl Kernel {
@@ -49,6 +51,7 @@ impl Kernel {
             args: Vec::new(),
             compute_units: Vec::new(),
             work_group: None,
+            needs_range: None,
         }
     }
 }

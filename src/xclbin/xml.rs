@@ -74,17 +74,18 @@ impl Metadata {
             }
         }
         self.kernels.iter_mut().for_each(merge_args);
-        self.add_data_types();
+        self.add_blueprint_facts();
         Ok(())
     }
 
     /// A blueprint that is damaged, or of a later format, is refused when the image is loaded.
-    fn add_data_types(&mut self) {
+    fn add_blueprint_facts(&mut self) {
         let Some(Ok(blueprint)) = self.blueprint.as_deref().map(serde_json::from_str::<Blueprint>) else { return };
         let mut described: HashMap<_, _> =
             blueprint.kernels.into_iter().map(|found| (found.name.clone(), found)).collect();
         for kernel in &mut self.kernels {
             if let Some(description) = described.remove(&kernel.name) {
+                kernel.needs_range = description.needs_range;
                 description.add_data_types(kernel);
             }
         }

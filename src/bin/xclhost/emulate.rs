@@ -70,6 +70,7 @@ pub fn run_again(mode: Target, cards: Vec<Platform>) -> Result<Status> {
     let this = std::env::current_exe()
         .map_err(|cause| Error::new(ErrorKind::Environment, format!("cannot find this executable: {cause}")))?;
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    output::release_stdout()?;
     let given = simulation::Args::from_env();
     let simulation = given.settings()?;
     supervise(

@@ -26,7 +26,7 @@ mod validate;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+use clap::{ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use log::{Level, LevelFilter};
 use xclhost::{ErrorKind, Result, Target, internal};
 
@@ -108,12 +108,14 @@ fn main() -> ExitCode {
         start_logging(0);
         stand_ins::run(tool)
     } else {
-        let cli = Cli::parse();
+        let matches = Cli::command().get_matches();
+        let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         start_logging(cli.verbose);
         if matches!(Target::emulation(), Ok(Some(Target::HwEmu))) {
             internal::discard_c_output();
         }
-        run(cli.command)
+        let reserved = if wants_json(&matches) { output::reserve_stdout() } else { Ok(()) };
+        reserved.and_then(|()| run(cli.command))
     };
     outcome
         .unwrap_or_else(|error| {
@@ -122,6 +124,11 @@ fn main() -> ExitCode {
             status_of(error.kind())
         })
         .into()
+}
+
+/// Whether the subcommand has a `--json` option, and it was given.
+fn wants_json(matches: &ArgMatches) -> bool {
+    matches.subcommand().is_some_and(|(_, options)| matches!(options.try_get_one("json"), Ok(Some(&true))))
 }
 
 fn run(command: Command) -> Result<Status> {

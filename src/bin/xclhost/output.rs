@@ -1,10 +1,33 @@
 //! Results on standard output, and notes on standard error.
 
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::sync::OnceLock;
 
 use comfy_table::{Table, presets};
 use serde_json::{Value, json};
 use xclhost::{Device, Error, ErrorKind, Result, internal};
+
+/// The real standard output, once [`reserve_stdout`] has pointed descriptor 1 elsewhere.
+static RESERVED: OnceLock<File> = OnceLock::new();
+
+/// Keeps standard output for this module's results. Whatever else writes to it, such as a kernel's
+/// `printf`, a driver or a child process, goes to standard error.
+pub fn reserve_stdout() -> Result<()> {
+    let real = io::stdout().as_fd().try_clone_to_owned().map_err(unwritable)?;
+    RESERVED.get_or_init(|| real.into());
+    nix::unistd::dup2_stdout(io::stderr()).map_err(unwritable)
+}
+
+/// Undoes [`reserve_stdout`], before this command starts itself again to print the results.
+pub fn release_stdout() -> Result<()> {
+    RESERVED.get().map_or(Ok(()), nix::unistd::dup2_stdout).map_err(unwritable)
+}
+
+fn unwritable(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Environment, format!("cannot write the output: {cause}"))
+}
 
 /// Prints a result. A reader that has gone away, as `head` does, is not an error.
 pub fn print(text: &str) -> Result<()> {
@@ -12,11 +35,12 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 pub fn print_bytes(bytes: &[u8]) -> Result<()> {
-    let mut out = io::stdout().lock();
-    match out.write_all(bytes).and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::new(ErrorKind::Environment, format!("cannot write the output: {cause}")))
-        }
+    let written = match RESERVED.get() {
+        Some(mut real) => real.write_all(bytes),
+        None => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+    };
+    match written {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(unwritable(cause)),
         _ => Ok(()),
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::ArgGroup;
 use serde_json::{Value, json};
-use xclhost::internal::job::{self, MAX_SHARES, Outcome, Report, Request, Source, Tolerance};
+use xclhost::internal::job::{self, MAX_SHARES, Outcome, Range, Report, Request, ShareOfBatch, Source, Tolerance};
 use xclhost::internal::{self, Platform, list, printable};
 use xclhost::{Device, Error, ErrorKind, Manifest, Result, Target, Xclbin};
 
@@ -17,7 +17,8 @@ use crate::{FAILED, SUCCESS, Status, emulate, output};
 #[derive(clap::Args)]
 #[command(
     group(ArgGroup::new("source").required(true)),
-    after_help = "Files are .npy, text (.txt, .csv, .tsv, .dat) or raw binary. TYPE is such as u32 or f64, and COUNT such as 4096 or 16x256.\n\n\
+    after_help = "Files are .npy, .npz, text (.txt, .csv, .tsv, .dat) or raw binary, perhaps with .gz, or pipes. \
+    TYPE is such as u32 or f64, and COUNT such as 4096 or 16x256.\n\n\
     Example: xclhost run krnl_VectorMult --xclbin k.xclbin in1=a.npy in2=b.npy size=4096 --out out=c.npy --expect out=golden.npy"
 )]
 pub struct Args {
@@ -35,6 +36,12 @@ pub struct Args {
     /// Use only this kind of the manifest's devices
     #[arg(long, value_enum, ignore_case = true, conflicts_with = "xclbin")]
     device: Option<Kind>,
+    /// The work-items of an OpenCL C kernel [default: as in the manifest, else 1]
+    #[arg(long, value_name = "N[xM[xK]]", value_parser = sides)]
+    global: Option<Sides>,
+    /// The work-items in each work-group [default: as the kernel requires, else the driver's choice]
+    #[arg(long, value_name = "N[xM[xK]]", value_parser = sides, requires = "global")]
+    local: Option<Sides>,
     /// Write an array [default type and count: from --expect, else from the first input]
     #[arg(long, value_name = "NAME=FILE[:TYPE:COUNT]", value_parser = pair)]
     out: Vec<(String, String)>,
@@ -68,7 +75,7 @@ pub struct Args {
     /// Do share I of N of the batch, from 0 [default: as Slurm says, else all]
     #[arg(long, value_name = "I/N", value_parser = share, requires = "batch")]
     share: Option<(usize, usize)>,
-    /// Forget the batch's progress, and begin again
+    /// Forget the batch's progress, and begin again; every share may be given it
     #[arg(long, requires = "batch")]
     restart: bool,
     /// Print JSON
@@ -81,6 +88,16 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
     parts
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .ok_or("write the argument's name, `=`, and its value or file, with no spaces")
+}
+
+/// A size in each of one to three dimensions. The alias keeps clap from taking it for a repeated option.
+type Sides = Vec<usize>;
+
+fn sides(text: &str) -> Result<Sides, &'static str> {
+    match text.split(['x', 'X']).map(str::parse).collect::<Result<Sides, _>>() {
+        Ok(sides) if sides.len() <= 3 && !sides.contains(&0) => Ok(sides),
+        _ => Err("give one to three numbers above 0, such as 4096 or 64x64"),
+    }
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
@@ -103,6 +120,7 @@ impl Args {
             kernel: self.kernel,
             source: self.xclbin.map_or_else(|| Source::Manifest(self.manifest.unwrap_or_default()), Source::Xclbin),
             device: self.device.map(Into::into),
+            range: self.global.map(|global| Range::new(global, self.local)).transpose()?,
             values: self.values,
             constants: self.constants,
             outputs: self.out,
@@ -121,6 +139,7 @@ impl Args {
         }
         let report = job::run(&request)?;
         if let Some(cards) = &report.start_again_on {
+            output::release_stdout()?;
             return Err(start_again(cards));
         }
         let differs =
@@ -130,13 +149,33 @@ impl Args {
         } else {
             output::print(&to_text(&request, &report))?;
         }
-        match (report.stopped_by, report.is_complete) {
-            (Some(_), _) => output::note("the batch was stopped; run the same command to go on"),
-            (None, false) => output::note("this share is done, and the outputs appear when the last one is"),
-            (None, true) => {}
+        if report.stopped_by.is_some() {
+            output::note("the batch was stopped; run the same command to go on");
+        } else if let Some(share) = &report.share
+            && !report.is_complete
+        {
+            // Someone who typed --share expects this. Someone whose share came from Slurm may not.
+            let label = if request.share.is_some() { "" } else { "warning: " };
+            output::note(&format!("{label}{}", describe_incomplete(&report, share)));
         }
         Ok(report.stopped_by.map_or(if differs { FAILED } else { SUCCESS }, |signal| 128 + signal))
     }
+}
+
+/// What a task says when it has done its share of a batch, and the batch is not whole.
+fn describe_incomplete(report: &Report, share: &ShareOfBatch) -> String {
+    let ShareOfBatch { number, shares, events, total_events } = share;
+    let files: Vec<_> = report.results.iter().filter_map(|result| result.file.as_ref()).collect();
+    let the_rest = if files.is_empty() {
+        "This task has not checked the rest".to_owned()
+    } else {
+        let files = list(files.iter().map(|file| file.display().to_string()));
+        format!("The output ({files}) is incomplete, and appears when the other shares have run on the same files")
+    };
+    format!(
+        "this share is done: it is share {number}/{shares}, with {events} of the {total_events} events. {the_rest}. \
+        To have one task do a whole file, pass --share 0/1"
+    )
 }
 
 /// Runs this command again under the emulator, if it needs one and has none.
@@ -193,6 +232,7 @@ fn to_json(request: &Request, report: &Report, differs: bool) -> Value {
         "complete": report.is_complete,
         "devices": report.devices.iter().map(output::device_json).collect::<Value>(),
         "events": request.batch.then_some(report.events),
+        "share": report.share,
         "seconds": report.elapsed.as_secs_f64(),
         "milliseconds": times(report).into_iter().collect::<Value>(),
         "results": report.results.iter().map(result).collect::<Value>(),

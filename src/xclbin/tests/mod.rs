@@ -90,7 +90,14 @@ fn random_kernel(rng: &mut Rng, number: u64, banks: usize) -> Kernel {
             ComputeUnit { name: format!("k{number}_{unit}"), base_address, control, wiring }
         })
         .collect();
-    Kernel { name: format!("k{number}"), language: "c".into(), args, compute_units, work_group: Some([1, 1, 1]) }
+    Kernel {
+        name: format!("k{number}"),
+        language: "c".into(),
+        args,
+        compute_units,
+        work_group: Some([1, 1, 1]),
+        needs_range: None,
+    }
 }
 
 /// A PARTITION_METADATA section, shaped as `xclbinutil` shapes it.
