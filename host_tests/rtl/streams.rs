@@ -51,6 +51,20 @@ fn packets_pass_from_cpp_through_rtl_to_cpp_and_a_stuck_one_is_explained() {
 }
 
 #[test]
+fn wide_side_channels_pass_to_and_from_rtl() {
+    needs!(XRT, VERILATOR, AP_INT);
+    let ran = as_host("--mode hw_emu", |scratch| {
+        let links = "[connectivity]\nsc=ends_1.out:wide_1.in\nsc=wide_1.out:ends_1.in";
+        let mut ends =
+            loaded(scratch, &["wide.xml", "wide.sv", "wide_ends.cpp"].map(fixture), "-k ends", links)("ends");
+        let mut intact = ends.output::<i32>("intact", 1).unwrap();
+        ends.run((&mut intact, 40)).unwrap();
+        assert_eq!(intact.read().unwrap()[0], 40);
+    });
+    ran.map(|(ran, _)| ran.exits(0));
+}
+
+#[test]
 fn a_link_that_runs_backwards_is_refused() {
     needs!(COMPILER, VERILATOR);
     let scratch = Scratch::new();

@@ -13,7 +13,7 @@ const WRITES: [Channel; 3] = [("aw", true, &["addr"]), ("w", true, &["data"]), (
 const READS: [Channel; 2] = [("ar", true, &["addr"]), ("r", false, &["data"])];
 const STREAM: [Channel; 1] = [("t", true, &["data"])];
 /// What a link between kernels has room for.
-const SIDE_BITS: [(&str, u32); 3] = [("tuser", 64), ("tid", 32), ("tdest", 32)];
+const SIDE_BITS: [(&str, u32); 3] = [("tuser", 32_768), ("tid", 32_768), ("tdest", 32_768)];
 
 pub(super) fn describe(kernel: &Declared, top: &str, pins: Vec<Pin>, uses: &Uses) -> Result<Description> {
     let mut rtl = Rtl { pins, ..Rtl::default() };
