@@ -3,7 +3,6 @@
 #[macro_use]
 mod support;
 
-mod api;
 mod arguments;
 mod bare_machine;
 mod build;

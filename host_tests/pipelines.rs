@@ -1,7 +1,8 @@
 //! `Pipeline` and `Elementwise`.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Barrier, Mutex};
 use std::time::Duration;

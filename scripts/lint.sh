@@ -10,10 +10,10 @@ RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --lib
 
 shellcheck .ci/run scripts/*.sh
 
-find benches examples host_tests hw src \( -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.c' -o -name '*.cl' \) \
+find benches examples host_tests hw src crates \( -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.c' -o -name '*.cl' \) \
     -exec clang-format --dry-run --Werror {} +
 cppcheck --quiet --error-exitcode=1 --inline-suppr --enable=warning,portability,performance \
-    --std=c++17 --language=c++ benches examples host_tests hw -I hw/include src/toolchain/native src/toolchain/rtl src/emulator/host_hook.c
+    --std=c++17 --language=c++ benches examples host_tests hw -I hw/include crates/toolchain/src/native crates/toolchain/src/rtl crates/emulator/src/host_hook.c
 
 verilator --lint-only -Wall -y hw/rtl/vector_mult hw/rtl/vector_mult/vector_mult_pkg.sv hw/rtl/vector_mult/krnl_VectorMult.sv
 for macro in hw/rtl/xpm/xpm_*.sv; do

@@ -3,14 +3,17 @@
 use std::path::Path;
 
 use serde::Serialize;
+use xclhost_base::installed::xrt::Xrt;
+use xclhost_base::installed::{vitis, xrt};
+use xclhost_base::target::MODE_VARIABLE;
+use xclhost_base::{files, text};
+use xclhost_emulator as emulator;
+use xclhost_hls::headers as hls;
+use xclhost_toolchain as toolchain;
 
 use crate::device::store::Store;
-use crate::device::{self, Device, sysfs};
-use crate::installed::xrt::{self, Xrt};
-use crate::installed::{hls, vitis};
-use crate::support::{files, text};
-use crate::target::MODE_VARIABLE;
-use crate::{Target, emulator, opencl, toolchain};
+use crate::device::{Device, sysfs};
+use crate::{Target, device, opencl};
 
 /// One finding.
 #[derive(Debug, Serialize)]

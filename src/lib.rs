@@ -31,44 +31,35 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
-mod arrays;
-#[cfg(feature = "cli")]
 mod bench;
-mod cache;
 mod device;
 #[cfg(feature = "cli")]
 mod doctor;
 #[cfg(feature = "cli")]
-mod emulator;
-mod error;
-mod fault;
-mod installed;
-#[cfg(feature = "cli")]
 mod job;
 mod manifest;
 mod opencl;
-mod platform;
 mod runtime;
-mod support;
-mod target;
-#[cfg(feature = "cli")]
-mod toolchain;
 #[cfg(feature = "cli")]
 mod workloads;
-pub mod xclbin;
+
+/// Reads xclbin files. Nothing here needs XRT or OpenCL, and nothing in a file is ever run.
+pub mod xclbin {
+    pub use xclhost_xclbin::{Arg, ArgKind, Bank, Clock, ComputeUnit, Kernel, Section, Shell, Xclbin};
+}
+
+/// The trait for plain data, which a [`Buffer`]'s elements must be. Derive it with `bytemuck` 1.
+pub use bytemuck::Pod;
+pub use xclhost_base::{Error, ErrorKind, Result, Target};
 
 pub use self::device::{CardStatus, Device, Holder, Link};
-pub use self::error::{Error, ErrorKind, Result};
 pub use self::manifest::{Follower, Manifest};
 pub use self::opencl::DeviceKind;
 pub use self::runtime::{
     Argument, Arguments, Buffer, ByValue, Devices, Elementwise, InFlight, Kernel, Launch, NdRange, Operand, Operands,
     Out, Pipeline, QueuedArgument, QueuedArguments, ReadGuard, Slot, Source, Timings, Trace, WriteGuard,
 };
-pub use self::target::Target;
 pub use self::xclbin::Xclbin;
-/// The trait for plain data, which a [`Buffer`]'s elements must be. Derive it with `bytemuck` 1.
-pub use bytemuck::Pod;
 
 /// What the `xclhost` command is built from. It is not part of the API, and any release may change it.
 #[cfg(feature = "cli")]
@@ -78,26 +69,11 @@ pub mod internal {
         CARDS_VARIABLE, Change, DriverCard, Rollback, Step, driver_cards, force_reloads, has_real_cards,
         ignore_emulation, no_cards, no_devices, store,
     };
-    pub use crate::emulator::{
-        Options as Emulation, Outcome, PortFigures, Simulation, UnitFigures, discard_c_output, emconfig,
-        has_known_heap_fault, is_supervised, run as emulate, serve_if_asked,
-    };
-    pub use crate::installed::hls::headers as hls_headers;
-    pub use crate::installed::vitis::TOOLS as VITIS_TOOLS;
     pub use crate::manifest::{
         Mode, Pinned, Plan, SCHEMA as MANIFEST_SCHEMA, emulated_cards, generate as generate_manifest,
         implied_emulation, pin as pin_manifest,
     };
-    pub use crate::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform};
     pub use crate::runtime::fidelity_of;
-    pub use crate::support::files::{is_same_file, write_atomically};
-    pub use crate::support::text::{bytes, count, list, printable, printable_lines};
-    pub use crate::toolchain::{
-        Request as BuildRequest, build, build_for_emulation, build_with_vitis, compiler_version,
-        install_headers as install_hls_headers, run_as_vpp, work_directory,
-    };
-    pub use crate::xclbin::bank_names::bank_names;
-    pub use crate::xclbin::fidelity::fidelity;
 
     /// The contests of `xclhost bench`.
     pub mod bench {

@@ -32,7 +32,7 @@ fn line_of(name: &str, comment: &str) -> String {
 /// `xclhost`, with AMD's headers if the machine has them, and with a cache that the tests share.
 pub fn xclhost(scratch: &Scratch, arguments: &str) -> Command {
     let mut command = scratch.xclhost(arguments);
-    command.envs(xclhost::internal::hls_headers().map(|headers| (HEADERS_VARIABLE, headers)));
+    command.envs(xclhost_hls::headers::headers().map(|headers| (HEADERS_VARIABLE, headers)));
     command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
     command
 }
@@ -69,7 +69,7 @@ fn loaded(
 
 /// Runs `body` as the host of an emulation. The parent gets the ending of `xclhost emulate`.
 fn as_host(body: impl FnOnce(&Scratch)) -> Option<Ran> {
-    let headers = xclhost::internal::hls_headers().unwrap_or_default();
+    let headers = xclhost_hls::headers::headers().unwrap_or_default();
     let variables = [(HEADERS_VARIABLE, headers.to_str().unwrap()), ("XCLHOST_STREAM_PATIENCE", "2")];
     support::in_child(&[XCLHOST, "emulate", "--"], &variables, body)
 }

@@ -46,7 +46,7 @@ fn work_items_have_their_ids_barriers_and_built_in_functions() {
 fn every_built_in_function_compiles_and_links() {
     needs!(COMPILER, CLANG);
     let scratch = Scratch::new();
-    let lines = std::fs::read_to_string(crate::support::source("src/toolchain/native/builtins.cl")).unwrap();
+    let lines = std::fs::read_to_string(crate::support::source("crates/toolchain/src/native/builtins.cl")).unwrap();
     // A word is enough to bring its function in, and a member's name hides nothing.
     let names = lines.lines().filter_map(|line| line.strip_prefix("/* ")?.split(' ').next());
     let others = [

@@ -55,7 +55,7 @@ fn loaded(scratch: &Scratch, files: &[PathBuf], options: &str, config: &str) -> 
 
 /// Runs `body` as the host of an emulation. The parent gets its ending, and the report's units.
 fn as_host(options: &str, body: impl FnOnce(&Scratch)) -> Option<(Ran, Value)> {
-    let (scratch, headers) = (Scratch::new(), xclhost::internal::hls_headers().unwrap_or_default());
+    let (scratch, headers) = (Scratch::new(), xclhost_hls::headers::headers().unwrap_or_default());
     let report = scratch.path("report.json");
     let mut wrapper = vec![XCLHOST, "emulate", "--report", report.to_str().unwrap()];
     wrapper.extend(options.split_whitespace().chain(["--"]));

@@ -3,7 +3,8 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 static BYTES: AtomicUsize = AtomicUsize::new(0);
 thread_local!(static CALLS: Cell<usize> = const { Cell::new(0) });

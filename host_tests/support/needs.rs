@@ -13,7 +13,7 @@ pub const COMPILER: Need = Need("a C++ compiler", || runs("c++", &["--version"])
 pub const CLANG: Need = Need("clang", || runs("clang", &["--version"]));
 pub const VERILATOR: Need = Need("Verilator and unzip", || runs("verilator", &["--version"]) && runs("unzip", &[]));
 pub const FST2VCD: Need = Need("GTKWave's fst2vcd", || Command::new("fst2vcd").arg("--help").output().is_ok());
-pub const AP_INT: Need = Need("AMD's ap_int.h, from `xclhost setup`", || xclhost::internal::hls_headers().is_ok());
+pub const AP_INT: Need = Need("AMD's ap_int.h, from `xclhost setup`", || xclhost_hls::headers::headers().is_ok());
 pub const XRT: Need = Need("XRT with its emulation library", || has(COMPILER) && has_library("libxrt_swemu.so.2"));
 pub const HEADERS: Need = Need("the headers of XRT and OpenCL", || {
     xrt_root().is_some() || ["/usr/include/xrt", "/usr/include/CL/cl.h"].iter().all(|path| Path::new(path).exists())

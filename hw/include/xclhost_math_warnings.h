@@ -80,7 +80,7 @@ struct warning {
     char text[256] = {};
     int length = 0;
 
-    // The first words are how src/toolchain/header_warnings.rs finds the text.
+    // The first words are how crates/toolchain/src/header_warnings.rs finds the text.
     constexpr warning(const char *name, format f, const char *reason) {
         if (reason) {
             add("xclhost build warning: calls hls::").add(name).add(" on ").add(f);

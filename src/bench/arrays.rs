@@ -1,10 +1,10 @@
 //! Large arrays. Outputs are poisoned before each run and checked after it, off the clock.
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use xclhost_base::Result;
 
 use super::limits::{Limits, REPEATS};
 use super::{Bench, Row, check, seconds};
-use crate::error::Result;
 use crate::opencl::plain::Command;
 use crate::workloads::{factorials, fill_random};
 use crate::{DeviceKind, Out};

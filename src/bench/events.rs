@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
+use xclhost_base::Result;
+
 use super::limits::Limits;
 use super::{Bench, Row, check, seconds};
-use crate::error::Result;
 use crate::opencl::plain::{Command, Plain};
 use crate::workloads::in_threads;
 use crate::{Buffer, DeviceKind, Kernel, Out, Pipeline, Slot};

@@ -1,7 +1,8 @@
 //! What the link and the device's memory allow: bare transfers between pinned buffers.
 
+use xclhost_base::Result;
+
 use super::{Bench, seconds};
-use crate::error::Result;
 use crate::opencl::plain::{Command, Plain};
 
 /// Back to back, so that the cost of starting and waiting counts for little.

@@ -10,11 +10,11 @@ mod limits;
 use std::time::Instant;
 
 use serde::Serialize;
+use xclhost_base::{About, Result, bail};
 
 pub use self::events::launch_cost;
-use crate::error::{Result, bail};
-use crate::workloads::{self, Workload};
-use crate::{Device, DeviceKind, Devices};
+use crate::workloads::Workload;
+use crate::{Device, DeviceKind, Devices, workloads};
 
 /// One comparison. The figures are medians.
 #[derive(Debug, Serialize)]

@@ -7,10 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::error::{Result, bail};
-use crate::support::{lock, text};
-use crate::xclbin::bank_names::{bank_names, follows};
-use crate::xclbin::{ArgKind, Xclbin};
+use xclhost_base::{Result, bail, lock, text};
+use xclhost_xclbin::bank_names::{bank_names, follows};
+use xclhost_xclbin::{ArgKind, Xclbin};
 
 /// XRT's buffers take whole pages.
 const PAGE: u64 = 4096;
@@ -42,7 +41,7 @@ pub(crate) fn reach(xclbin: &Xclbin, banks: &[usize]) -> BTreeSet<Place> {
     let is_next =
         |pair: &[usize]| pair[0] + 1 == pair[1] && follows(&xclbin.banks()[pair[0]].tag, &xclbin.banks()[pair[1]].tag);
     if let &[first, .., last] = banks
-        && xclbin.is_ours()
+        && xclbin.is_built_by_xclhost()
         && banks.windows(2).all(is_next)
     {
         places.insert(Place { is_group: true, first, last });

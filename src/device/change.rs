@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use xclhost_base::{About, Error, ErrorKind, Result, bail, lock};
+use xclhost_xclbin::loadable::Loadable;
+
 use super::lock::{CardLock, Exclusive};
 use super::store::{Ending, Store};
 use super::{Image, Step};
-use crate::error::{Error, ErrorKind, Result, bail};
-use crate::support::lock;
-use crate::xclbin::loadable::Loadable;
 
 /// How long this program's own work and guards get to finish, unless the caller says.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -18,9 +18,9 @@ const RETRY: Duration = Duration::from_millis(100);
 /// The image that a card holds for this process. Every `Devices` with the card shares it, and so
 /// sees a swap, and waits while one is going on.
 #[derive(Default)]
-pub(crate) struct Seat(Mutex<Option<Arc<Image>>>);
+pub(crate) struct CurrentImage(Mutex<Option<Arc<Image>>>);
 
-impl Seat {
+impl CurrentImage {
     pub fn image(&self) -> Option<Arc<Image>> {
         lock(&self.0).clone()
     }
@@ -41,7 +41,7 @@ pub struct Change<'a> {
 pub struct Changed {
     /// One for each card.
     pub steps: Vec<Step>,
-    pub(crate) seats: Vec<Arc<Seat>>,
+    pub(crate) seats: Vec<Arc<CurrentImage>>,
 }
 
 impl<'a> Change<'a> {
@@ -162,7 +162,7 @@ impl<'a> Change<'a> {
 /// A card's locks.
 struct Claim<'a> {
     step: &'a Step,
-    seat: Arc<Seat>,
+    seat: Arc<CurrentImage>,
     lock: Option<Arc<CardLock>>,
     _exclusive: Option<Exclusive>,
 }

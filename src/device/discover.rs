@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use xclhost_base::fault::FaultLog;
+use xclhost_base::installed::xrt;
+use xclhost_base::installed::xrt::Xrt;
+use xclhost_base::target::MODE_VARIABLE;
+use xclhost_base::{Error, OrCannot, Result, bail, error, fault};
+
 use super::bdf::Bdf;
 use super::sysfs::{self, Node};
 use super::{Device, status};
-use crate::Target;
-use crate::error::{Doing, Error, Result, bail, error};
-use crate::fault::{self, FaultLog};
-use crate::installed::xrt::{self, Xrt};
-use crate::opencl::{self, DeviceKind};
-use crate::target::MODE_VARIABLE;
+use crate::opencl::DeviceKind;
+use crate::{Target, opencl};
 
 /// The cards that this process may use, as a batch system gives them out.
 pub const CARDS_VARIABLE: &str = "XCLHOST_CARDS";
@@ -21,7 +23,7 @@ pub(super) fn discover() -> Result<Vec<Device>> {
     opencl::prepare(has_real_cards())?;
     let run = fault::run_directory().filter(|_| emulation.is_some());
     let faults = run.map(|run| FaultLog::open(&run)).transpose();
-    let faults = faults.doing("reach the emulator that this program was started under")?.map(Arc::new);
+    let faults = faults.or_cannot("reach the emulator that this program was started under")?.map(Arc::new);
     // An emulated card's address belongs to some unrelated device of the machine.
     let joinable = if emulation.is_none() || sysfs::generated_tree().is_some() { sysfs::cards() } else { Vec::new() };
 

@@ -1,20 +1,20 @@
 //! Whether an image can go on a card.
 
+use xclhost_base::installed::vitis;
+use xclhost_base::platform::board;
+use xclhost_base::target::MODE_VARIABLE;
+use xclhost_base::{Result, bail, text};
+use xclhost_xclbin::Xclbin;
+
 use super::Device;
 use super::sysfs::Node;
 use crate::Target;
-use crate::error::{Result, bail};
-use crate::installed::vitis;
-use crate::platform::board;
-use crate::support::text;
-use crate::target::MODE_VARIABLE;
-use crate::xclbin::Xclbin;
 
 /// Checks an image against the emulation mode in force, which holds for all cards alike.
 pub(crate) fn check_target(xclbin: &Xclbin, emulation: Option<Target>) -> Result<()> {
     let (name, built) = (xclbin.name(), xclbin.target());
     match emulation {
-        Some(Target::HwEmu) if built == Target::HwEmu && !xclbin.is_ours() && vitis::root().is_none() => {
+        Some(Target::HwEmu) if built == Target::HwEmu && !xclbin.is_built_by_xclhost() && vitis::root().is_none() => {
             return Err(vitis::no_simulator(name));
         }
         _ if built == emulation.unwrap_or(Target::Hw) => {}
@@ -34,7 +34,7 @@ pub(crate) fn check_target(xclbin: &Xclbin, emulation: Option<Target>) -> Result
             "{name} was built for {built}, but {MODE_VARIABLE} is {mode}; set it to {built}, or build the image with --target {mode}"
         ),
     }
-    if emulation.is_some() && xclbin.is_ours() && crate::fault::run_directory().is_none() {
+    if emulation.is_some() && xclbin.is_built_by_xclhost() && xclhost_base::fault::run_directory().is_none() {
         bail!(
             Environment,
             "{name} was made by `xclhost build`, for xclhost's emulator and not Vitis's; run this program under `xclhost emulate --`"

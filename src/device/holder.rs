@@ -3,8 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
-
-use crate::support::text::printable;
+use xclhost_base::text::printable;
 
 /// A process that uses a card.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

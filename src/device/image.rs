@@ -1,26 +1,26 @@
 //! An xclbin that this process has loaded on a card, and everything that pins it there.
 //!
 //! XRT takes another image only when every kernel, event and buffer of this one is released. Users
-//! hold those, so each registers as a [`Tenant`], and a swap takes them back.
+//! hold those, so each registers as a [`ImageUser`], and a swap takes them back.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
+use xclhost_base::{Error, Result, bail, error, lock};
+use xclhost_xclbin::Xclbin;
+use xclhost_xclbin::loadable::Loadable;
+
 use super::banks::Banks;
 use super::lock::CardLock;
 use super::{Device, Usage};
-use crate::error::{Error, Result, bail, error};
 use crate::opencl::{KernelObject, Program};
-use crate::support::lock;
-use crate::xclbin::Xclbin;
-use crate::xclbin::loadable::Loadable;
 
 const PAUSE: Duration = Duration::from_micros(200);
 
 /// Something that holds OpenCL objects of an image.
-pub(crate) trait Tenant: Send + Sync {
+pub(crate) trait ImageUser: Send + Sync {
     /// Says, without waiting, what keeps it from leaving. Once it has said nothing twice running, it
     /// must stay ready for as long as the image is closed.
     fn obstacle(self: Arc<Self>) -> Option<Obstacle>;
@@ -50,11 +50,11 @@ pub(crate) struct Image {
 #[derive(Default)]
 struct Tenants {
     admitted: u64,
-    present: HashMap<u64, Weak<dyn Tenant>>,
+    present: HashMap<u64, Weak<dyn ImageUser>>,
 }
 
 /// A tenant's entry, which must be dropped after its OpenCL objects.
-pub(crate) struct Lease(Arc<Image>, u64);
+pub(crate) struct Registration(Arc<Image>, u64);
 
 impl Image {
     /// An image that is not loaded yet.
@@ -96,12 +96,12 @@ impl Image {
         lock(&self.program).as_ref().ok_or_else(|| self.stale())?.kernel(name)
     }
 
-    pub fn admit(self: &Arc<Self>, tenant: Weak<dyn Tenant>) -> Lease {
+    pub fn admit(self: &Arc<Self>, tenant: Weak<dyn ImageUser>) -> Registration {
         let mut tenants = lock(&self.tenants);
         tenants.admitted += 1;
         let number = tenants.admitted;
         tenants.present.insert(number, tenant);
-        Lease(self.clone(), number)
+        Registration(self.clone(), number)
     }
 
     /// Programs the card, and reads back what it holds. The driver skips the download if that is
@@ -143,7 +143,7 @@ impl Image {
         let (started, mut was_clear) = (Instant::now(), false);
         loop {
             let (admitted, tenants) = self.tenants();
-            let obstacle = |tenant: Weak<dyn Tenant>| match tenant.upgrade() {
+            let obstacle = |tenant: Weak<dyn ImageUser>| match tenant.upgrade() {
                 Some(tenant) => tenant.obstacle(),
                 None => Some(Obstacle::Passing("a slot or buffer that is being made or dropped".to_owned())),
             };
@@ -186,17 +186,17 @@ impl Image {
         lock(&self.program).take();
     }
 
-    fn tenants(&self) -> (u64, Vec<Weak<dyn Tenant>>) {
+    fn tenants(&self) -> (u64, Vec<Weak<dyn ImageUser>>) {
         let tenants = lock(&self.tenants);
         (tenants.admitted, tenants.present.values().cloned().collect())
     }
 
-    fn has(&self, tenant: &Weak<dyn Tenant>) -> bool {
+    fn has(&self, tenant: &Weak<dyn ImageUser>) -> bool {
         lock(&self.tenants).present.values().any(|present| present.ptr_eq(tenant))
     }
 }
 
-impl Drop for Lease {
+impl Drop for Registration {
     fn drop(&mut self) {
         lock(&self.0.tenants).present.remove(&self.1);
     }

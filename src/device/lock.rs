@@ -9,11 +9,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::sys::stat::{major, minor};
+use xclhost_base::{Error, OrCannot, Result, error, text};
 
 use super::holder::Holder;
 use super::sysfs::Node;
-use crate::error::{Doing, Error, Result, error};
-use crate::support::text;
 
 /// Others hold the gate only for two system calls.
 const GATE_LIMIT: Duration = Duration::from_secs(2);
@@ -26,7 +25,7 @@ pub(super) struct CardLock {
 
 impl CardLock {
     pub fn shared(node: &Node) -> Result<Self> {
-        let lock = Self { file: File::open(node.path()).doing("open the card's lock")?, node: node.clone() };
+        let lock = Self { file: File::open(node.path()).or_cannot("open the card's lock")?, node: node.clone() };
         lock.behind_gate(|| lock.file.try_lock_shared().is_ok())?;
         Ok(lock)
     }

@@ -18,12 +18,17 @@ mod usage;
 use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
+use xclhost_base::fault::FaultLog;
+use xclhost_base::installed::xrt::Xrt;
+use xclhost_base::{About, Result, bail, lock};
+use xclhost_xclbin::Xclbin;
+
 use self::bdf::Bdf;
-pub(crate) use self::change::Seat;
+pub(crate) use self::change::CurrentImage;
 pub use self::change::{Change, Changed};
 pub use self::discover::{CARDS_VARIABLE, force_reloads, has_real_cards, ignore_emulation, no_cards, no_devices};
 pub use self::holder::Holder;
-pub(crate) use self::image::{Image, Lease, Obstacle, Tenant};
+pub(crate) use self::image::{Image, ImageUser, Obstacle, Registration};
 use self::lock::CardLock;
 pub use self::rollback::Rollback;
 pub use self::status::{CardStatus, DriverCard, Link, driver_cards, unlisted_cards};
@@ -31,12 +36,7 @@ pub use self::step::Step;
 use self::sysfs::Node;
 pub(crate) use self::usage::{Usage, User};
 use crate::Target;
-use crate::error::{Result, bail};
-use crate::fault::FaultLog;
-use crate::installed::xrt::Xrt;
 use crate::opencl::{Context, DeviceKind, Found};
-use crate::support::lock;
-use crate::xclbin::Xclbin;
 
 /// A card, an emulated card, a GPU or an OpenCL device on the CPU. Clones are the same device.
 #[derive(Clone)]
@@ -59,7 +59,7 @@ struct Inner {
 #[derive(Default)]
 struct Held {
     image: Weak<Image>,
-    seat: Weak<Seat>,
+    seat: Weak<CurrentImage>,
     lock: Weak<CardLock>,
     /// Keeps the lock for good, where XRT keeps the card for good.
     lasting_lock: Option<Arc<CardLock>>,
@@ -209,7 +209,7 @@ impl Device {
         }
     }
 
-    fn seat(&self) -> Arc<Seat> {
+    fn seat(&self) -> Arc<CurrentImage> {
         let mut held = lock(&self.0.held);
         let seat = held.seat.upgrade().unwrap_or_default();
         held.seat = Arc::downgrade(&seat);

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use xclhost_base::{About, Result, bail, error};
+use xclhost_xclbin::loadable::Loadable;
+
 use super::store::{Ending, Record, Store};
 use super::{Change, Changed, Device, Step};
-use crate::error::{Result, bail, error};
 use crate::opencl::DeviceKind;
-use crate::xclbin::loadable::Loadable;
 
 /// The images that some cards held before a change.
 pub struct Rollback {

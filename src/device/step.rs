@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use xclhost_base::{About, Result};
+use xclhost_xclbin::Xclbin;
+use xclhost_xclbin::loadable::Loadable;
+
 use super::store::Store;
 use super::{Device, lock as card_lock};
-use crate::error::Result;
-use crate::xclbin::Xclbin;
-use crate::xclbin::loadable::Loadable;
 
 /// What will happen to one card.
 pub struct Step {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::support::{files, text};
+use xclhost_base::{files, text};
 
 /// Tests point this at a generated tree, which also stands for `/` in `/dev/dri`.
 const ROOT_VARIABLE: &str = "XCLHOST_SYSFS";

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
+use xclhost_base::lock;
 
 use crate::opencl::{Event, Progress};
-use crate::support::lock;
 
 /// How many unfinished launches to look past for finished ones.
 const LOOKAHEAD: usize = 64;

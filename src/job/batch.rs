@@ -5,14 +5,13 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use xclhost_arrays::Format;
+use xclhost_base::{OrCannot, Result, bail, lock};
 
 use super::call::{Argument, Call};
 use super::ledger::{self, Facts, Ledger, Progress, Share};
 use super::worker::Worker;
 use super::{Report, Request, ShareOfBatch, share, stop};
-use crate::arrays::Format;
-use crate::error::{Doing, Result, bail};
-use crate::support::lock;
 use crate::{Device, Kernel, Pipeline, opencl};
 
 /// About how much of the largest array a slot takes at a time.
@@ -112,7 +111,7 @@ fn facts(hashes: &[String], call: &Call, request: &Request) -> Facts {
                 facts.push((format!("the value of argument {}", position + 1), hex::encode(bytes)))
             }
             Argument::Array(array) => {
-                let output = array.file().map(|(path, _)| crate::support::files::name(path)).unwrap_or_default();
+                let output = array.file().map(|(path, _)| xclhost_base::files::name(path)).unwrap_or_default();
                 facts.push((format!("`{}`", array.name), format!("{} {} {output}", array.layout, array.is_constant)));
                 for (role, file) in [("input", &array.input), ("golden file", &array.expected)] {
                     let Some(file) = file else { continue };
@@ -160,7 +159,7 @@ impl<'a> Runner<'a> {
             log::warn!("taking the batch up again at event {}", events.start + progress.done);
         }
         let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} events, {eta} left")
-            .doing("draw the progress bar")?;
+            .or_cannot("draw the progress bar")?;
         let bar = ProgressBar::new(events.len() as u64).with_style(style).with_position(progress.done as u64);
         bar.reset_eta();
 

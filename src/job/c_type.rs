@@ -1,13 +1,13 @@
 //! What a parameter's C type says about the values that it takes.
 
+use xclhost_arrays::number::{encode, whole};
+use xclhost_arrays::{ArrayFile, Dtype, Format, Number, Plain, Spec};
+use xclhost_base::{Result, bail, text};
+use xclhost_xclbin::data_type::Form;
+
 use super::numpy_type;
 use super::records::{self, Difference};
-use crate::arrays::number::{encode, whole};
-use crate::arrays::{ArrayFile, Dtype, Format, Number, Plain, Spec};
-use crate::error::{Result, bail};
 use crate::runtime::{Class, Parameter};
-use crate::support::text;
-use crate::xclbin::data_type::Form;
 
 /// An `ap_int`, `ap_fixed` or one of their unsigned twins.
 struct Arbitrary {

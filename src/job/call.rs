@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use xclhost_arrays as arrays;
+use xclhost_arrays::{ArrayFile, Dtype, Format, Layout, Number, Spec};
+use xclhost_base::text::printable;
+use xclhost_base::{About, Result, bail, error, files};
+use xclhost_xclbin::ArgKind;
+
 use super::{Request, c_type};
-use crate::arrays::{self, ArrayFile, Dtype, Format, Layout, Number, Spec};
-use crate::error::{Result, bail, error};
 use crate::runtime::{Kernel, Parameter};
-use crate::support::files;
-use crate::support::text::printable;
-use crate::xclbin::ArgKind;
 
 /// A value for each parameter.
 pub(super) struct Call {

@@ -17,13 +17,12 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use xclhost_arrays::Mismatches;
+use xclhost_base::directories::Writers;
+use xclhost_base::{OrCannot, Result, bail, directories, error, files};
 
 use super::call::{Array, Call};
 use super::share::Division;
-use crate::arrays::Mismatches;
-use crate::error::{Doing, Result, bail, error};
-use crate::support::directories::{self, Writers};
-use crate::support::files;
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 16 << 20;
@@ -98,7 +97,7 @@ fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 }
 
 fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    files::replace_atomically(path, &serde_json::to_vec_pretty(value).doing("write the batch's progress")?)
+    files::replace_atomically(path, &serde_json::to_vec_pretty(value).or_cannot("write the batch's progress")?)
 }
 
 /// The events of share `number` of `shares`.
@@ -128,7 +127,7 @@ impl<'a> Ledger<'a> {
             let opened = make_room_for(&path).and_then(|()| File::options().append(true).create(true).open(&path));
             let file = match opened {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound && files::parent(self.first).is_dir() => continue,
-                other => other.doing(format_args!("write {}", path.display()))?,
+                other => other.or_cannot(format_args!("write {}", path.display()))?,
             };
             // Some cluster file systems have no locks. Another task may have ended the batch meanwhile.
             if file.lock().is_err() || file.metadata().is_ok_and(|found| found.nlink() > 0) {
@@ -243,7 +242,7 @@ impl<'a> Ledger<'a> {
             };
             let opened = make_room_for(&path)
                 .and_then(|()| File::options().write(true).create(true).truncate(false).open(&path));
-            let mut file = opened.doing(format_args!("write {}", path.display()))?;
+            let mut file = opened.or_cannot(format_args!("write {}", path.display()))?;
             if let Err(TryLockError::WouldBlock) = file.try_lock() {
                 bail!(Busy, "another process is writing {}; wait for it, or end it", path.display());
             }
@@ -254,7 +253,7 @@ impl<'a> Ledger<'a> {
                 .write_all(&header)
                 .and_then(|()| file.set_len(length))
                 .and_then(|()| file.seek(io::SeekFrom::End(0)));
-            placed.doing(format_args!("write {}", path.display()))?;
+            placed.or_cannot(format_args!("write {}", path.display()))?;
             share.files.push(Some((path, file)));
         }
         Ok(Some(share))
@@ -274,7 +273,7 @@ impl<'a> Ledger<'a> {
             .filter_map(|(array, path)| Some((self.data(array, 0, 0)?.0, path)))
             .filter(|(whole, _)| whole.exists())
         {
-            fs::rename(whole, beside(path, "")).doing(format_args!("write {}", path.display()))?;
+            fs::rename(whole, beside(path, "")).or_cannot(format_args!("write {}", path.display()))?;
         }
         // A task that starts late must learn that there is nothing left to do.
         if shares > 1 {
@@ -309,7 +308,7 @@ impl<'a> Ledger<'a> {
                 }
                 whole.sync_all()
             };
-            join().doing(format_args!("put {} together", path.display()))?;
+            join().or_cannot(format_args!("put {} together", path.display()))?;
         }
         Ok(Some(total.mismatches))
     }
@@ -332,7 +331,7 @@ impl<'a> Ledger<'a> {
         let (records, results): (Vec<_>, Vec<_>) =
             self.share_files().filter(|path| is_chosen(path)).partition(|path| files::name(path).ends_with(".json"));
         for path in records.iter().chain(&results) {
-            fs::remove_file(path).doing(format_args!("remove {}", path.display()))?;
+            fs::remove_file(path).or_cannot(format_args!("remove {}", path.display()))?;
         }
         Ok(())
     }
@@ -355,13 +354,15 @@ impl Progress {
 impl Share {
     pub fn append(&mut self, results: &[Vec<u8>]) -> Result<()> {
         let mut open = self.files.iter_mut().zip(results).filter_map(|(file, bytes)| Some((file.as_mut()?, bytes)));
-        open.try_for_each(|((path, file), bytes)| file.write_all(bytes).doing(format_args!("write {}", path.display())))
+        open.try_for_each(|((path, file), bytes)| {
+            file.write_all(bytes).or_cannot(format_args!("write {}", path.display()))
+        })
     }
 
     /// The results reach the disk before the record that counts them.
     pub fn save(&self) -> Result<()> {
         for (path, file) in self.files.iter().flatten() {
-            file.sync_data().doing(format_args!("write {}", path.display()))?;
+            file.sync_data().or_cannot(format_args!("write {}", path.display()))?;
             // Where the file system has no locks, nothing stops another process from restarting the batch.
             if file.metadata().is_ok_and(|found| found.nlink() == 0) {
                 bail!(Input, "{} was removed while the batch ran; run it again", path.display());

@@ -15,13 +15,14 @@ mod worker;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+pub use xclhost_arrays::{Mismatch, Mismatches, Tolerance};
+use xclhost_base::Result;
+
 use self::call::Call;
 pub use self::range::Range;
 pub use self::share::{MAX_SHARES, ShareOfBatch};
 pub use self::source::Source;
 use self::worker::Worker;
-pub use crate::arrays::{Mismatch, Mismatches, Tolerance};
-use crate::error::Result;
 use crate::{Device, DeviceKind, Kernel, Slot, Timings, Trace};
 
 /// `NAME=TEXT` pairs, as they were typed.
@@ -148,9 +149,9 @@ fn once(kernel: &Kernel, call: &Call, request: &Request, report: &mut Report) ->
     let results = Worker::new(&slot, call, 1)?.run(&mut slot, call, 0..1, 1, request.tolerance)?;
     let arrays = call.arrays().filter(|array| array.is_result()).zip(&results.bytes);
     let outputs = arrays.filter_map(|(array, bytes)| {
-        Some(crate::arrays::Output { spec: array.output.as_ref()?, layout: &array.layout, bytes })
+        Some(xclhost_arrays::Output { spec: array.output.as_ref()?, layout: &array.layout, bytes })
     });
-    crate::arrays::write_all(outputs)?;
+    xclhost_arrays::write_all(outputs)?;
     (report.devices, report.timings, report.is_complete) = (vec![slot.device().clone()], results.timings, true);
     report.add_mismatches(results.mismatches);
     Ok(())

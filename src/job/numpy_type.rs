@@ -1,10 +1,9 @@
 //! The NumPy type that has the layout of a C type.
 
 use serde_json::{Value, json};
-
-use crate::arrays::{Dtype, tuple};
-use crate::error::Result;
-use crate::xclbin::data_type::{DataType, Field, Form};
+use xclhost_arrays::{Dtype, tuple};
+use xclhost_base::Result;
+use xclhost_xclbin::data_type::{DataType, Field, Form};
 
 /// The type of a file that holds such values.
 pub(super) fn dtype(data_type: &DataType) -> Result<Dtype> {

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use xclhost_base::{Result, bail};
+
 use super::{Request, Source};
-use crate::error::{Result, bail};
 use crate::{Kernel, NdRange};
 
 /// The sizes of the range and of a work-group, in each dimension.

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::arrays::{Dtype, Plain};
-use crate::xclbin::data_type::{DataType, Field, Form};
+use xclhost_arrays::{Dtype, Plain};
+use xclhost_xclbin::data_type::{DataType, Field, Form};
 
 /// A struct of unknown fields that is this large may be a bus, with several records in it.
 const SMALLEST_BUS: usize = 16;

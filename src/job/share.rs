@@ -1,8 +1,7 @@
 //! Which part of a batch is this process's.
 
 use serde::{Deserialize, Serialize};
-
-use crate::error::{Result, bail};
+use xclhost_base::{Result, bail};
 
 /// How a batch is divided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

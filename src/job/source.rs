@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use xclhost_base::{ErrorKind, Result, bail};
+use xclhost_xclbin::loadable::Loadable;
+
 use super::Request;
-use crate::device::{self, Change, Device, Step, fit};
-use crate::error::{ErrorKind, Result, bail};
+use crate::device::{Change, Device, Step, fit};
 use crate::manifest::{Manifest, Mode, Plan};
-use crate::xclbin::loadable::Loadable;
-use crate::{DeviceKind, Devices, Kernel, Target, Xclbin};
+use crate::{DeviceKind, Devices, Kernel, Target, Xclbin, device};
 
 /// The file that provides the kernel.
 #[derive(Clone, Debug)]
@@ -51,8 +52,7 @@ pub(super) fn find(request: &Request) -> Result<(Kernel, Vec<String>)> {
 fn load(image: &Arc<Loadable>, kernel: &str, request: &Request) -> Result<Devices> {
     let xclbin = &image.xclbin;
     if xclbin.kernel(kernel).is_none() {
-        let known =
-            crate::support::text::alternatives(kernel, xclbin.kernels().iter().map(|found| found.name.as_str()));
+        let known = xclhost_base::text::alternatives(kernel, xclbin.kernels().iter().map(|found| found.name.as_str()));
         bail!(Input, "{} has no kernel `{kernel}`; {known}", xclbin.name());
     }
     fit::check_target(xclbin, Target::emulation()?)?;

@@ -4,8 +4,7 @@
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
-
-use crate::error::{Doing, Result};
+use xclhost_base::{OrCannot, Result};
 
 static RECEIVED: AtomicU8 = AtomicU8::new(0);
 
@@ -20,7 +19,7 @@ pub(super) fn listen() -> Result<()> {
         SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART | SaFlags::SA_RESETHAND, SigSet::empty());
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         // SAFETY: the handler only stores to an atomic, and the one that it replaces is never called.
-        unsafe { sigaction(signal, &action) }.doing("catch Ctrl-C")?;
+        unsafe { sigaction(signal, &action) }.or_cannot("catch Ctrl-C")?;
     }
     Ok(())
 }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use xclhost_arrays::{Mismatches, Tolerance};
+use xclhost_base::{About, Result, error, text};
+
 use super::call::{Argument, Call};
-use crate::arrays::{Mismatches, Tolerance};
-use crate::error::{Result, error};
 use crate::runtime::{Loose, Slot, Timings};
-use crate::support::text;
 
 /// A slot's arguments.
 pub(super) struct Worker(Vec<Loose>);
@@ -44,7 +44,7 @@ impl Worker {
         together: usize,
         tolerance: Tolerance,
     ) -> Result<Results> {
-        let rows = |file: &crate::arrays::ArrayFile, events: &Range<usize>| {
+        let rows = |file: &xclhost_arrays::ArrayFile, events: &Range<usize>| {
             if call.events.is_some() { events.clone() } else { 0..file.layout.rows() }
         };
         let wanted = || call.arrays().filter(|array| array.is_result());
@@ -88,7 +88,7 @@ impl Worker {
             }
         }
         for (array, actual) in wanted().zip(&results.bytes) {
-            let compare = |file: &crate::arrays::ArrayFile| {
+            let compare = |file: &xclhost_arrays::ArrayFile| {
                 let mut expected = Vec::new();
                 reserve(&mut expected, actual.len(), &array.name)?;
                 expected.resize(actual.len(), 0);

@@ -1,9 +1,10 @@
 //! The emulated cards that a manifest needs.
 
+use xclhost_base::platform::Platform;
+use xclhost_base::{Result, bail, platform};
+
 use super::Manifest;
 use crate::Target;
-use crate::error::{Result, bail};
-use crate::platform::{self, Platform};
 
 /// The mode that the manifest's images call for, if it names an emulation image outright.
 pub fn implied_emulation(manifest: &Manifest) -> Option<Target> {

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use xclhost_base::{About, Result, text};
+use xclhost_xclbin::Xclbin;
+use xclhost_xclbin::loadable::Loadable;
+
 use super::select::Selector;
 use super::yaml::{self, Node, Place, Value};
 use crate::Target;
 use crate::device::fit;
-use crate::error::Result;
-use crate::support::text;
-use crate::xclbin::Xclbin;
-use crate::xclbin::loadable::Loadable;
 
 pub(super) const KEYS: [&str; 4] = ["select", "xclbin", "sha256", "kernels"];
 pub(super) const TARGET: &str = "{target}";

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use xclhost_base::{About, Result, text};
+
 use super::yaml::{self, Place};
-use crate::error::Result;
 use crate::runtime::{Extent, NdRange, Source};
-use crate::support::text;
 
 pub(super) const KEYS: [&str; 4] = ["source", "global", "local", "elementwise"];
 

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use xclhost_base::{Result, files, text};
+
 use super::yaml::{Entry, Node, Value};
-use crate::error::Result;
-use crate::support::{files, text};
 
 /// A map whose keys are all known.
 pub(super) struct Fields<'a>(&'a Node, &'a [Entry]);

@@ -7,9 +7,10 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use xclhost_base::{OrCannot, Result};
+
 use super::{Manifest, Mode, Plan};
 use crate::Target;
-use crate::error::{Doing, Result};
 use crate::runtime::Devices;
 
 /// The files are polled, since notifications do not cross network file systems. A change counts
@@ -35,7 +36,7 @@ struct Watch {
 
 impl Follower {
     pub(super) fn new(manifest: &Manifest, mut report: impl FnMut(Result<()>) + Send + 'static) -> Result<Self> {
-        let path = std::path::absolute(&manifest.path).doing("find the manifest")?;
+        let path = std::path::absolute(&manifest.path).or_cannot("find the manifest")?;
         let devices = Arc::new(Devices::new());
         let mut watch = Watch { path, wait: manifest.wait, files: Vec::new(), devices: devices.clone() };
         watch.apply()?;
@@ -50,7 +51,8 @@ impl Follower {
                 last = now;
             }
         };
-        let thread = std::thread::Builder::new().name("xclhost-follow".into()).spawn(follow).doing("start a thread")?;
+        let thread =
+            std::thread::Builder::new().name("xclhost-follow".into()).spawn(follow).or_cannot("start a thread")?;
         Ok(Self { devices, thread: Some((stop, thread)) })
     }
 }

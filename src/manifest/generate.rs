@@ -3,15 +3,15 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use xclhost_base::{Result, bail, files};
+use xclhost_xclbin::Xclbin;
+use xclhost_xclbin::loadable::Loadable;
+
 use super::assign::assign;
 use super::entry::TARGET;
 use super::select::Selector;
 use super::{Manifest, VERSION, plan};
 use crate::device::{Device, fit};
-use crate::error::{Result, bail};
-use crate::support::files;
-use crate::xclbin::Xclbin;
-use crate::xclbin::loadable::Loadable;
 
 /// The text of a manifest that is to be saved as `destination`.
 ///

@@ -18,6 +18,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use xclhost_base::{Result, bail, files};
+use xclhost_xclbin::Xclbin;
+
 pub use self::emulation::{emulated_cards, implied_emulation};
 use self::entry::Entry;
 use self::fallback::Fallback;
@@ -27,10 +30,7 @@ pub use self::pin::{Pinned, pin};
 pub use self::plan::{Mode, Plan};
 use self::yaml::Value;
 use crate::Target;
-use crate::error::{Result, bail};
 use crate::runtime::Devices;
-use crate::support::files;
-use crate::xclbin::Xclbin;
 
 /// The JSON Schema of the format, for editors.
 pub const SCHEMA: &str = include_str!("schema.json");

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use xclhost_base::{Result, bail, files};
+
 use super::entry::Entry;
 use super::yaml::{self, Place};
 use super::{Manifest, Target};
-use crate::error::{Result, bail};
-use crate::support::files;
 
 const TARGETS: [Target; 3] = [Target::Hw, Target::HwEmu, Target::SwEmu];
 

@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use xclhost_base::{About, Error, Result, error, text};
+use xclhost_xclbin::Xclbin;
+use xclhost_xclbin::loadable::Loadable;
+
 use super::Manifest;
 use super::assign::{Want, assign};
 use super::entry::Entry;
 use super::select::Selector;
-use crate::Target;
-use crate::device::{self, Change, Device, Step, fit};
-use crate::error::{Error, Result, error};
+use crate::device::{Change, Device, Step, fit};
 use crate::opencl::DeviceKind;
 use crate::runtime::{Devices, Source};
-use crate::support::text;
-use crate::xclbin::Xclbin;
-use crate::xclbin::loadable::Loadable;
+use crate::{Target, device};
 
 /// What may be done to a card.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use wildmatch::WildMatch;
+use xclhost_base::Result;
+use xclhost_base::platform::{Platform, board};
 
 use super::yaml;
 use crate::device::Device;
 use crate::device::bdf::Bdf;
-use crate::error::Result;
-use crate::platform::{Platform, board};
 
 pub(super) const KEYS: [&str; 3] = ["platform", "bdf", "index"];
 

@@ -107,7 +107,7 @@ fn alias_bombs_are_refused() {
     let deep = format!("version: 1\na0: &a0 [x]\n{}", levels.collect::<String>());
     let wide = format!("version: 1\na: &a {}\nb: [{}]", "x".repeat(500_000), "*a, ".repeat(100_000));
     for bomb in [deep, wide] {
-        let (result, used) = crate::support::allocations::measure(|| parse(&bomb));
+        let (result, used) = xclhost_testing::allocations::measure(|| parse(&bomb));
         assert!(result.unwrap_err().to_string().contains("with its aliases written out it is over the limit"));
         assert!(used.peak < 64 << 20, "{}", used.peak);
     }
@@ -137,7 +137,7 @@ fn mutations_are_survived() {
         .split_inclusive([' ', '\n', ':'])
         .chain(["*a", "&", "!", "? ", "- ", "[", "|", "'", "%", "\u{85}"])
         .collect();
-    crate::support::mutation::survive(valid.as_bytes(), &pieces, |bytes| {
+    xclhost_testing::mutation::survive(valid.as_bytes(), &pieces, |bytes| {
         let read = parse(&String::from_utf8_lossy(bytes));
         read.inspect_err(|error| assert!(error.to_string().starts_with("conf/m.yaml")))
     });

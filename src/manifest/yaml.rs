@@ -10,9 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
-
-use crate::error::{Error, Result, error};
-use crate::support::text;
+use xclhost_base::{About, Error, Result, error, text};
 
 /// Real manifests have a few KiB.
 pub(super) const MAX_BYTES: u64 = 1 << 20;

@@ -5,12 +5,11 @@ use std::ptr;
 use std::sync::Mutex;
 
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
+use xclhost_base::{Result, lock};
 
 use super::discover::{Found, open};
 use super::status::Status;
 use super::{Handle, Queue};
-use crate::error::Result;
-use crate::support::lock;
 
 /// A context for one device. XRT moves nothing between the cards of a shared one.
 pub(crate) struct Context {

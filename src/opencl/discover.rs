@@ -7,10 +7,10 @@ use opencl3::context::context;
 use opencl3::device::{self as cl, Device};
 use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
+use xclhost_base::{Result, bail};
 
 use super::status::refusal;
 use super::{Handle, xrt_log};
-use crate::error::{Result, bail};
 
 /// What gives a machine an OpenCL device.
 pub(crate) const HOW_TO_INSTALL: &str = "install XRT for cards and emulated cards, your GPU's driver, or PoCL for the CPU; \
@@ -157,7 +157,7 @@ fn lack(device: &Device) -> opencl3::Result<Option<&'static str>> {
 
 /// A driver's string, without its terminator and padding.
 pub(super) fn text(bytes: &[u8]) -> String {
-    crate::support::text::printable(String::from_utf8_lossy(bytes).trim_matches(['\0', ' ']))
+    xclhost_base::text::printable(String::from_utf8_lossy(bytes).trim_matches(['\0', ' ']))
 }
 
 pub(super) fn open(device: DeviceId) -> Result<Handle, i32> {

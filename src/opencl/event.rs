@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use opencl3::event as cl;
+use xclhost_base::{Result, bail};
 
 use super::Handle;
 use super::status::refusal;
-use crate::error::{Result, bail};
 
 /// A wait with a deadline polls, pausing for a share of the time so far, within these bounds.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(10);

@@ -7,8 +7,7 @@ use std::fs::read_to_string;
 use std::path::Path;
 
 use memmap2::MmapMut;
-
-use crate::error::{Result, bail};
+use xclhost_base::{Result, bail};
 
 /// Smaller requests are not worth the reading of several files.
 const SMALLEST_CHECKED: usize = 16 << 20;

@@ -6,13 +6,13 @@ use opencl3::command_queue::{create_command_queue, enqueue_read_buffer, enqueue_
 use opencl3::event::release_event;
 use opencl3::kernel;
 use opencl3::types::CL_BLOCKING;
+use xclhost_base::Result;
+use xclhost_xclbin::ArgKind;
+use xclhost_xclbin::data_type::DataType;
 
 use super::discover::{Found, text};
 use super::status::Status;
 use super::{Context, Handle, Memory};
-use crate::error::Result;
-use crate::xclbin::ArgKind;
-use crate::xclbin::data_type::DataType;
 
 /// A kernel and its current arguments.
 pub(crate) struct KernelObject {

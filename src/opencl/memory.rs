@@ -12,13 +12,12 @@ use memmap2::MmapMut;
 use opencl3::command_queue::{enqueue_read_buffer, enqueue_write_buffer};
 use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR};
 use opencl3::types::CL_NON_BLOCKING;
+use xclhost_base::{Result, error, lock};
 
 use super::numa::Preference;
 use super::queue::waiting;
 use super::status::Status;
 use super::{Context, DeviceKind, Found, Handle, KernelObject, Progress, host_memory};
-use crate::error::{Result, error};
-use crate::support::lock;
 
 /// A shell without a DMA engine moves whole blocks of this size.
 const NO_DMA_BLOCK: usize = 64;

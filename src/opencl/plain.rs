@@ -9,10 +9,10 @@ use opencl3::command_queue as cl;
 use opencl3::event::release_event;
 use opencl3::memory::CL_MIGRATE_MEM_OBJECT_HOST;
 use opencl3::types::CL_NON_BLOCKING;
+use xclhost_base::Result;
 
 use super::status::Status;
 use super::{Context, DeviceKind, KernelObject, Memory, Queue, Request};
-use crate::error::Result;
 
 /// Buffers go by their position.
 pub(crate) enum Command<'a> {

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES};
 use opencl3::{kernel, program};
+use xclhost_base::{Result, bail, error};
+use xclhost_xclbin::loadable::Loadable;
 
 use super::discover::text;
 use super::status::{Status, refusal};
 use super::{Context, Handle, KernelObject, xrt_log};
-use crate::error::{Result, bail, error};
-use crate::xclbin::loadable::Loadable;
 
 /// XRT's own threads may hold the last image for a moment after we have released it.
 const LATE_RELEASE: Duration = Duration::from_secs(2);

@@ -11,13 +11,12 @@ use opencl3::error_codes::{CL_INVALID_OPERATION, CL_SUCCESS};
 use opencl3::memory::{CL_MIGRATE_MEM_OBJECT_HOST, retain_mem_object};
 use opencl3::types::CL_NON_BLOCKING;
 use smallvec::SmallVec;
+use xclhost_base::{Result, bail, lock};
 
 use super::discover::Found;
 use super::memory::whole_blocks;
 use super::status::{DOWNLOAD, Status, UPLOAD};
 use super::{DeviceKind, Event, Handle, KernelObject, Memory, Progress};
-use crate::error::{Result, bail};
-use crate::support::lock;
 
 /// The sizes of an NDRange, in one to three dimensions.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,12 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::cache::Key;
-use crate::error::{Doing, Result, bail};
-use crate::installed::xrt::{self, Xrt};
-use crate::installed::{Variables, vendors, vitis};
-use crate::support::{directories, files};
-use crate::target::{MODE_VARIABLE, Target};
+use xclhost_base::cache::Key;
+use xclhost_base::installed::xrt::Xrt;
+use xclhost_base::installed::{Variables, vendors, vitis, xrt};
+use xclhost_base::target::{MODE_VARIABLE, Target};
+use xclhost_base::{OrCannot, Result, bail, directories, files};
 
 /// Makes it safe to list platforms, and makes XRT one of them if `has_cards` or in emulation.
 pub(crate) fn prepare(has_cards: bool) -> Result<()> {
@@ -22,7 +21,7 @@ pub(crate) fn prepare(has_cards: bool) -> Result<()> {
         changes.push((MODE_VARIABLE, exact));
     }
     match emulation {
-        Some(_) if crate::fault::run_directory().is_some() => {}
+        Some(_) if xclhost_base::fault::run_directory().is_some() => {}
         Some(mode) => {
             check_vitis(mode)?;
             changes.extend(reach_xrt(true)?);
@@ -89,7 +88,7 @@ fn cached(kind: &str, key: &str, fill: impl FnOnce(&Path) -> std::io::Result<()>
         let directory = directories::cache()?.join(format!("{kind}-{}", &Key::default().with(key).name()[..16]));
         directories::make_once(&directory, fill).map(|()| directory)
     };
-    make().doing("keep the links that this XRT needs (set XDG_CACHE_HOME to a writable directory of your own)")
+    make().or_cannot("keep the links that this XRT needs (set XDG_CACHE_HOME to a writable directory of your own)")
 }
 
 /// Changing the environment is sound only while no other thread could be reading it.

@@ -5,11 +5,11 @@
 
 use opencl3::command_queue as cl;
 use opencl3::types::CL_NON_BLOCKING;
+use xclhost_base::Result;
 
 use super::queue::waiting;
 use super::status::{DOWNLOAD, Status};
 use super::{Event, Handle, Memory, Queue};
-use crate::error::Result;
 
 /// Below this, the extra command costs more than it saves.
 const SMALLEST: u64 = 1 << 20;

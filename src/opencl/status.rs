@@ -3,8 +3,7 @@
 use std::fmt::Display;
 
 use opencl3::error_codes::{self as codes, error_text};
-
-use crate::error::{Error, Result, error};
+use xclhost_base::{Error, Result, error};
 
 /// Actions for [`Status::to`].
 pub(crate) const UPLOAD: &str = "copy a buffer to the device";

@@ -8,10 +8,10 @@ use std::sync::Mutex;
 
 use libloading::Library;
 use nix::sys::memfd::{MFdFlags, memfd_create};
+use xclhost_base::installed::xrt::Xrt;
+use xclhost_base::{files, lock};
 
 use crate::Target;
-use crate::installed::xrt::Xrt;
-use crate::support::{files, lock};
 
 /// The most lines that go into one error.
 const LINES: usize = 6;
@@ -61,7 +61,7 @@ pub(super) fn news() -> String {
         let _ = file.read_to_end(&mut bytes);
     }
     let text = String::from_utf8_lossy(&bytes);
-    text.lines().for_each(|line| log::debug!("XRT: {}", crate::support::text::printable(line)));
+    text.lines().for_each(|line| log::debug!("XRT: {}", xclhost_base::text::printable(line)));
     let mut errors: Vec<&str> = text.lines().filter_map(|line| Some(line.split_once(" ERROR: ")?.1.trim())).collect();
     errors.dedup();
     errors[errors.len().saturating_sub(LINES)..].iter().map(|line| format!("\n  XRT says: {line}")).collect()

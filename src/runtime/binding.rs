@@ -1,9 +1,10 @@
 //! A kernel object, and what its arguments are now, so that none is set twice to the same thing.
 #![allow(unsafe_code)]
 
+use xclhost_base::Result;
+
 use super::scalar::Encoded;
 use super::unit::Unit;
-use crate::error::Result;
 use crate::opencl::KernelObject;
 
 pub(super) struct Binding {

@@ -4,13 +4,13 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use xclhost_base::{About, Result, bail};
 
 use super::lane::Lane;
 use super::parameter::Element;
 use super::storage::Storage;
 use super::{InFlight, ReadGuard, Slot, WriteGuard};
 use crate::device::Device;
-use crate::error::{Result, bail};
 
 /// An array with one copy on a device and one in pinned host memory, which launches keep in step.
 ///

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use xclhost_base::{About, Error, Result};
+
 use super::Few;
 use super::lane::Lane;
 use super::lost_writes::Readers;
 use super::submission::{Outcome, Submission};
 use super::value::{Access, Part};
-use crate::error::{Error, Result};
 use crate::opencl::{Event, Memory, Snapshots, Transfer};
 
 #[derive(Default)]

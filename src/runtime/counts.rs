@@ -1,11 +1,12 @@
 //! Refuses a launch whose count would certainly take the kernel past the end of a buffer.
 
+use xclhost_base::{Result, bail};
+
 use super::indexing::Subscript;
 use super::parameter::Parameter;
 use super::unit::Unit;
 use super::value::Value;
 use super::{Extent, NdRange};
-use crate::error::{Result, bail};
 use crate::opencl::Grid;
 
 impl Unit {

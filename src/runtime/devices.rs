@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
+use xclhost_base::{Result, bail, lock, text};
+use xclhost_xclbin::Xclbin;
+use xclhost_xclbin::loadable::Loadable;
+
 use super::indexing::Indexing;
 use super::unit::{Superseded, Unit};
 use super::warning::announce;
 use super::{Kernel, Source};
-use crate::device::{Change, Changed, Device, Image, Seat, Step};
-use crate::error::{Result, bail};
+use crate::device::{Change, Changed, CurrentImage, Device, Image, Step};
 use crate::opencl::{DeviceKind, HOW_TO_INSTALL};
-use crate::support::{lock, text};
-use crate::xclbin::Xclbin;
-use crate::xclbin::loadable::Loadable;
 
 /// Programmed cards, and the source to fall back on when none of them has a kernel.
 ///
@@ -41,7 +41,7 @@ pub struct Devices(Mutex<Contents>);
 #[derive(Default)]
 struct Contents {
     /// By the card's index.
-    seats: BTreeMap<usize, Arc<Seat>>,
+    seats: BTreeMap<usize, Arc<CurrentImage>>,
     fallbacks: BTreeMap<String, Source>,
     /// For each elementwise kernel, the argument that counts its elements.
     counts: BTreeMap<String, String>,

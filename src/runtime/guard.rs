@@ -7,10 +7,10 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use xclhost_base::{Result, bail};
 
 use super::pass::Pass;
 use super::storage::Storage;
-use crate::error::{Result, bail};
 
 /// A buffer's contents, as a slice. A swap of the card's image waits until it is dropped.
 pub struct ReadGuard<'a, T>(Pass<'a>, PhantomData<&'a [T]>);

@@ -1,9 +1,9 @@
 //! A buffer that queued work may be using.
 
 use bytemuck::Pod;
+use xclhost_base::Result;
 
 use super::Buffer;
-use crate::error::Result;
 
 /// A buffer that the host has lent to the device, for any number of launches in a row.
 ///

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
+use xclhost_base::{Result, bail, lock, text};
+
 use super::unit::Unit;
 use super::{Elementwise, Slot};
 use crate::device::Device;
-use crate::error::{Result, bail};
-use crate::support::{lock, text};
 
 /// A kernel that was found by name. Clone it or share it, and give each thread a [`Slot`].
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub struct Kernel {
 /// Whether an emulated card simulates the kernel cycle by cycle, where that is in question.
 pub fn fidelity_of(kernel: &Kernel) -> Option<&'static str> {
     let (name, xclbin) = (&kernel.units[0].kernel, kernel.units[0].image.as_ref()?.xclbin());
-    crate::xclbin::fidelity::fidelity(xclbin, xclbin.kernels().iter().find(|found| found.name == *name)?)
+    xclhost_xclbin::fidelity::fidelity(xclbin, xclbin.kernels().iter().find(|found| found.name == *name)?)
 }
 
 impl Kernel {

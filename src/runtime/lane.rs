@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::Duration;
 
+use xclhost_base::{About, Error, Result, bail, lock};
+
 use super::binding::Binding;
 use super::coherence::State;
 use super::storage::Storage;
@@ -13,10 +15,8 @@ use super::submission::{Phase, Submission};
 use super::unit::Unit;
 use super::value::{Access, Part, Value};
 use super::{Few, NdRange};
-use crate::device::{Lease, Obstacle, Tenant};
-use crate::error::{Error, Result, bail};
+use crate::device::{ImageUser, Obstacle, Registration};
 use crate::opencl::{Event, Grid, KernelObject, Memory, Queue, Snapshots, Transfer};
-use crate::support::lock;
 
 /// A submission that has ended, whose allocation the next can have.
 pub(super) type Spare = Option<Arc<Submission>>;
@@ -36,7 +36,7 @@ pub(super) struct Lane {
     /// Tells it from others in a trace.
     pub number: u64,
     pub unit: Arc<Unit>,
-    _lease: Option<Lease>,
+    _lease: Option<Registration>,
 }
 
 struct Objects {
@@ -305,7 +305,7 @@ impl<'a> Locked<'a> {
     }
 }
 
-impl Tenant for Lane {
+impl ImageUser for Lane {
     fn obstacle(self: Arc<Self>) -> Option<Obstacle> {
         let running = || Some(Obstacle::Passing(self.unit.running()));
         if self.objects.try_lock().is_err() {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use xclhost_base::Result;
+
 use super::submission::Submission;
 use super::value::{Access, Value};
 use super::{Arguments, Timings};
-use crate::error::Result;
 
 /// Work that has been started, and the arguments `A` that it owns until it is done.
 ///

@@ -1,9 +1,10 @@
 //! Arguments whose types are known only at run time, for `xclhost run`.
 
+use xclhost_base::Result;
+
 use super::parameter::Parameter;
 use super::value::{Access, Part, Value};
 use super::{Buffer, Few, Kernel, Slot, Timings};
-use crate::error::Result;
 
 /// The caller has checked its type. Its size, device and bank are still checked.
 pub(crate) enum Loose {

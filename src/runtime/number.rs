@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use crate::xclbin::data_type::{DataType, Form};
+use xclhost_xclbin::data_type::{DataType, Form};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {

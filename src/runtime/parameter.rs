@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Once};
 
+use xclhost_base::{Result, bail, text};
+use xclhost_xclbin::data_type::{DataType, Form};
+use xclhost_xclbin::{Arg, ArgKind};
+
 use super::number::{Class, Number};
 use super::scalar::{Encoded, Scalar};
 use crate::device::banks::Place;
-use crate::error::{Result, bail};
 use crate::opencl::Declared;
-use crate::support::text;
-use crate::xclbin::data_type::{DataType, Form};
-use crate::xclbin::{Arg, ArgKind};
 
 /// An argument that a host passes.
 #[derive(Clone, Debug)]

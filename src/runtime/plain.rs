@@ -1,10 +1,11 @@
 //! Gives the benchmark a plain host for the same kernel.
 #![allow(unsafe_code)]
 
+use xclhost_base::Result;
+
 use super::Slot;
 use super::parameter::{Element, Parameter};
 use super::scalar::Scalar;
-use crate::error::Result;
 use crate::opencl::plain::Plain;
 
 impl Slot {

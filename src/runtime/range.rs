@@ -1,6 +1,7 @@
 //! How many work-items an OpenCL C kernel runs as.
 
-use crate::error::{Result, bail};
+use xclhost_base::{Result, bail};
+
 use crate::opencl::Grid;
 
 /// The work-items of an OpenCL C kernel, in one to three dimensions.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytemuck::Pod;
+use xclhost_base::{About, Error, Result, lock};
 
 use super::lane::{Lane, Spare};
 use super::submission::Submission;
@@ -11,8 +12,6 @@ use super::unit::Unit;
 use super::value::Value;
 use super::{Arguments, Buffer, InFlight, Launch, NdRange, QueuedArguments, Timings, launch};
 use crate::device::{Device, User};
-use crate::error::{Error, Result};
-use crate::support::lock;
 
 /// A kernel object and an in-order queue of its own, on one compute unit. Use one for each thread.
 ///

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use xclhost_base::{Result, files};
+
 use super::NdRange;
-use crate::error::Result;
-use crate::support::files;
 
 /// Far above any handwritten or generated kernel.
 pub(super) const MAX_BYTES: u64 = 64 << 20;

@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use xclhost_base::cache::Key;
+use xclhost_base::{About, OrCannot, Result, bail, files, text};
 
 use super::{Source, type_probe};
-use crate::cache::Key;
 use crate::device::Device;
-use crate::error::{Doing, Result, bail};
 use crate::opencl::{Declared, Program};
-use crate::support::{files, text};
 
 /// More headers than this are not worth hashing.
 const MAX_HEADERS: usize = 1000;
@@ -28,7 +27,7 @@ pub(super) fn build(device: &Device, source: &Source, kernel: &str) -> Result<(P
     // An entry is the signature as a line of JSON, and then the driver's binary.
     let entry = key.get_or_make(|| {
         let (program, signature) = fresh.insert(compile(device, source, kernel)).as_ref().map_err(Clone::clone)?;
-        Ok([serde_json::to_vec(signature).doing("cache the build")?, program.binary()?].join(&b'\n'))
+        Ok([serde_json::to_vec(signature).or_cannot("cache the build")?, program.binary()?].join(&b'\n'))
     });
     fresh.unwrap_or_else(|| {
         let cached = entry.ok().and_then(|entry| {

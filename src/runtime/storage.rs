@@ -5,6 +5,8 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
+use xclhost_base::{About, Result, bail, error, lock, text};
+
 use super::coherence::State;
 use super::lane::Lane;
 use super::parameter::{Element, Parameter};
@@ -12,10 +14,8 @@ use super::pass::Pass;
 use super::unit::Unit;
 use super::value::Access;
 use crate::device::banks::Reservation;
-use crate::device::{Lease, Obstacle, Tenant};
-use crate::error::{Result, bail, error};
+use crate::device::{ImageUser, Obstacle, Registration};
 use crate::opencl::KernelObject;
-use crate::support::{lock, text};
 
 /// Rescued results are aligned as a driver's memory is.
 const PAGE: usize = 4096;
@@ -37,7 +37,7 @@ pub struct Storage {
     /// On a card, the other slots that have been given it.
     borrowers: Mutex<Vec<Weak<Lane>>>,
     room: Option<Reservation>,
-    _lease: Option<Lease>,
+    _lease: Option<Registration>,
 }
 
 impl Storage {
@@ -212,7 +212,7 @@ impl Storage {
     }
 }
 
-impl Tenant for Storage {
+impl ImageUser for Storage {
     fn obstacle(self: Arc<Self>) -> Option<Obstacle> {
         let running = || Some(Obstacle::Passing(self.unit().running()));
         let Ok(mut state) = self.state.try_lock() else { return running() };

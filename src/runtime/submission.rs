@@ -5,14 +5,13 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
+use xclhost_base::fault::Fault;
+use xclhost_base::{About, Error, OrCannot, Result, bail, error, fault, lock};
+
 use super::lane::Lane;
-use super::trace;
 use super::warning::warn_once;
-use super::{Few, Timings};
-use crate::error::{Doing, Error, Result, bail, error};
-use crate::fault::{self, Fault};
+use super::{Few, Timings, trace};
 use crate::opencl::{DOWNLOAD, Event, Progress, UPLOAD};
-use crate::support::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -67,7 +66,7 @@ pub(super) enum Outcome {
 impl Submission {
     pub fn new(lane: &Arc<Lane>) -> Result<Self> {
         let fault_mark =
-            lane.unit.device.faults().map_or(Ok(0), |log| log.mark()).doing("read the emulator's fault log")?;
+            lane.unit.device.faults().map_or(Ok(0), |log| log.mark()).or_cannot("read the emulator's fault log")?;
         Ok(Self {
             events: RwLock::default(),
             lane: lane.clone(),
@@ -205,7 +204,7 @@ impl Submission {
     /// Where an emulated kernel is now, to end a message with.
     fn whereabouts(&self) -> String {
         let run = fault::run_directory().filter(|_| self.lane.unit.device.faults().is_some());
-        let answers = run.into_iter().flat_map(|run| fault::whereabouts(&run, Some(std::process::id())));
+        let answers = run.into_iter().flat_map(|run| fault::running_launches(&run, Some(std::process::id())));
         answers.filter(|answer| self.concerns(answer)).map(|answer| format!("\n{}", answer.message)).collect()
     }
 
@@ -215,7 +214,7 @@ impl Submission {
         let Some(log) = unit.device.faults().filter(|log| log.mark().ok() != Some(self.fault_mark)) else {
             return Ok(());
         };
-        for fault in log.since(self.fault_mark).doing("read the emulator's fault log")?.0 {
+        for fault in log.since(self.fault_mark).or_cannot("read the emulator's fault log")?.0 {
             if self.concerns(&fault) {
                 bail!(Fault, "{}: {}", unit.device, fault.message);
             }

@@ -9,11 +9,10 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
 use serde_json::json;
+use xclhost_base::{Result, files, lock};
 
 use super::lane::Lane;
 use super::submission::Phase;
-use crate::error::Result;
-use crate::support::{files, lock};
 
 /// More than Perfetto shows with ease. Later ones are left out.
 const MAX_SPANS: usize = 1_000_000;

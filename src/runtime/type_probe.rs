@@ -5,13 +5,13 @@
 
 use std::fmt::Write;
 
+use xclhost_base::{Result, text};
+use xclhost_xclbin::ArgKind;
+use xclhost_xclbin::data_type::{DataType, Form};
+
 use super::Source;
 use super::number::Number;
-use crate::error::Result;
 use crate::opencl::{Context, Declared, Program};
-use crate::support::text;
-use crate::xclbin::ArgKind;
-use crate::xclbin::data_type::{DataType, Form};
 
 const KERNEL: &str = "xclhost_type_probe";
 const LANES: [usize; 6] = [1, 2, 3, 4, 8, 16];

@@ -4,16 +4,17 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Once};
 
+use xclhost_base::{About, Error, Result, bail, error, text};
+use xclhost_xclbin as xclbin;
+use xclhost_xclbin::ArgKind;
+
 use super::indexing::Indexing;
 use super::parameter::Parameter;
 use super::value::Value;
 use super::warning::warn_once;
 use super::{NdRange, Source, source_build};
 use crate::device::{Device, Image, Usage, banks};
-use crate::error::{Error, Result, bail, error};
 use crate::opencl::{Grid, KernelObject, Program, Request};
-use crate::support::text;
-use crate::xclbin::{self, ArgKind};
 
 /// Set when a followed manifest no longer gives the kernels that were looked up under it.
 pub(super) type Superseded = Arc<AtomicBool>;

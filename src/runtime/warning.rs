@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::Mutex;
 
-use crate::support::{lock, text};
+use xclhost_base::{lock, text};
 
 /// Logs a warning, or prints it on standard error if nothing logs warnings.
 pub(super) fn announce(message: &str) {

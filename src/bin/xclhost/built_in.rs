@@ -4,8 +4,11 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use xclhost::internal::workloads::{HLS_HEADER, RTL, Workload};
-use xclhost::internal::{self, BuildRequest, DEFAULT_PLATFORM, Platform};
+use xclhost::internal::{self};
 use xclhost::{Device, DeviceKind, Devices, Error, ErrorKind, Result, Target, Xclbin};
+use xclhost_base::files;
+use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, Platform};
+use xclhost_toolchain::Request as BuildRequest;
 
 use crate::output;
 
@@ -48,10 +51,10 @@ pub fn devices(workloads: &[&Workload], image: &str, use_cards: bool, needs_card
 }
 
 fn build(workloads: &[&Workload], card: &str, target: Target) -> Result<Xclbin> {
-    let (_scratch, directory) = internal::work_directory()?;
+    let (_scratch, directory) = xclhost_toolchain::work_directory()?;
     let write = |name: String, text: &str| {
         let path = directory.join(name);
-        internal::write_atomically(&path, text.as_bytes()).map(|()| path)
+        files::write_atomically(&path, text.as_bytes()).map(|()| path)
     };
     write(HLS_HEADER.0.to_owned(), HLS_HEADER.1)?;
     let sources = |workload: &&Workload| match target == Target::HwEmu && workload.stem == RTL.0 {
@@ -71,5 +74,5 @@ fn build(workloads: &[&Workload], card: &str, target: Target) -> Result<Xclbin> 
         defines: Vec::new(),
         sanitize: false,
     };
-    Xclbin::from_bytes("the built-in kernels", internal::build_for_emulation(&request)?)
+    Xclbin::from_bytes("the built-in kernels", xclhost_toolchain::build_for_emulation(&request)?)
 }

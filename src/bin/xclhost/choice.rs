@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use xclhost::internal::workloads::Workload;
-use xclhost::internal::{self, DEFAULT_PLATFORM, Mode, Plan, Platform};
+use xclhost::internal::{self, Mode, Plan};
 use xclhost::{DeviceKind, Devices, Error, ErrorKind, Manifest, Result, Target};
+use xclhost_base::files;
+use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, Platform};
 
-use crate::{Status, built_in, emulate, output};
+use crate::commands::emulate;
+use crate::{Status, built_in, output};
 
 /// `migration` needs two.
 const EMULATED_CARDS: usize = 2;
@@ -45,7 +48,7 @@ impl Choice {
 
     /// Refuses to write over the manifest.
     pub fn check_output(&self, path: &Path) -> Result<()> {
-        if self.manifest.as_ref().is_some_and(|manifest| internal::is_same_file(manifest, path)) {
+        if self.manifest.as_ref().is_some_and(|manifest| files::is_same_file(manifest, path)) {
             return Err(Error::new(ErrorKind::Input, format!("{} is the manifest; name another file", path.display())));
         }
         Ok(())

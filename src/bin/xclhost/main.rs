@@ -1,27 +1,12 @@
 //! The `xclhost` command. Each subcommand has a file, which parses, calls the library and prints.
 
-mod bench;
-mod build;
 mod built_in;
 mod choice;
-mod completions;
-mod devices;
-mod doctor;
-mod emulate;
-mod history;
-mod init;
-mod inspect;
-mod manual;
+mod commands;
 mod output;
-mod pin;
-mod program;
-mod rollback;
-mod run;
-mod setup;
 mod simulation;
 mod stand_ins;
 mod steps;
-mod validate;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -29,6 +14,11 @@ use std::process::ExitCode;
 use clap::{ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use log::{Level, LevelFilter};
 use xclhost::{ErrorKind, Result, Target, internal};
+
+use self::commands::{
+    bench, build, completions, devices, doctor, emulate, history, init, inspect, manual, pin, program, rollback, run,
+    setup, validate,
+};
 
 /// Programs AMD/Xilinx Alveo cards from a manifest and runs their kernels: on a card, on an
 /// emulated card behind the real XRT, or on a GPU.
@@ -101,7 +91,7 @@ fn status_of(kind: ErrorKind) -> Status {
 }
 
 fn main() -> ExitCode {
-    if let Some(status) = internal::serve_if_asked() {
+    if let Some(status) = xclhost_emulator::serve_if_asked() {
         return status;
     }
     let outcome = if let Some(tool) = stand_ins::asked_for() {
@@ -112,7 +102,7 @@ fn main() -> ExitCode {
         let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         start_logging(cli.verbose);
         if matches!(Target::emulation(), Ok(Some(Target::HwEmu))) {
-            internal::discard_c_output();
+            xclhost_emulator::discard_c_output();
         }
         let reserved = if wants_json(&matches) { output::reserve_stdout() } else { Ok(()) };
         reserved.and_then(|()| run(cli.command))

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 
 use comfy_table::{Table, presets};
 use serde_json::{Value, json};
-use xclhost::{Device, Error, ErrorKind, Result, internal};
+use xclhost::{Device, Error, ErrorKind, Result};
+use xclhost_base::text;
 
 /// The real standard output, once [`reserve_stdout`] has pointed descriptor 1 elsewhere.
 static RESERVED: OnceLock<File> = OnceLock::new();
@@ -51,7 +52,7 @@ pub fn print_json(value: &Value) -> Result<()> {
 
 /// Says something that is not a result.
 pub fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "xclhost: {}", internal::printable(text));
+    let _ = writeln!(io::stderr(), "xclhost: {}", text::printable(text));
 }
 
 /// Plain aligned columns. A cell may have several lines, and a header may be empty.

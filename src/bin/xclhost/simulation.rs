@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use clap::{Parser, value_parser};
 use serde_json::{Value, json};
-use xclhost::internal::{self, PortFigures, Simulation, UnitFigures};
 use xclhost::{Error, ErrorKind, Result};
+use xclhost_base::{files, text};
+use xclhost_emulator::{PortFigures, Simulation, UnitFigures};
 
 use crate::output;
 
@@ -56,13 +57,13 @@ impl Args {
     /// The text goes to standard error, since standard output is the command's.
     pub fn report(&self, units: &[UnitFigures]) -> Result<()> {
         if !units.is_empty() {
-            let _ = writeln!(std::io::stderr(), "{}", internal::printable_lines(&self.to_text(units)));
+            let _ = writeln!(std::io::stderr(), "{}", text::printable_lines(&self.to_text(units)));
         }
         if self.waveform.is_some() && units.iter().all(|unit| unit.waveform.is_none()) {
             log::warn!("no RTL was simulated, so there is no waveform");
         }
         let Some(path) = &self.report else { return Ok(()) };
-        internal::write_atomically(path, format!("{:#}\n", self.to_json(units)).as_bytes())
+        files::write_atomically(path, format!("{:#}\n", self.to_json(units)).as_bytes())
     }
 
     fn to_json(&self, units: &[UnitFigures]) -> Value {

@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use serde_json::{Value, json};
-use xclhost::internal::{self, MAX_EMULATED, Platform};
 use xclhost::{Error, ErrorKind, Result};
+use xclhost_base::installed::vitis;
+use xclhost_base::platform::{MAX_EMULATED, Platform};
+use xclhost_base::{files, text};
 
 use crate::{SUCCESS, Status, output};
 
 /// The tool that this executable was started as, if any.
 pub fn asked_for() -> Option<&'static str> {
     let started_as = PathBuf::from(std::env::args_os().next()?);
-    internal::VITIS_TOOLS.into_iter().find(|&tool| started_as.file_name().is_some_and(|name| name == tool))
+    vitis::TOOLS.into_iter().find(|&tool| started_as.file_name().is_some_and(|name| name == tool))
 }
 
 pub fn run(tool: &str) -> Result<Status> {
@@ -26,7 +28,7 @@ pub fn run(tool: &str) -> Result<Status> {
                     Error::new(ErrorKind::Input, format!("the argument {given:?} is not UTF-8; rename the file"))
                 })
             });
-            internal::run_as_vpp(&arguments.collect::<Result<Vec<_>>>()?)?
+            xclhost_toolchain::run_as_vpp(&arguments.collect::<Result<Vec<_>>>()?)?
         }
     };
     output::print(&said).map(|()| SUCCESS)
@@ -54,7 +56,7 @@ struct Emconfigutil {
 impl Emconfigutil {
     fn run(self) -> Result<String> {
         let cards = vec![Platform::named_or_like_default(&self.platform)?; self.nd.into()];
-        write(&self.od.join("emconfig.json"), &format!("{:#}", internal::emconfig(&cards)?))
+        write(&self.od.join("emconfig.json"), &format!("{:#}", xclhost_emulator::emconfig(&cards)?))
     }
 }
 
@@ -99,9 +101,8 @@ fn in_words(platform: &Platform) -> String {
     let (part, family) = platform.part();
     let facts =
         [("Platform:", platform.name.as_str()), ("Type:", "Vitis"), ("FPGA Family:", family), ("Board Part:", part)];
-    let memories = platform
-        .memories()
-        .map(|(tag, count, size)| format!("Bus SP Tag: {tag} ({count} x {})", internal::bytes(size)));
+    let memories =
+        platform.memories().map(|(tag, count, size)| format!("Bus SP Tag: {tag} ({count} x {})", text::bytes(size)));
     facts.map(|(label, value)| format!("{label:<20}{value}")).into_iter().chain(memories).collect::<Vec<_>>().join("\n")
 }
 
@@ -135,6 +136,6 @@ fn select(all: &Value, path: &str) -> Result<String> {
 }
 
 fn write(path: &Path, text: &str) -> Result<String> {
-    internal::write_atomically(path, format!("{text}\n").as_bytes())?;
-    Ok(format!("wrote {}", internal::printable(&path.display().to_string())))
+    files::write_atomically(path, format!("{text}\n").as_bytes())?;
+    Ok(format!("wrote {}", text::printable(&path.display().to_string())))
 }

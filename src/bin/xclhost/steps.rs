@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use xclhost::Result;
 use xclhost::internal::Step;
 
-use crate::{SUCCESS, Status, emulate, output};
+use crate::commands::emulate;
+use crate::{SUCCESS, Status, output};
 
 #[derive(clap::Args)]
 pub struct Options {

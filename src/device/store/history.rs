@@ -4,11 +4,10 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
+use xclhost_base::{OrCannot, Result, bail, error, files};
 
 use super::Store;
 use crate::device::Step;
-use crate::error::{Doing, Result, bail, error};
-use crate::support::files;
 
 const VERSION: u64 = 1;
 /// Older records are dropped.
@@ -94,7 +93,7 @@ impl Store {
 
     fn save(&self, mut records: Vec<Record>) -> Result<()> {
         records.drain(..records.len().saturating_sub(MAX_RECORDS));
-        let text = serde_json::to_vec_pretty(&History { version: VERSION, records }).doing("write the history")?;
+        let text = serde_json::to_vec_pretty(&History { version: VERSION, records }).or_cannot("write the history")?;
         files::replace_atomically(&self.history(), &text)
     }
 

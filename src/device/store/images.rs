@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use xclhost_base::{Result, bail, error, files};
+use xclhost_xclbin::Xclbin;
+use xclhost_xclbin::loadable::Loadable;
+
 use super::Store;
 use crate::device::{Step, sysfs};
-use crate::error::{Result, bail, error};
-use crate::support::files;
-use crate::xclbin::Xclbin;
-use crate::xclbin::loadable::Loadable;
 
 const LIMIT_VARIABLE: &str = "XCLHOST_STORE_MIB";
 /// Some tens of Alveo images.

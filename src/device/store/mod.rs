@@ -15,11 +15,11 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use xclhost_base::directories::Writers;
+use xclhost_base::{OrCannot, Result, bail, directories, files};
+
 pub use self::history::{CardRecord, Ending, Record};
 use super::{Device, sysfs};
-use crate::error::{Doing, Result, bail};
-use crate::support::directories::{self, Writers};
-use crate::support::files;
 
 const VARIABLE: &str = "XCLHOST_STORE";
 /// Another process holds the store only while it copies its images in.
@@ -56,7 +56,7 @@ impl Store {
     /// Whoever can write in the store chooses what a rollback loads.
     fn check(&self) -> Result<()> {
         let mut present = [self.0.clone(), self.images()].into_iter().filter(|path| path.exists());
-        present.try_for_each(|path| directories::check(&path, Writers::OwnGroup)).doing("trust the store")
+        present.try_for_each(|path| directories::check(&path, Writers::OwnGroup)).or_cannot("trust the store")
     }
 
     /// Runs `change` with the store to itself. A failure is a warning.
@@ -68,7 +68,7 @@ impl Store {
 
     fn lock(&self) -> Result<File> {
         let action = format!("use the store {} (set {VARIABLE} to a writable directory)", self.0.display());
-        directories::make_private(&self.0).doing(&action)?;
+        directories::make_private(&self.0).or_cannot(&action)?;
         self.check()?;
         if fs::create_dir(self.images()).is_ok() {
             // In a store that operators share, this is theirs too, whatever the umask.
@@ -76,13 +76,17 @@ impl Store {
         }
         let path = self.0.join("lock");
         // Opened only to read where that will do, as another operator may have made it.
-        let file =
-            File::options().append(true).create_new(true).open(&path).or_else(|_| File::open(&path)).doing(&action)?;
+        let file = File::options()
+            .append(true)
+            .create_new(true)
+            .open(&path)
+            .or_else(|_| File::open(&path))
+            .or_cannot(&action)?;
         let started = Instant::now();
         while file.try_lock().is_err() && started.elapsed() < LOCK_LIMIT {
             std::thread::sleep(Duration::from_millis(10));
         }
-        file.try_lock().doing(&action)?;
+        file.try_lock().or_cannot(&action)?;
         // What a killed process was writing.
         let drafts = [&self.0, &self.images()].map(|directory| files::entries(directory)).concat();
         for draft in drafts.iter().filter(|path| files::name(path).starts_with(files::DRAFT_PREFIX)) {

@@ -7,11 +7,12 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use xclhost_base::Result;
+
 use super::Settings;
 use super::crew::{Crew, Job};
 use super::operands::Call;
 use super::station::{Staging, Station};
-use crate::error::Result;
 use crate::runtime::pipeline::OVERLAP;
 use crate::runtime::submission::Submission;
 

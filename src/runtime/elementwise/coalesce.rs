@@ -4,16 +4,17 @@
 //! as a compute unit is free, so calls gather only while they could not have run anyway.
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
+
+use xclhost_base::{ErrorKind, Result, error, lock};
 
 use super::Settings;
 use super::operands::Call;
 use super::signal::Signal;
 use super::station::{Staging, Station};
-use crate::error::{ErrorKind, Result, error};
-use crate::support::lock;
 
 /// A few launches on real hardware.
 const SPIN: Duration = Duration::from_micros(300);

@@ -12,6 +12,8 @@ mod strides;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use xclhost_base::{About, ErrorKind, Result, bail, lock};
+
 use self::chunks::Chunker;
 use self::coalesce::{Coalescer, EXTRA_STATIONS};
 use self::operands::Call;
@@ -20,8 +22,6 @@ use self::station::Station;
 use self::strides::Strides;
 use super::parameter::Parameter;
 use super::{Kernel, pipeline};
-use crate::error::{ErrorKind, Result, bail};
-use crate::support::lock;
 
 /// Large enough to hide the cost of a launch, and small enough that the first upload and the last
 /// download, which overlap with nothing, are short.

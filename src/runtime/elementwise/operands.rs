@@ -4,8 +4,8 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
+use xclhost_base::{Result, bail};
 
-use crate::error::{Result, bail};
 use crate::runtime::parameter::Element;
 use crate::runtime::scalar::{Encoded, Scalar};
 use crate::runtime::unit::Unit;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::support::lock;
+use xclhost_base::lock;
 
 pub(super) struct Signal {
     spin: Duration,

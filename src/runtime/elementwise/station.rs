@@ -4,16 +4,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use xclhost_base::Result;
+use xclhost_xclbin::ArgKind;
+
 use super::Settings;
 use super::memcpy::Memcpy;
 use super::operands::{Array, Call, Raw};
-use crate::error::Result;
 use crate::runtime::lane::Spare;
 use crate::runtime::pass::Hold;
 use crate::runtime::submission::Submission;
 use crate::runtime::value::{Access, Part, Value};
 use crate::runtime::{Buffer, Few, Slot};
-use crate::xclbin::ArgKind;
 
 pub(super) struct Station {
     slot: Slot,

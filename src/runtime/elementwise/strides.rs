@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use xclhost_base::{Result, lock};
+
 use super::operands::{Array, Call};
-use crate::error::Result;
-use crate::support::lock;
 
 /// A trial wants as many items as an item has elements, but makes do with this many.
 const ENOUGH_ITEMS: usize = 16;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use xclhost_base::{Error, ErrorKind, Result, lock};
+
 use super::jobs::Jobs;
 use crate::device::Device;
-use crate::error::{Error, ErrorKind, Result};
-use crate::support::lock;
 
 pub(super) struct Flow<J, R> {
     board: Mutex<Board<J, R>>,

@@ -6,12 +6,13 @@ mod jobs;
 use std::thread::Scope;
 use std::time::Duration;
 
+use xclhost_base::{Result, bail, error};
+
 use self::flow::{Flow, Stop};
 use self::jobs::Jobs;
 use super::warning::announce;
 use super::{Kernel, Slot};
 use crate::device::Device;
-use crate::error::{Result, bail, error};
 
 /// One slot uploads while one computes and one downloads.
 pub(super) const OVERLAP: usize = 3;

@@ -1,0 +1,197 @@
+//! Opens an array in a file of any format, and reads its rows.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use xclhost_base::text::{note, printable};
+use xclhost_base::{About, Result, bail, error, files};
+
+use super::contents::Contents;
+use super::dtype::{Dtype, Plain, tuple};
+use super::npz::{self, Member};
+use super::{Format, Layout, Spec, detect, npy, text};
+
+/// An array that can be read a few rows at a time, from any thread.
+pub struct ArrayFile {
+    pub path: PathBuf,
+    /// Which array it is, if the file is an `.npz`.
+    pub member: Option<Member>,
+    pub layout: Layout,
+    data: Contents,
+    /// The shape that the data were stored with, if that was in Fortran order.
+    fortran_shape: Option<Vec<usize>>,
+    /// The offset and size of each big-endian word in an element.
+    swapped_words: Vec<(usize, usize)>,
+}
+
+/// An array as its file has it, in any byte order.
+struct Stored {
+    dtype: Dtype,
+    shape: Vec<usize>,
+    is_fortran: bool,
+    data: Contents,
+}
+
+impl ArrayFile {
+    /// `default_dtype` is the type of a raw or text file whose `spec` gives none.
+    pub fn open(spec: &Spec, default_dtype: Option<&Dtype>) -> Result<Self> {
+        let contents = Contents::open(&spec.path)?;
+        Self::from_contents(contents, spec, default_dtype).map_err(|e| e.about(spec.path.display()))
+    }
+
+    fn from_contents(mut contents: Contents, spec: &Spec, default_dtype: Option<&Dtype>) -> Result<Self> {
+        let dtype = spec.dtype.as_ref().or(default_dtype);
+        let is_compressed = detect::is_gzip(spec, &contents.sample()?);
+        if is_compressed {
+            contents = contents.gunzip()?;
+        } else if spec.is_gzip() {
+            warn(spec, "it is not compressed, despite its name, and is read as it is");
+        }
+        let mut member = None;
+        let stored = match detect::format(spec, &contents.sample()?, is_compressed, dtype)? {
+            Format::Npy => Stored::from_npy(contents, spec)?,
+            Format::Npz => {
+                let (found, contents) = npz::open_member(contents, spec)?;
+                let stored = Stored::from_npy(contents, spec).map_err(|e| e.about(format_args!("`{}`", found.name)))?;
+                member = Some(found);
+                stored
+            }
+            Format::Text(_) => Stored::from_text(contents, spec, dtype)?,
+            Format::Raw => Stored::from_raw(contents, spec, dtype, is_compressed)?,
+        };
+
+        let own = Layout::new(stored.dtype.native(), stored.shape)?;
+        let layout = Layout::new(own.dtype.clone(), spec.shape.clone().unwrap_or_else(|| own.shape.clone()))?;
+        let is_fortran = stored.is_fortran && own.shape.len() > 1;
+        if layout.count() != own.count() || (is_fortran && layout != own) {
+            bail!(Input, "it has the shape {}, which cannot be taken as {}", tuple(&own.shape), tuple(&layout.shape));
+        }
+        Ok(Self {
+            path: spec.path.clone(),
+            member,
+            layout,
+            data: stored.data,
+            fortran_shape: is_fortran.then_some(own.shape),
+            swapped_words: stored.dtype.swapped_words(),
+        })
+    }
+
+    pub fn read_all(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        bytes
+            .try_reserve_exact(self.layout.size())
+            .map_err(|_| error!(Input, "{} does not fit in memory; try --batch", self.path.display()))?;
+        bytes.resize(self.layout.size(), 0);
+        self.read(0..self.layout.rows(), &mut bytes).map(|()| bytes)
+    }
+
+    /// Reads these rows, which are steps along the first axis. `into` must be exactly their size.
+    pub fn read(&self, rows: Range<usize>, into: &mut [u8]) -> Result<()> {
+        let size = self.layout.dtype.size();
+        match &self.fortran_shape {
+            _ if into.is_empty() => return Ok(()),
+            None => self.read_at(rows.start * (into.len() / rows.len()), into)?,
+            Some(shape) => self.read_columns(shape, &rows, into)?,
+        }
+        if !self.swapped_words.is_empty() {
+            for element in into.chunks_exact_mut(size) {
+                self.swapped_words.iter().for_each(|&(at, width)| element[at..at + width].reverse());
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads rows of an array in Fortran order, which stores each column whole, one after the other.
+    fn read_columns(&self, shape: &[usize], rows: &Range<usize>, into: &mut [u8]) -> Result<()> {
+        let (size, width) = (self.layout.dtype.size(), self.layout.count() / shape[0]);
+        let mut columns = vec![0; into.len()];
+        if rows.len() == shape[0] {
+            self.read_at(0, &mut columns)?;
+        } else {
+            let mut each = columns.chunks_mut(rows.len() * size).enumerate();
+            each.try_for_each(|(column, bytes)| self.read_at((column * shape[0] + rows.start) * size, bytes))?;
+        }
+        for (column, values) in columns.chunks(rows.len() * size).enumerate() {
+            // The column's position within a row in C order, which has the axes the other way round.
+            let (place, _) =
+                shape[1..].iter().fold((0, column), |(place, rest), side| (place * side + rest % side, rest / side));
+            for (row, value) in values.chunks(size).enumerate() {
+                into[(row * width + place) * size..][..size].copy_from_slice(value);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_at(&self, offset: usize, into: &mut [u8]) -> Result<()> {
+        self.data.read_at(offset as u64, into).map_err(|cause| files::unreadable(&self.path, cause))
+    }
+}
+
+impl Stored {
+    fn from_npy(contents: Contents, spec: &Spec) -> Result<Self> {
+        if !contents.sample()?.starts_with(npy::MAGIC) {
+            bail!(Input, "this is not a NumPy file; if it is raw binary, name it .bin, and if text, .txt");
+        }
+        let npy::Header { dtype, shape, is_fortran, length } = npy::read(contents.reader()?)?;
+        let (size, needed) = (contents.size(), Layout::new(dtype.clone(), shape.clone())?.size() as u64 + length);
+        if size < needed {
+            bail!(Input, "the file is cut short: it has {size} bytes and needs {needed}; save or copy it again");
+        }
+        if let Some(wanted) = spec.dtype.as_ref().filter(|&wanted| *wanted != dtype.native()) {
+            bail!(Input, "it holds {dtype}, not {wanted}; convert it with NumPy's `astype`");
+        }
+        Ok(Self { dtype, shape, is_fortran, data: contents.part(length..needed) })
+    }
+
+    fn from_text(contents: Contents, spec: &Spec, dtype: Option<&Dtype>) -> Result<Self> {
+        let Some(Dtype::Plain(plain)) = dtype else {
+            bail!(
+                Input,
+                "the kernel does not say what type these numbers are; add it, as in {}:f32",
+                spec.path.display()
+            );
+        };
+        let decoded = files::decode(&contents.into_bytes()?)?;
+        let table = text::parse(&decoded, plain, spec.format() == Some(Format::Text('\t')))?;
+        for skipped in &table.notes {
+            note(&format!("{}: {skipped}", spec.path.display()));
+        }
+        for warning in &table.warnings {
+            warn(spec, warning);
+        }
+        let dtype = Dtype::Plain(plain.clone());
+        Ok(Self { dtype, shape: table.shape, is_fortran: false, data: table.bytes.into() })
+    }
+
+    fn from_raw(data: Contents, spec: &Spec, dtype: Option<&Dtype>, was_compressed: bool) -> Result<Self> {
+        let dtype = dtype.cloned().unwrap_or(Dtype::Plain(Plain::new('u', 1)));
+        let size = data.size();
+        if size == 0 {
+            bail!(Input, "the file is empty; is it the right one?");
+        }
+        // A kernel that takes bytes may well be a decoder of that format.
+        if let Some(ending) = spec.unsupported_ending()
+            && dtype.size() > 1
+        {
+            let remedy = "convert it to .npy, or name it .bin if it is raw";
+            warn(
+                spec,
+                &format!("xclhost does not read .{ending} files, so all its bytes are taken as {dtype}; {remedy}"),
+            );
+        }
+        if !size.is_multiple_of(dtype.size() as u64) {
+            bail!(Input, "its {size} bytes are not a whole number of {dtype}; is it text, or of another type?");
+        }
+        if was_compressed && spec.format().is_none() && dtype.size() == 1 {
+            warn(
+                spec,
+                "the kernel gets the decompressed bytes; name it .bin.gz to say so, or .bin to leave it compressed",
+            );
+        }
+        Ok(Self { shape: vec![size as usize / dtype.size().max(1)], dtype, is_fortran: false, data })
+    }
+}
+
+fn warn(spec: &Spec, message: &str) {
+    log::warn!("{}", printable(&format!("{}: {message}", spec.path.display())));
+}

@@ -1,0 +1,53 @@
+//! Removes comments, which start with `#`, `//` or `%`.
+
+use std::borrow::Cow;
+
+use xclhost_base::text::quote;
+use xclhost_base::{Result, bail};
+
+use super::is_separator_or_space;
+use crate::Number;
+
+/// What a spreadsheet writes for a formula that failed, which must not pass for a comment.
+const FAILED_CELLS: [&str; 9] =
+    ["#CALC!", "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"];
+/// What follows `1.` where Microsoft's `printf` writes an infinity or a NaN, at any precision.
+const MICROSOFT_NON_FINITE: [&str; 5] = ["#I", "#J", "#Q", "#R", "#S"];
+
+/// The text without its comments. Every line keeps its number.
+pub(super) fn remove(text: &str) -> Result<Cow<'_, str>> {
+    if !['#', '/', '%'].iter().any(|&mark| text.contains(mark)) {
+        return Ok(text.into());
+    }
+    let mut kept = String::with_capacity(text.len());
+    for (number, line) in (1..).zip(text.lines()) {
+        let start = line.match_indices(['#', '/', '%']).map(|(at, _)| at).find(|&at| starts_comment(line, at));
+        let (data, comment) = line.split_at(start.unwrap_or(line.len()));
+        if let Some(cell) = FAILED_CELLS.iter().find(|&cell| comment.starts_with(cell)) {
+            bail!(Input, "line {number} has `{cell}` in place of a number; mend it in the spreadsheet");
+        }
+        if data.ends_with("1.") && MICROSOFT_NON_FINITE.iter().any(|mark| comment.starts_with(mark)) {
+            let word = quote(&format!("1.{}", comment.split(is_separator_or_space).next().unwrap_or_default()));
+            bail!(
+                Input,
+                "line {number} has {word}, which is how Windows prints an infinity or a NaN; write inf or nan"
+            );
+        }
+        kept.push_str(data);
+        kept.push('\n');
+    }
+    Ok(kept.into())
+}
+
+/// Whether the `#`, `/` or `%` at this offset starts a comment.
+fn starts_comment(line: &str, at: usize) -> bool {
+    let (before, rest) = line.split_at(at);
+    let Some(after) = rest.strip_prefix('%') else { return rest.starts_with('#') || rest.starts_with("//") };
+    if before.trim_end().is_empty() {
+        return true;
+    }
+    // After a value it may be a percent sign, as in `50%` or `50 %, 60 %`. Only words make it a comment.
+    let after = after.trim_start();
+    let first_word = after.split(is_separator_or_space).next().unwrap_or_default();
+    before.ends_with(is_separator_or_space) && !first_word.is_empty() && Number::parse(first_word).is_none()
+}

@@ -1,0 +1,145 @@
+//! Reads the rows of a table.
+
+use csv::{ReaderBuilder, StringRecord};
+use xclhost_base::{Result, bail, error};
+
+use super::ambiguity::Survey;
+use super::heading::Heading;
+use super::row::Row;
+use super::{SEPARATORS, comments, remedy};
+use crate::{Plain, number};
+
+/// The numbers of a text file, and what the user should be told about it.
+#[derive(Debug)]
+pub struct Table {
+    pub bytes: Vec<u8>,
+    /// It has two axes if there are several rows, and each has the same number of values, more than one.
+    pub shape: Vec<usize>,
+    /// What was skipped.
+    pub notes: Vec<String>,
+    /// What may have been misread.
+    pub warnings: Vec<String>,
+}
+
+/// Reads text with `\n` line ends as elements of this type. In a `.tsv` file, tabs never serve only to line up columns.
+pub fn parse(text: &str, plain: &Plain, is_tsv: bool) -> Result<Table> {
+    let without_comments = comments::remove(text)?;
+    let heading = Heading::find(&without_comments, text)?;
+    let damaged_row = heading.check_for_damaged_rows()?;
+    let mut values = Values { plain, bytes: Vec::new(), survey: Survey::new(&heading, is_tsv) };
+
+    let (body, delimiter) = (heading.body, heading.delimiter as u8);
+    let mut reader =
+        ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(body.as_bytes());
+    let mut record = StringRecord::new();
+    loop {
+        let mut start = reader.position().byte() as usize;
+        let mut line = heading.first_line + reader.position().line() as usize - 1;
+        if !reader.read_record(&mut record).map_err(|cause| error!(Input, "cannot read the table: {cause}"))? {
+            break;
+        }
+        // The reader has passed over any empty lines, and over the end of this one.
+        let mut end = reader.position().byte() as usize;
+        while body.as_bytes()[start] == b'\n' {
+            (start, line) = (start + 1, line + 1);
+        }
+        if body.as_bytes()[end - 1] == b'\n' {
+            end -= 1;
+        }
+        let mut row = Row::new(line, &body[start..end], record.len(), delimiter);
+        row.check_quotes(heading.delimiter)?;
+        values.read_row(&mut row, &record)?;
+        values.survey.add_row(&row, &record)?;
+    }
+
+    let Values { bytes, survey, .. } = values;
+    let count = bytes.len() / plain.size;
+    let shape = match survey.rows_and_columns() {
+        Some((rows, columns)) if rows > 1 && columns > 1 => vec![rows, columns],
+        _ => vec![count],
+    };
+    let mut notes = Vec::from_iter(heading.describe_skipped(text));
+    if survey.has_index_column {
+        notes.push("skipped the first column, which has no name and numbers the rows".to_owned());
+    }
+    let warnings = damaged_row.into_iter().chain(survey.warnings()?).collect();
+    Ok(Table { bytes, shape, notes, warnings })
+}
+
+/// The values that have been read so far.
+struct Values<'a> {
+    plain: &'a Plain,
+    bytes: Vec<u8>,
+    survey: Survey<'a>,
+}
+
+impl Values<'_> {
+    /// Reads a row's values, and records in `row` how they were laid out.
+    fn read_row(&mut self, row: &mut Row<'_>, record: &StringRecord) -> Result<()> {
+        let mut previous = None;
+        for column in 0..row.cells {
+            let cell = &record[column];
+            if row.mixes_separators {
+                for (position, part) in cell.split(SEPARATORS).enumerate() {
+                    self.read_cell(part, column + position, &mut previous, row)?;
+                }
+            } else {
+                self.read_cell(cell, column, &mut previous, row)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A cell may be empty, or have several values with spaces between them.
+    fn read_cell<'w>(
+        &mut self,
+        cell: &'w str,
+        column: usize,
+        previous: &mut Option<&'w str>,
+        row: &mut Row<'_>,
+    ) -> Result<()> {
+        let before = row.values;
+        if !row.is_ascii {
+            cell.split_whitespace().try_for_each(|word| self.read_value(word, column, previous, row))?;
+        } else if row.has_spaces {
+            for word in cell.split_ascii_whitespace() {
+                self.read_value(word, column, previous, row)?;
+            }
+        } else if !cell.is_empty() {
+            self.read_value(cell, column, previous, row)?;
+        }
+        row.has_spaces_in_cell |= row.values > before + 1;
+        // It stays set only if no value follows.
+        row.has_trailing_gap |= row.values == before;
+        Ok(())
+    }
+
+    /// `previous` is the value before this one in its row.
+    fn read_value<'w>(
+        &mut self,
+        word: &'w str,
+        column: usize,
+        previous: &mut Option<&'w str>,
+        row: &mut Row<'_>,
+    ) -> Result<()> {
+        let word = if row.has_quotes { word.trim_matches('"') } else { word };
+        if word.is_empty() || (row.has_trailing_gap && !row.is_tab_separated()) {
+            return Err(row.empty_cell());
+        }
+        if row.has_trailing_gap {
+            row.has_trailing_gap = false;
+            row.has_inner_gap |= row.values > 0;
+            row.has_leading_gap |= row.values == 0;
+        }
+        row.values += 1;
+        if column == 0 && self.survey.has_index_column {
+            self.survey.add_index(word, row.line);
+            return Ok(());
+        }
+        self.survey.add_value(word, previous.replace(word), row);
+        if let Err(cause) = number::encode(word, self.plain, &mut self.bytes) {
+            bail!(Input, "line {}: {cause}{}", row.line, remedy(word));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,42 @@
+//! The list of drivers that the OpenCL loader reads.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::files;
+
+pub const VARIABLE: &str = "OCL_ICD_VENDORS";
+
+/// The driver libraries that the loader would open now.
+pub fn registered() -> Vec<String> {
+    let directory = files::path_from_env("OPENCL_VENDOR_PATH").unwrap_or_else(|| PathBuf::from("/etc/OpenCL/vendors"));
+    let is_entry = |path: &Path| path.extension().is_some_and(|extension| extension == "icd");
+    // The variable may name a directory, one entry, or a library.
+    let entries = match files::path_from_env(VARIABLE) {
+        None => files::entries(&directory),
+        Some(chosen) if chosen.is_dir() => files::entries(&chosen),
+        Some(chosen) if is_entry(&chosen) => vec![if chosen.exists() { chosen } else { directory.join(chosen) }],
+        Some(library) => return vec![library.to_string_lossy().into_owned()],
+    };
+    let texts = entries.iter().filter(|path| is_entry(path)).filter_map(|path| fs::read_to_string(path).ok());
+    texts.map(|text| text.trim().to_owned()).collect()
+}
+
+pub fn is_xrt(library: &str) -> bool {
+    library.contains("libxilinxopencl")
+}
+
+/// The registered drivers, with `xrt` in place of any entry for XRT.
+pub fn with_xrt(xrt: Option<&Path>) -> Vec<String> {
+    let others = registered().into_iter().filter(|library| !is_xrt(library));
+    xrt.map(|library| library.to_string_lossy().into_owned()).into_iter().chain(others).collect()
+}
+
+/// Writes a list that [`VARIABLE`] can name.
+pub fn write(directory: &Path, libraries: &[String]) -> io::Result<()> {
+    fs::create_dir_all(directory)?;
+    libraries
+        .iter()
+        .enumerate()
+        .try_for_each(|(number, library)| fs::write(directory.join(format!("{number}.icd")), format!("{library}\n")))
+}

@@ -1,0 +1,72 @@
+//! Where XRT is, and the directory of links that makes a distribution's XRT usable.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::files;
+
+pub const ROOT_VARIABLE: &str = "XILINX_XRT";
+pub const HOW_TO_INSTALL: &str = "install it with `sudo apt-get install libxrt1 ocl-icd-libopencl1` on Debian, \
+     or from AMD's packages, or set XILINX_XRT to where it is";
+
+const CORE: &str = "libxrt_core.so.2";
+
+/// An installation of XRT.
+#[derive(Clone, Debug)]
+pub struct Xrt {
+    /// The directory with its libraries.
+    pub libraries: PathBuf,
+    /// A directory that can be `XILINX_XRT`. Distributions' packages have none.
+    pub root: Option<PathBuf>,
+    /// The 13 of 2.13.
+    pub minor: u32,
+}
+
+impl Xrt {
+    /// Looks under `XILINX_XRT`, then where AMD's packages go, then where distributions' do.
+    pub fn find() -> Option<Self> {
+        let roots = files::path_from_env(ROOT_VARIABLE).into_iter().chain([PathBuf::from("/opt/xilinx/xrt")]);
+        let roots = roots.filter_map(|root| std::path::absolute(root).ok());
+        let rooted = roots.flat_map(|root| ["lib", "lib64"].map(|lib| (root.join(lib), Some(root.clone()))));
+        let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+        let shared = [&multiarch, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(|libraries| (libraries.into(), None));
+        let (libraries, root) = rooted.chain(shared).find(|(libraries, _)| libraries.join(CORE).is_file())?;
+        let real = fs::canonicalize(libraries.join(CORE)).ok()?;
+        let minor = files::name(&real).split('.').nth(3).and_then(|minor| minor.parse().ok()).unwrap_or(0);
+        Some(Self { libraries, root, minor })
+    }
+
+    /// Before 2.20, XRT aborts the process unless `XILINX_XRT` leads to its libraries.
+    pub fn needs_root(&self) -> bool {
+        self.minor < 20
+    }
+
+    /// From 2.23, XRT's OpenCL layer keeps the last image that a process loaded locked on its card,
+    /// even once the program and the context are released.
+    pub fn holds_cards_until_exit(&self) -> bool {
+        self.minor >= 23
+    }
+
+    /// `sw_emu` never frees its record of a launch. A version that has not been read may.
+    pub fn leaks_launches(&self) -> bool {
+        (13..=25).contains(&self.minor)
+    }
+
+    pub fn opencl_library(&self) -> PathBuf {
+        self.libraries.join("libxilinxopencl.so.2")
+    }
+
+    /// Makes `root` a directory that can be `XILINX_XRT`, out of links to this installation.
+    pub fn link_into(&self, root: &Path) -> io::Result<()> {
+        let lib = root.join("lib");
+        fs::create_dir_all(&lib)?;
+        let is_xrt =
+            |name: &str| name == "xrt" || ["libxrt", "libxilinx", "libxdp"].iter().any(|start| name.starts_with(start));
+        for path in files::entries(&self.libraries).iter().filter(|path| is_xrt(files::name(path))) {
+            symlink(path, lib.join(files::name(path)))?;
+        }
+        let headers = self.root.as_ref().map_or_else(|| PathBuf::from("/usr/include/xrt"), |root| root.join("include"));
+        symlink(headers, root.join("include"))
+    }
+}

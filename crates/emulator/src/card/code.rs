@@ -1,0 +1,69 @@
+//! An image's shared objects, and the source lines that their debug information gives.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian, SectionId};
+use object::{Object, ObjectSection};
+use xclhost_base::{OrCannot, Result, bail, files};
+use xclhost_hls::headers::OUR_HEADERS;
+
+/// Each file, with its name in the bitstream if that is a zip.
+pub(super) struct Code(Vec<(Option<String>, PathBuf)>);
+
+impl Code {
+    /// In `hw_emu` XRT has unpacked it already, and this is the directory.
+    pub fn unpack(bitstream: &Path) -> Result<Self> {
+        if bitstream.is_dir() {
+            let named = |path: PathBuf| (Some(files::name(&path).to_owned()), path);
+            return Ok(Self(files::entries(bitstream).into_iter().map(named).collect()));
+        }
+        let mut magic = [0; 4];
+        let _ = File::open(bitstream).and_then(|mut file| file.read_exact(&mut magic));
+        match &magic {
+            b"\x7fELF" => Ok(Self(vec![(None, bitstream.to_owned())])),
+            b"PK\x03\x04" => unzip(bitstream).map(Self).or_cannot("unpack the xclbin's kernels"),
+            _ => Ok(Self(Vec::new())),
+        }
+    }
+
+    pub fn library(&self, name: Option<&str>) -> Result<&Path> {
+        match self.0.iter().find(|(known, _)| known.as_deref() == name) {
+            Some((_, path)) => Ok(path),
+            None => bail!(Input, "the xclbin has no code for this machine to run; build it with --target sw_emu"),
+        }
+    }
+}
+
+fn unzip(bitstream: &Path) -> zip::result::ZipResult<Vec<(Option<String>, PathBuf)>> {
+    let mut archive = zip::ZipArchive::new(File::open(bitstream)?)?;
+    let mut libraries = Vec::new();
+    for number in 0..archive.len() {
+        let mut entry = archive.by_index(number)?;
+        let name = entry.enclosed_name().map(|name| name.display().to_string());
+        if name.as_ref().is_some_and(|name| name.ends_with(".so")) {
+            let path = bitstream.with_extension(format!("{number}.so"));
+            std::io::copy(&mut entry, &mut File::create(&path)?)?;
+            libraries.push((name, path));
+        }
+    }
+    Ok(libraries)
+}
+
+/// For each list of frames, `file:line` of the innermost call that is in the user's own code.
+pub(super) fn lines(library: &Path, traces: &[&[u64]]) -> Vec<Option<String>> {
+    let bytes = fs::read(library).unwrap_or_default();
+    let file = object::File::parse(&*bytes).ok();
+    let section = |id: SectionId| file.as_ref()?.section_by_name(id.name())?.data().ok();
+    let dwarf = Dwarf::load(|id| Ok::<_, ()>(EndianSlice::new(section(id).unwrap_or_default(), LittleEndian)));
+    let context = dwarf.ok().and_then(|dwarf| addr2line::Context::from_dwarf(dwarf).ok());
+    let users_line = |&offset: &u64| {
+        let mut calls = context.as_ref()?.find_frames(offset).skip_all_loads().ok()?;
+        std::iter::from_fn(|| calls.next().ok()?).filter_map(|call| call.location).find_map(|place| {
+            let file = place.file.filter(|file| !file.starts_with("/usr/") && !file.contains(OUR_HEADERS))?;
+            Some(format!("{}:{}", file.trim_start_matches("./"), place.line.filter(|&line| line > 0)?))
+        })
+    };
+    traces.iter().map(|frames| frames.iter().take_while(|&&offset| offset != 0).find_map(users_line)).collect()
+}

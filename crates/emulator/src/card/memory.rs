@@ -1,0 +1,260 @@
+//! The card's memory: anonymous sparse files, which hosts and workers map through `/proc`.
+//! A bank costs only the pages that are touched.
+
+use std::collections::BTreeMap;
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use nix::fcntl::{FallocateFlags, fallocate};
+
+use crate::sys;
+
+const PAGE: u64 = 4096;
+const COPY_CHUNK: u64 = 8 << 20;
+
+/// One allocation. A launch holds it too, so the file outlives the launch.
+#[derive(Debug)]
+pub(super) struct Buffer {
+    /// Never used twice, so a worker can keep its mappings.
+    pub id: u64,
+    /// Where the buffer starts in its file.
+    pub offset: u64,
+    /// What XRT allocated, which is whole pages.
+    pub room: u64,
+    /// What the host asked for. The rest of the room holds a pattern while a launch uses it.
+    size: AtomicU64,
+    launches: AtomicU64,
+    file: Arc<File>,
+    /// Whether the file is another card's.
+    is_imported: bool,
+}
+
+impl Buffer {
+    /// The name by which another process opens the file.
+    pub fn path(&self) -> String {
+        sys::path_of(&self.file)
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size.load(Relaxed)
+    }
+
+    pub fn begin_use(&self) {
+        if self.launches.fetch_add(1, Relaxed) == 0 {
+            self.write_pattern();
+        }
+    }
+
+    /// The offsets of the first and the last byte past the end that have been changed, if any has.
+    pub fn end_use(&self) -> Option<(u64, u64)> {
+        self.launches.fetch_sub(1, Relaxed);
+        let pattern = self.pattern();
+        let mut found = vec![0; pattern.len()];
+        self.file.read_exact_at(&mut found, self.offset + self.size()).ok().filter(|()| found != pattern)?;
+        self.write_pattern();
+        let mut changed = (0..found.len()).filter(|&at| found[at] != pattern[at]).map(|at| self.size() + at as u64);
+        changed.next().map(|first| (first, changed.next_back().unwrap_or(first)))
+    }
+
+    fn write_pattern(&self) {
+        // If this fails, so does the reading, and only the check is lost.
+        let _ = self.file.write_all_at(&self.pattern(), self.offset + self.size());
+    }
+
+    /// As floats these are tiny, so adding anything changes them. They differ between buffers, so
+    /// copying one buffer's over another's does too.
+    fn pattern(&self) -> Vec<u8> {
+        let period: [u8; 31] =
+            std::array::from_fn(|at| 0x81 + ((self.id + at as u64 * (1 + self.id / 31 % 30)) % 31) as u8);
+        let (start, length) = (self.size() as usize % 31, (self.room - self.size()) as usize);
+        period.repeat(length / 31 + 2)[start..start + length].to_vec()
+    }
+}
+
+pub(super) struct Memory {
+    /// Holds buffers at an offset equal to their address.
+    whole: Arc<File>,
+    buffers: BTreeMap<u64, Arc<Buffer>>,
+    allocated: u64,
+    /// The bytes of all the buffers.
+    total: u64,
+    /// XRT 2.13 maps a shared buffer from the start of a file, and later ones, unless they are told
+    /// not to, at its address.
+    pub file_for_each_shared_buffer: bool,
+}
+
+impl Memory {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self {
+            whole: sys::anonymous_file()?.into(),
+            buffers: BTreeMap::new(),
+            allocated: 0,
+            total: 0,
+            file_for_each_shared_buffer: true,
+        })
+    }
+
+    /// XRT chooses the address. `asked` is the size that the host gave, if that is known.
+    pub fn allocate(&mut self, address: u64, room: u64, asked: Option<u64>, shared: bool) -> io::Result<&Buffer> {
+        // `hw_emu` leaves the rounding to us.
+        let (asked, room) =
+            (asked.or(Some(room)), room.checked_next_multiple_of(PAGE).ok_or(io::ErrorKind::FileTooLarge)?);
+        let is_apart = shared && self.file_for_each_shared_buffer;
+        let (file, offset) = if is_apart { (sys::anonymous_file()?.into(), 0) } else { (self.whole.clone(), address) };
+        let end = offset.checked_add(room).ok_or(io::ErrorKind::FileTooLarge)?;
+        if file.metadata()?.len() < end {
+            file.set_len(end)?;
+        }
+        let size = asked.filter(|asked| asked.checked_next_multiple_of(PAGE) == Some(room)).unwrap_or(room);
+        self.insert(address, (file, offset), room, size, false)
+    }
+
+    /// Makes the buffer at `address` the one that another card exported.
+    pub fn import(&mut self, address: u64, path: &str, size: u64) -> io::Result<&Buffer> {
+        let mut file = Arc::new(open(path)?);
+        // In `sw_emu` XRT has just made a buffer here, and is about to map it by the name that we
+        // gave. That name must now lead to the exported file.
+        if let Some(made) = self.buffers.get(&address).filter(|made| !Arc::ptr_eq(&made.file, &self.whole)) {
+            let named = made.file.clone();
+            self.free(address)?;
+            sys::replace_file(&named, &file)?;
+            file = named;
+        }
+        self.insert(address, (file, 0), size, size, true)
+    }
+
+    fn insert(
+        &mut self,
+        address: u64,
+        (file, offset): (Arc<File>, u64),
+        room: u64,
+        size: u64,
+        is_imported: bool,
+    ) -> io::Result<&Buffer> {
+        self.free(address)?;
+        self.allocated += 1;
+        self.total = self.total.saturating_add(room);
+        let buffer =
+            Buffer { id: self.allocated, offset, room, size: size.into(), launches: 0.into(), file, is_imported };
+        Ok(self.buffers.entry(address).or_insert(buffer.into()))
+    }
+
+    /// Gives the pages back, even though the host or a worker may still have them mapped.
+    pub fn free(&mut self, address: u64) -> io::Result<()> {
+        let Some(buffer) = self.buffers.remove(&address) else { return Ok(()) };
+        self.total = self.total.saturating_sub(buffer.room);
+        if buffer.room > 0 && !buffer.is_imported {
+            // The pattern goes too, which a launch that still runs must not take for an overrun.
+            buffer.size.store(buffer.room, Relaxed);
+            let mode = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+            fallocate(
+                &buffer.file,
+                mode,
+                buffer.offset.cast_signed(),
+                buffer.room.next_multiple_of(PAGE).cast_signed(),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// Each by its address.
+    pub fn buffers(&self) -> &BTreeMap<u64, Arc<Buffer>> {
+        &self.buffers
+    }
+
+    /// The buffer that holds `size` bytes at `address`, and how far into it they start.
+    pub fn locate(&self, address: u64, size: u64) -> Option<(&Arc<Buffer>, u64)> {
+        let (&start, buffer) = self.buffers.range(..=address).next_back()?;
+        ((address - start).checked_add(size)? <= buffer.room).then_some((buffer, address - start))
+    }
+
+    /// Copies between our memory and a buffer that another card exported.
+    pub fn exchange(&self, address: u64, path: &str, offset: u64, size: u64, outwards: bool) -> io::Result<()> {
+        let other = open(path)?;
+        let (ours, theirs) = (self.span(address, size)?, (&other, offset));
+        let (from, to) = if outwards { (ours, theirs) } else { (theirs, ours) };
+        for done in (0..size).step_by(COPY_CHUNK as usize) {
+            let mut chunk = vec![0; COPY_CHUNK.min(size - done) as usize];
+            from.0.read_exact_at(&mut chunk, from.1.saturating_add(done))?;
+            to.0.write_all_at(&chunk, to.1.saturating_add(done))?;
+        }
+        Ok(())
+    }
+
+    pub fn write(&self, address: u64, data: &[u8]) -> io::Result<()> {
+        let (file, offset) = self.span(address, data.len() as u64)?;
+        file.write_all_at(data, offset)
+    }
+
+    pub fn read(&self, address: u64, size: u64) -> io::Result<Vec<u8>> {
+        let (file, offset) = self.span(address, size)?;
+        let mut data = vec![0; size as usize];
+        file.read_exact_at(&mut data, offset).map(|()| data)
+    }
+
+    fn span(&self, address: u64, size: u64) -> io::Result<(&File, u64)> {
+        let outside = || io::Error::other(format!("{size} bytes at {address:#x} are not inside one buffer"));
+        let (buffer, start) = self.locate(address, size).ok_or_else(outside)?;
+        // XRT lets a host move the whole of the last page, and then that is the buffer's too.
+        buffer.size.fetch_max(start + size, Relaxed);
+        Ok((&buffer.file, buffer.offset + start))
+    }
+}
+
+fn open(path: &str) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).open(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn transfers_stay_inside_one_buffer() {
+        let mut memory = Memory::new().unwrap();
+        memory.allocate(0x1000, 8, None, false).unwrap();
+        memory.allocate(48 << 30, 8, None, true).unwrap();
+        for base in [0x1000, 48 << 30] {
+            memory.write(base + 4, b"abcd").unwrap();
+            assert_eq!(memory.read(base, 8).unwrap(), b"\0\0\0\0abcd");
+            assert!(memory.write(base + PAGE - 3, b"abcd").is_err() && memory.read(base - 1, 2).is_err());
+            assert!(memory.read(base + 1, u64::MAX).is_err());
+        }
+    }
+
+    #[test]
+    fn a_freed_buffer_leaves_nothing_to_the_next() {
+        let mut memory = Memory::new().unwrap();
+        let first = memory.allocate(0, 4, None, false).unwrap().id;
+        memory.write(0, b"abcd").unwrap();
+        memory.free(0).unwrap();
+        assert!(memory.read(0, 4).is_err());
+        assert_ne!(memory.allocate(0, 4, None, false).unwrap().id, first);
+        assert_eq!(memory.read(0, 4).unwrap(), [0; 4]);
+    }
+
+    #[test]
+    fn one_byte_past_the_end_is_seen_even_if_it_comes_from_past_another() {
+        let mut memory = Memory::new().unwrap();
+        let [first, second] = [0, PAGE].map(|address| {
+            memory.allocate(address, PAGE, Some(10), true).unwrap();
+            memory.locate(address, 1).unwrap().0.clone()
+        });
+        for byte in [0, 0xff, first.pattern()[0]] {
+            second.begin_use();
+            second.file.write_all_at(&[byte; 10], 0).unwrap();
+            assert_eq!(second.end_use(), None);
+            second.begin_use();
+            second.file.write_all_at(&[byte], 10).unwrap();
+            assert_eq!(second.end_use(), Some((10, 10)));
+        }
+    }
+}

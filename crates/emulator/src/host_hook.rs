@@ -1,0 +1,158 @@
+//! Builds the small library that is preloaded into hosts. `host_hook.c` says what it is for.
+
+use std::fmt::Write;
+use std::fs::{self, File, OpenOptions};
+use std::os::fd::RawFd;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use bytemuck::{Pod, Zeroable};
+use object::{Object, ObjectSymbol};
+use xclhost_base::cache::Key;
+use xclhost_base::installed::xrt::Xrt;
+use xclhost_base::{OrCannot, Result, bail, text};
+
+/// Holds the same as `EMCONFIG_PATH` if that names only the cards that nobody chose.
+pub(super) const DEFAULT_CARDS_VARIABLE: &str = "XCLHOST_DEFAULT_EMCONFIG";
+/// With a real Vitis, holds the `XILINX_VITIS` that `sw_emu` needs.
+pub(super) const VITIS_TREE_VARIABLE: &str = "XCLHOST_VITIS_TREE";
+/// The mode for which `XILINX_VITIS` was chosen.
+pub(super) const VITIS_MODE_VARIABLE: &str = "XCLHOST_VITIS_MODE";
+const SOURCE: &str = include_str!("host_hook.c");
+const BUFFERS_SOURCE: &str = include_str!("host_buffers.h");
+const SIZES: &str = "sizes";
+
+/// Writes the library in the run's directory, and gives its path.
+pub(super) fn build(xrt: &Xrt, run: &Path) -> Result<PathBuf> {
+    let core = xrt.libraries.join("libxrt_coreutil.so.2");
+    let library = run.join("host_hook.so");
+    let code = Key::default()
+        .with(SOURCE)
+        .with(BUFFERS_SOURCE)
+        .with_file(&core)
+        .get_or_make(|| compile(xrt, &core, &library))?;
+    fs::create_dir(run.join(SIZES)).and_then(|()| fs::write(&library, code)).or_cannot("write in the run directory")?;
+    Ok(library)
+}
+
+/// What the hook knows of the buffer that its host is making. `host_buffers.h` has the same layout.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Announcement {
+    size: u64,
+    imported: u64,
+    reached_card: u64,
+}
+
+/// The file in which a host's hook announces buffers. A card keeps it open, so that it can still be
+/// read when there are no descriptors left.
+pub(super) struct Announcements(Option<File>);
+
+impl Announcements {
+    pub fn open(run: &Path, host: u32) -> Self {
+        let path = run.join(SIZES).join(host.to_string());
+        // Without the hook there is no such directory.
+        Self(OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path).ok())
+    }
+
+    /// Reads the announcement, which may be empty, and tells the hook that XRT has asked for the buffer.
+    pub fn take(&self) -> Announcement {
+        let mut announcement = Announcement::default();
+        if let Some(file) = &self.0
+            && file.read_exact_at(bytemuck::bytes_of_mut(&mut announcement), 0).is_ok()
+        {
+            let _ = file.write_all_at(&1u64.to_ne_bytes(), std::mem::offset_of!(Announcement, reached_card) as u64);
+        }
+        announcement
+    }
+}
+
+impl Announcement {
+    /// The size that the host gave.
+    pub fn size(&self) -> Option<u64> {
+        (self.size > 0).then_some(self.size)
+    }
+
+    /// In `hw_emu`, the host's descriptor for the buffer that it is importing.
+    pub fn imported(&self) -> Option<RawFd> {
+        self.imported.checked_sub(1)?.try_into().ok()
+    }
+}
+
+/// Whether this `hw_emu` host has made a buffer that no card heard of, since the last call.
+pub(super) fn take_early_buffers(run: &Path, host: u32) -> bool {
+    fs::remove_file(run.join(SIZES).join(format!("{host}.early"))).is_ok()
+}
+
+/// Lets the hook cut short XRT's sleeps in this host: the one that waits for a simulator to start,
+/// and once the load is over, the rest. Vitis's simulator may need them.
+pub(super) fn allow_haste(run: &Path, host: u32, is_loaded: bool) {
+    // Without the hook there is no such directory.
+    let _ = fs::write(run.join(SIZES).join(format!("{host}.{}", if is_loaded { "loaded" } else { "started" })), "");
+}
+
+fn compile(xrt: &Xrt, core: &Path, library: &Path) -> Result<Vec<u8>> {
+    let bytes = fs::read(core).or_cannot(format_args!("read {}", core.display()))?;
+    let file = object::File::parse(&*bytes).or_cannot(format_args!("read {}", core.display()))?;
+    let mut source = SOURCE.to_owned();
+    for symbol in file.dynamic_symbols().filter(ObjectSymbol::is_definition).filter_map(|symbol| symbol.name().ok()) {
+        if let Some(signature) = signature(symbol)
+            && text::is_identifier(symbol)
+        {
+            let _ = writeln!(source, "WRAP({symbol}, {signature})");
+        }
+    }
+    let path = library.with_extension("c");
+    fs::write(&path, source).or_cannot("write in the run directory")?;
+    fs::write(path.with_file_name("host_buffers.h"), BUFFERS_SOURCE).or_cannot("write in the run directory")?;
+    let mut command = Command::new("cc");
+    command.args(xrt.leaks_launches().then_some("-DXRT_LEAKS_LAUNCHES"));
+    command.args(["-shared", "-fPIC", "-fexceptions", "-pipe", "-pthread", "-o"]).args([library, &path]).arg("-ldl");
+    let output = command.stdin(Stdio::null()).output().or_cannot("run the C compiler `cc`")?;
+    if !output.status.success() {
+        bail!(Environment, "the C compiler `cc` failed: {}", String::from_utf8_lossy(&output.stderr));
+    }
+    fs::read(library).or_cannot("read what the compiler made")
+}
+
+/// If this function makes a buffer, the fields of its `struct signature` in `host_buffers.h`.
+fn signature(symbol: &str) -> Option<&'static str> {
+    fn without<'a>(text: &'a str, starts: &[&str]) -> Option<&'a str> {
+        starts.iter().find_map(|start| text.strip_prefix(start))
+    }
+    match symbol {
+        "xrtBOAlloc" => return Some(".size = 1, .flags = 2, .returns_handle = 1"),
+        "xrtBOAllocUserPtr" => return Some(".host_memory = 1, .size = 2, .flags = 3, .returns_handle = 1"),
+        "xrtBOImport" => return Some(".descriptor = 1, .returns_handle = 1"),
+        _ => {}
+    }
+    // A constructor's first argument is `this`, and its second the device.
+    let parameters = without(symbol, &["_ZN3xrt2boC1E", "_ZN3xrt2boC2E", "_ZN3xrt3ext2boC1E", "_ZN3xrt3ext2boC2E"])?;
+    let after_device = without(parameters, &["Pv", "RKNS_6deviceE", "RKNS_10hw_contextE"])?;
+    let has_flags = symbol.contains("5flagsE");
+    if after_device == "i" {
+        Some(".descriptor = 2")
+    } else if after_device.starts_with('m') {
+        Some(if has_flags { ".size = 2, .flags = 3" } else { ".size = 2" })
+    } else if without(after_device, &["Pvm", "S1_m"]).is_some() {
+        Some(if has_flags { ".host_memory = 2, .size = 3, .flags = 4" } else { ".host_memory = 2, .size = 3" })
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_constructors_that_allocate_are_wrapped() {
+        assert_eq!(signature("_ZN3xrt2boC1EPvmNS0_5flagsEj"), Some(".size = 2, .flags = 3"));
+        assert_eq!(signature("_ZN3xrt2boC2EPvS1_mNS0_5flagsEj"), Some(".host_memory = 2, .size = 3, .flags = 4"));
+        assert_eq!(signature("_ZN3xrt2boC1ERKNS_10hw_contextEPvmj"), Some(".host_memory = 2, .size = 3"));
+        assert_eq!(signature("_ZN3xrt2boC1EPvi"), Some(".descriptor = 2"));
+        // A sub-buffer, and an import from another process, which emulation lacks.
+        assert_eq!([signature("_ZN3xrt2boC1ERKS0_mm"), signature("_ZN3xrt2boC1EPvNS_8pid_typeEi")], [None; 2]);
+    }
+}

@@ -1,0 +1,200 @@
+//! How RTL is simulated in one emulation, and the figures that come of it. Both pass between the
+//! supervisor and the cards through files in the run's directory.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+use xclhost_base::{OrCannot, Result, bail, directories, files};
+use xclhost_xclbin::blueprint::Description;
+use xclhost_xclbin::fidelity;
+
+/// How the simulated shell behaves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    /// The cycles from a request to memory until its answer.
+    pub memory_latency: u32,
+    /// The percentage of cycles in which each channel is held up.
+    pub back_pressure: u8,
+    /// Chooses those cycles in a compute unit's first launch. Each later launch takes the next.
+    pub seed: u64,
+    /// The cycles for which a launch may move no data.
+    pub stall_limit: u64,
+    /// Where the waveform goes. A simulator is given a directory for its drafts instead.
+    pub waveform: Option<PathBuf>,
+}
+
+/// What one compute unit did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct UnitFigures {
+    /// The index of its card.
+    pub card: usize,
+    /// Its kernel's name.
+    pub kernel: String,
+    /// Its own.
+    pub unit: String,
+    /// `cycle-accurate`, or `functional`, for which nothing below is measured.
+    pub model: String,
+    /// The frequency of its ports' clock, if it was simulated.
+    pub clock_mhz: Option<f64>,
+    /// How often it was started.
+    pub launches: u64,
+    /// Those of all its launches, or if it has none by its nature, those in which it was at work.
+    pub cycles: u64,
+    /// Those of each of its first launches.
+    pub launch_cycles: Vec<u64>,
+    /// Its memory and stream ports.
+    pub ports: Vec<PortFigures>,
+    /// Its FST file.
+    pub waveform: Option<PathBuf>,
+}
+
+/// What passed one port.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PortFigures {
+    /// Its name in the `kernel.xml`.
+    pub name: String,
+    /// `memory`, `stream in` or `stream out`.
+    pub kind: String,
+    /// What the kernel took in.
+    pub bytes_read: u64,
+    /// What it gave out.
+    pub bytes_written: u64,
+    /// Its requests to memory.
+    pub bursts: u64,
+    /// The cycles in which the kernel's VALID waited for READY.
+    pub stalled_cycles: u64,
+    /// Those in which it waited for data.
+    pub starved_cycles: u64,
+    /// Those in which data waited for its READY.
+    pub refused_cycles: u64,
+}
+
+const LAUNCHES_LISTED: usize = 1000;
+
+impl UnitFigures {
+    pub(super) fn new(card: usize, kernel: &Description, unit: &str) -> Self {
+        let model = fidelity::name(kernel.rtl.is_some()).to_owned();
+        Self { card, kernel: kernel.name.clone(), unit: unit.to_owned(), model, ..Self::default() }
+    }
+
+    /// Whether its RTL is simulated.
+    pub fn is_cycle_accurate(&self) -> bool {
+        self.model == fidelity::name(true)
+    }
+
+    /// The time that its cycles take at its clock.
+    pub fn seconds(&self) -> Option<f64> {
+        self.clock_mhz.map(|mhz| self.cycles as f64 / (mhz * 1e6))
+    }
+
+    pub(super) fn add_launch(&mut self, cycles: u64) {
+        self.launches += 1;
+        self.cycles += cycles;
+        self.launch_cycles.extend((self.launch_cycles.len() < LAUNCHES_LISTED).then_some(cycles));
+    }
+
+    /// A unit is simulated anew after each load and each fault, and in each host.
+    fn is_continued_by(&self, later: &Self) -> bool {
+        let has_same_ports = self.ports.iter().map(|port| &port.name).eq(later.ports.iter().map(|port| &port.name));
+        has_same_ports && self.clock_mhz == later.clock_mhz && later.waveform.is_none()
+    }
+
+    fn add(&mut self, later: &Self) {
+        self.launches += later.launches;
+        self.cycles += later.cycles;
+        self.launch_cycles.extend(&later.launch_cycles);
+        self.launch_cycles.truncate(LAUNCHES_LISTED);
+        for (port, more) in self.ports.iter_mut().zip(&later.ports) {
+            port.bytes_read += more.bytes_read;
+            port.bytes_written += more.bytes_written;
+            port.bursts += more.bursts;
+            port.stalled_cycles += more.stalled_cycles;
+            port.starved_cycles += more.starved_cycles;
+            port.refused_cycles += more.refused_cycles;
+        }
+    }
+
+    fn is_same_unit(&self, other: &Self) -> bool {
+        (self.card, &self.kernel, &self.unit, &self.model) == (other.card, &other.kernel, &other.unit, &other.model)
+    }
+}
+
+impl PortFigures {
+    pub(super) fn new(name: &str, kind: &str) -> Self {
+        Self { name: name.to_owned(), kind: kind.to_owned(), ..Self::default() }
+    }
+}
+
+pub(super) struct Records {
+    settings: PathBuf,
+    figures: PathBuf,
+}
+
+impl Records {
+    pub fn of(run: &Path) -> Self {
+        Self { settings: run.join("simulation.json"), figures: run.join("figures") }
+    }
+
+    /// Gives the directory for the waveforms' drafts, which is beside their place.
+    pub fn begin(&self, settings: &Settings) -> Result<Option<TempDir>> {
+        let drafts = settings.waveform.as_deref().map(drafts_for).transpose()?;
+        let settings =
+            Settings { waveform: drafts.as_ref().map(|drafts| drafts.path().to_owned()), ..settings.clone() };
+        let write = || fs::write(&self.settings, serde_json::to_vec(&settings)?);
+        write().or_cannot("write in the run directory").map(|()| drafts)
+    }
+
+    pub fn settings(&self) -> io::Result<Settings> {
+        Ok(serde_json::from_slice(&fs::read(&self.settings)?)?)
+    }
+
+    /// One write, so that the lines of several processes do not mix.
+    pub fn add(&self, figures: &UnitFigures) -> io::Result<()> {
+        let line = serde_json::to_string(figures)? + "\n";
+        OpenOptions::new().append(true).create(true).open(&self.figures)?.write_all(line.as_bytes())
+    }
+
+    /// An entry for each unit, or for each of its waveforms. The first of those gets the name that
+    /// was asked for, and the others that with their unit's.
+    pub fn finish(&self, waveform: Option<&Path>) -> Result<Vec<UnitFigures>> {
+        let text = fs::read_to_string(&self.figures).unwrap_or_default();
+        let mut units: Vec<UnitFigures> = Vec::new();
+        for unit in text.lines().filter_map(|line| serde_json::from_str::<UnitFigures>(line).ok()) {
+            match units.iter_mut().rfind(|earlier| earlier.is_same_unit(&unit)) {
+                Some(earlier) if earlier.clock_mhz.is_none() => *earlier = unit,
+                Some(_) if unit.clock_mhz.is_none() => {}
+                Some(earlier) if earlier.is_continued_by(&unit) => earlier.add(&unit),
+                _ => units.push(unit),
+            }
+        }
+        units.sort_by_key(|unit| unit.card);
+        let mut taken = Vec::new();
+        for unit in &mut units {
+            let (Some(draft), Some(wanted)) = (&unit.waveform, waveform) else { continue };
+            let named = |suffix: String| wanted.with_extension(format!("{}{suffix}.fst", unit.unit));
+            let mut names = [wanted.to_owned(), named(String::new())]
+                .into_iter()
+                .chain((2..).map(|count| named(format!(".{count}"))));
+            let path = names.find(|name| !taken.contains(name)).unwrap_or_default();
+            fs::rename(draft, &path).or_cannot(format_args!("write {}", path.display()))?;
+            taken.push(path.clone());
+            unit.waveform = Some(path);
+        }
+        Ok(units)
+    }
+}
+
+fn drafts_for(waveform: &Path) -> Result<TempDir> {
+    if !waveform.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("fst")) || waveform.is_dir() {
+        bail!(Input, "{}: a waveform is written as FST; give the name of a file that ends in .fst", waveform.display());
+    }
+    let make = || {
+        let directory = std::path::absolute(files::parent(waveform))?;
+        fs::create_dir_all(&directory)?;
+        directories::temporary(&directory, files::DRAFT_PREFIX)
+    };
+    make().or_cannot(format_args!("write {}", waveform.display()))
+}

@@ -1,0 +1,253 @@
+//! Runs the host as a child, because XRT's emulation signals its whole process group on a crash,
+//! spins for ever or exits with 0 when it loses a card, and ignores how kernels end.
+
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::prctl;
+use nix::sys::signal::{self, SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::Pid;
+use xclhost_base::fault::{Fault, FaultLog};
+use xclhost_base::installed::Variables;
+use xclhost_base::{OrCannot, Result, bail, error, fault, files, text};
+
+use super::connections::{self, Awaited};
+use super::run_dir::{Claim, RunDir};
+use super::terminal::Terminal;
+use super::{Options, simulator, sys};
+
+/// How often the fault log, the cards and the clock are looked at, in milliseconds.
+const TICK: u16 = 100;
+/// How long processes that outlive the command get to end by themselves.
+const GRACE: Duration = Duration::from_millis(300);
+/// A host that goes on launching a broken kernel would otherwise fill the screen.
+const FAULTS_SHOWN: usize = 5;
+const FORWARDED: [Signal; 7] = [
+    Signal::SIGINT,
+    Signal::SIGTERM,
+    Signal::SIGHUP,
+    Signal::SIGQUIT,
+    Signal::SIGTSTP,
+    Signal::SIGUSR1,
+    Signal::SIGUSR2,
+];
+
+/// How a supervised command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// Its exit status, or 128 plus the signal that ended it.
+    pub status: u8,
+    /// The number of kernel faults.
+    pub faults: usize,
+}
+
+impl Outcome {
+    /// If Ctrl-C ended the command, ends this process the same way, so that a shell loop stops.
+    pub fn pass_on_interrupt(self) {
+        if self.status == 128 + Signal::SIGINT as u8 {
+            // A script starts its background jobs with the signal ignored.
+            let _ = sys::restore_default_action(Signal::SIGINT)
+                .and_then(|()| signal::raise(Signal::SIGINT))
+                .and_then(|()| SigSet::from(Signal::SIGINT).thread_unblock());
+        }
+    }
+}
+
+pub(super) struct Supervisor {
+    signals: SignalFd,
+}
+
+impl Supervisor {
+    /// From here on signals wait for us, so none can come between making a file and removing it.
+    pub fn new() -> Result<Self> {
+        let take_over = || {
+            let watched: SigSet = FORWARDED.into_iter().chain([Signal::SIGCHLD]).collect();
+            (watched | Signal::SIGTTOU).thread_block()?;
+            sys::restore_default_action(Signal::SIGCHLD)?;
+            // Orphans become our children, so that none escapes.
+            prctl::set_child_subreaper(true)?;
+            SignalFd::with_flags(&watched, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)
+        };
+        Ok(Self { signals: take_over().or_cannot("supervise a command")? })
+    }
+
+    pub fn run(
+        &self,
+        options: &Options,
+        directory: &RunDir,
+        variables: &Variables,
+        program: &Path,
+        arguments: &[OsString],
+    ) -> Result<Outcome> {
+        let log = FaultLog::open(directory.path()).or_cannot("make the fault log")?;
+        let mut faults = Faults { log, mark: 0, count: 0, show: options.log_faults };
+        let mut command = Command::new(program);
+        for (name, value) in variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let child = sys::isolate(command.args(arguments)).spawn().map_err(|cause| {
+            let here = program.is_file() && files::name(program) == program.as_os_str();
+            let hint = if here {
+                format!("; for the one in this directory, write ./{}", program.display())
+            } else {
+                String::new()
+            };
+            error!(Input, "cannot run `{}`: {cause}{hint}", program.display())
+        })?;
+        let child = Pid::from_raw(child.id().cast_signed());
+
+        let terminal = Terminal::new(child);
+        let status = self.watch(child, &terminal, options.timeout, directory, &mut faults);
+        // XRT ends the host when a card dies, so look once more, before killing any ourselves.
+        let cards = check_cards(directory);
+        simulator::end_all(directory.path());
+        end_descendants(child, if status.is_ok() { GRACE } else { Duration::ZERO });
+        drop(terminal);
+        faults.collect()?;
+        let status = status?;
+        if (1..128).contains(&status) {
+            connections::explain_failure(directory)?;
+        }
+        cards.map(|()| Outcome { status, faults: faults.count })
+    }
+
+    fn watch(
+        &self,
+        child: Pid,
+        terminal: &Terminal,
+        timeout: Option<Duration>,
+        directory: &RunDir,
+        faults: &mut Faults,
+    ) -> Result<u8> {
+        let started = Instant::now();
+        let mut asked_to_end = false;
+        let mut awaited = Awaited::default();
+        loop {
+            let _ = poll(&mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)], TICK);
+            while let Ok(Some(received)) = self.signals.read_signal() {
+                let forwarded = match Signal::try_from(received.ssi_signo.cast_signed()) {
+                    Ok(Signal::SIGCHLD) | Err(_) => continue,
+                    // The second Ctrl-C is not a request.
+                    Ok(Signal::SIGINT) if std::mem::replace(&mut asked_to_end, true) => Signal::SIGKILL,
+                    Ok(other) => other,
+                };
+                if forwarded == Signal::SIGINT {
+                    launches_in_progress(directory).iter().for_each(|line| log::warn!("{line}"));
+                }
+                let _ = signal::killpg(child, forwarded);
+            }
+            loop {
+                match waitpid(None, Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED))
+                    .or_cannot("wait for the command")?
+                {
+                    WaitStatus::StillAlive => break,
+                    WaitStatus::Exited(pid, code) if pid == child => return Ok(code as u8),
+                    WaitStatus::Signaled(pid, cause, _) if pid == child => {
+                        if !FORWARDED.contains(&cause) && cause != Signal::SIGPIPE {
+                            log::error!("the command was ended by {cause}");
+                        }
+                        return Ok(128 + cause as u8);
+                    }
+                    WaitStatus::Stopped(pid, cause) if pid == child => terminal.command_stopped(cause),
+                    _ => {}
+                }
+            }
+            faults.collect()?;
+            check_cards(directory)?;
+            awaited.check(directory)?;
+            if let Some(limit) = timeout.filter(|&limit| started.elapsed() >= limit) {
+                let launches = launches_in_progress(directory).into_iter().map(|line| format!("\n{line}"));
+                bail!(
+                    Timeout,
+                    "the command was still running after {limit:?}, and was killed; raise --timeout if it needs longer{}",
+                    launches.collect::<String>()
+                );
+            }
+        }
+    }
+}
+
+struct Faults {
+    log: FaultLog,
+    mark: u64,
+    count: usize,
+    show: bool,
+}
+
+impl Faults {
+    fn collect(&mut self) -> Result<()> {
+        let faults;
+        (faults, self.mark) = self.log.since(self.mark).or_cannot("read the fault log")?;
+        for fault in faults {
+            self.count += 1;
+            if self.count <= FAULTS_SHOWN && (self.show || fault.unit.is_none()) {
+                log::error!("{}", on_card(&fault));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn launches_in_progress(directory: &RunDir) -> Vec<String> {
+    fault::running_launches(directory.path(), None).iter().map(on_card).collect()
+}
+
+fn on_card(fault: &Fault) -> String {
+    format!("emulated card {}: {}", fault.card, text::printable_lines(&fault.message))
+}
+
+fn check_cards(directory: &RunDir) -> Result<()> {
+    if let Some(claim) = directory.card_claims().iter().find(|claim| Claim::is_abandoned(claim)) {
+        let memory = match Claim::recorded_memory(claim) {
+            0 => String::new(),
+            bytes => format!(
+                "; its buffers had reached {}, so if it was killed for memory, use smaller ones",
+                text::bytes(bytes)
+            ),
+        };
+        bail!(Device, "an emulated card's process died, so the results cannot be trusted{memory}");
+    }
+    Ok(())
+}
+
+/// Kills and reaps everything that the command left, in its process group or outside it.
+fn end_descendants(group: Pid, grace: Duration) {
+    let started = Instant::now();
+    loop {
+        match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+            Err(_) => return,
+            Ok(WaitStatus::StillAlive) => {}
+            Ok(_) => continue,
+        }
+        if started.elapsed() > grace + Duration::from_secs(10) {
+            log::warn!("some of the command's processes could not be killed");
+            return;
+        }
+        if started.elapsed() >= grace {
+            let _ = signal::killpg(group, Signal::SIGKILL);
+            for orphan in children() {
+                let _ = signal::kill(orphan, Signal::SIGKILL);
+            }
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+fn children() -> impl Iterator<Item = Pid> {
+    let this = std::process::id().to_string();
+    files::entries("/proc".as_ref()).into_iter().filter_map(move |process| {
+        let pid = Pid::from_raw(files::name(&process).parse().ok()?);
+        // The parent is the second field after the name, which is in brackets and may hold any byte.
+        let stat = std::fs::read(process.join("stat")).ok()?;
+        (String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)? == this).then_some(pid)
+    })
+}

@@ -1,0 +1,149 @@
+//! The worker's side: loads a kernel's shared object, and calls it for each job.
+//!
+//! The object is native code that we must trust. It runs in a process that holds nothing else, so
+//! whatever it does wrong ends only the worker.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::io::{self, BufRead, BufReader};
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::process::ExitCode;
+use std::ptr::null_mut;
+
+use libloading::Library;
+use nix::libc;
+use xclhost_xclbin::STUB_PREFIX;
+
+use super::mapping::Mappings;
+use super::protocol::{Job, Kind, Note, Passing, Setup};
+use super::services::{self, Port, Services};
+use super::{notes, sanitizer, traps};
+use crate::fabric::Fabric;
+
+/// HLS kernels keep whole on-chip memories in local arrays. Only the part that is touched costs.
+const STACK: usize = 512 << 20;
+
+/// Vitis's convention: element `i + 1` points to the value of argument `i`.
+type Stub = unsafe extern "C-unwind" fn(*mut *mut c_void);
+type Attach = unsafe extern "C" fn(&'static Services);
+type ThreadBody = extern "C-unwind" fn(*mut c_void) -> *mut c_void;
+
+unsafe extern "C" {
+    fn pthread_create(
+        thread: *mut libc::pthread_t,
+        attributes: *const libc::pthread_attr_t,
+        body: ThreadBody,
+        argument: *mut c_void,
+    ) -> i32;
+}
+
+/// The kernel runs on a bare thread, where nothing catches. So an exception that it does not catch
+/// ends the process at the `throw`, with the stack that tells where that was.
+pub(crate) fn main() -> ExitCode {
+    let Ok(socket) = take_socket() else { return ExitCode::FAILURE };
+    notes::connect(socket);
+
+    let (mut thread, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each call gets what the one before it has initialised.
+    let failure = unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK);
+        libc::pthread_attr_setguardsize(attributes.as_mut_ptr(), traps::STACK_GUARD);
+        pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), kernel_thread, null_mut())
+    };
+    if failure != 0 {
+        refuse(&io::Error::from_raw_os_error(failure));
+    }
+    loop {
+        std::thread::park();
+    }
+}
+
+/// Moves the socket to the card off standard input, which a kernel might read.
+pub(crate) fn take_socket() -> io::Result<UnixStream> {
+    let socket = io::stdin().as_fd().try_clone_to_owned()?;
+    let _ = std::fs::File::open("/dev/null").map(nix::unistd::dup2_stdin);
+    Ok(socket.into())
+}
+
+extern "C-unwind" fn kernel_thread(_: *mut c_void) -> *mut c_void {
+    match serve() {
+        Ok(()) => notes::end(),
+        Err(cause) => refuse(&cause),
+    }
+}
+
+fn refuse(cause: &io::Error) -> ! {
+    notes::send(&Note::new(Kind::Fatal).saying("could not be run: ").saying(cause.to_string()));
+    notes::end()
+}
+
+fn serve() -> io::Result<()> {
+    let mut lines = BufReader::new(notes::socket()?).lines();
+    let setup: Setup = serde_json::from_str(&lines.next().unwrap_or(Ok(String::new()))?)?;
+    let fabric = services::start(Fabric::open(&setup.fabric)?, setup.status);
+    traps::install()?;
+    sanitizer::attach();
+    notes::print_by_lines();
+    let stub = load(&setup)?;
+
+    // All but a plain value is passed as an address, which is kept here.
+    let address = |passing: (usize, &Passing)| match passing {
+        (_, Passing::Value(place) | Passing::Reference(place)) => fabric.address(*place, 0).cast(),
+        (_, Passing::Buffer) => null_mut(),
+        (arg, Passing::Stream { name, ring, side }) => {
+            Port { name: name.clone(), arg, ring: *ring, side: *side }.into_stream()
+        }
+    };
+    let mut addresses: Vec<*mut c_void> = setup.arguments.iter().enumerate().map(address).collect();
+    let mut mappings = Mappings::default();
+    for line in lines {
+        let job: Job = serde_json::from_str(&line?)?;
+        for (address, _) in
+            addresses.iter_mut().zip(&setup.arguments).filter(|(_, passing)| matches!(passing, Passing::Buffer))
+        {
+            *address = null_mut();
+        }
+        for (pointer, address) in job.iter().zip(mappings.prepare(&job)?) {
+            addresses[pointer.arg] = address;
+        }
+        let values = addresses.iter_mut().zip(&setup.arguments).map(|(address, passing)| match passing {
+            Passing::Value(_) => *address,
+            _ => std::ptr::from_mut(address).cast(),
+        });
+        let ids = setup.work_items.map_or(null_mut(), |place| fabric.address(place, 0).cast());
+        let mut table: Vec<*mut c_void> = std::iter::once(ids).chain(values).collect();
+        // SAFETY: the table has an entry for each argument that the xclbin declares, each pointing
+        // to at least the declared size, and all of them outlive the call.
+        let mut call = || unsafe { stub(table.as_mut_ptr()) };
+        if setup.is_free_running {
+            services::repeat(call);
+        }
+        call();
+        notes::flush_output();
+        notes::send(&Note::new(Kind::Done));
+    }
+    Ok(())
+}
+
+fn explain(cause: libloading::Error) -> io::Error {
+    io::Error::other(std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string))
+}
+
+/// It is never unloaded.
+pub(crate) fn open_library(path: &std::path::Path) -> io::Result<&'static Library> {
+    // SAFETY: loading runs the object's initialisers, which are trusted as its kernels are.
+    Ok(Box::leak(Box::new(unsafe { Library::new(path) }.map_err(explain)?)))
+}
+
+fn load(setup: &Setup) -> io::Result<Stub> {
+    let library = open_library(&setup.library)?;
+    // SAFETY: both Vitis and our toolchain give this symbol this type, and it is never unloaded.
+    let stub = *unsafe { library.get::<Stub>(format!("{STUB_PREFIX}{}", setup.kernel).as_bytes()) }.map_err(explain)?;
+    notes::locate_library(stub as *const c_void);
+    // SAFETY: only our toolchain makes this symbol, with this type.
+    unsafe { library.get::<Attach>(b"xclhost_attach").map(|attach| attach(&services::SERVICES)) }.unwrap_or_default();
+    Ok(stub)
+}

@@ -1,0 +1,98 @@
+//! Sends the card notes, with the calls that led to them. A signal handler can use all of this.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use nix::libc;
+
+use super::protocol::Note;
+
+static SOCKET: OnceLock<UnixStream> = OnceLock::new();
+static LIBRARY_START: AtomicUsize = AtomicUsize::new(0);
+/// No library's code is longer, so a frame beyond this is another's.
+const LIBRARY_SPAN: usize = 1 << 30;
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+    fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, &mut Walk<'_>) -> i32, walk: &mut Walk<'_>) -> i32;
+    fn _Unwind_GetIPInfo(frame: *mut c_void, was_interrupted: &mut i32) -> usize;
+}
+
+/// The places that are left for frames.
+#[repr(C)]
+struct Walk<'a> {
+    note: &'a mut Note,
+    filled: usize,
+}
+
+pub(super) fn connect(socket: UnixStream) {
+    let _ = SOCKET.set(socket);
+}
+
+pub(super) fn socket() -> io::Result<&'static UnixStream> {
+    SOCKET.get().ok_or_else(|| io::ErrorKind::NotConnected.into())
+}
+
+/// `inside` is any address in the kernel's library.
+pub(super) fn locate_library(inside: *const c_void) {
+    let mut found = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: the call only fills in `found`, for which zeros are valid too.
+    let start = unsafe {
+        libc::dladdr(inside, found.as_mut_ptr());
+        found.assume_init().dli_fbase
+    };
+    LIBRARY_START.store(start.addr(), Relaxed);
+}
+
+pub(super) fn send(note: &Note) {
+    let _ = socket().and_then(|mut socket| socket.write_all(bytemuck::bytes_of(note)));
+}
+
+pub(super) fn send_with_frames(mut note: Note) {
+    extern "C" fn visit(frame: *mut c_void, walk: &mut Walk<'_>) -> i32 {
+        let mut was_interrupted = 0;
+        // SAFETY: the unwinder has just given us this frame.
+        let address = unsafe { _Unwind_GetIPInfo(frame, &mut was_interrupted) };
+        // A return address is past its call, and may belong to the next line.
+        let offset = address.wrapping_sub(usize::from(was_interrupted == 0)).wrapping_sub(LIBRARY_START.load(Relaxed));
+        if offset < LIBRARY_SPAN {
+            walk.note.frames[walk.filled] = offset as u64;
+            walk.filled += 1;
+        }
+        i32::from(walk.filled == walk.note.frames.len())
+    }
+    note.thread = nix::unistd::gettid().as_raw().cast_unsigned();
+    // SAFETY: `visit` has the type that the unwinder calls, and gets back the walk that we pass.
+    unsafe { _Unwind_Backtrace(visit, &mut Walk { note: &mut note, filled: 0 }) };
+    send(&note);
+}
+
+/// Walking a broken stack can itself crash, so the cause is sent first without it.
+pub(super) fn end_with(note: Note) -> ! {
+    send(&note);
+    send_with_frames(note);
+    end()
+}
+
+/// What a kernel prints just before it crashes is what its author most needs.
+pub(crate) fn print_by_lines() {
+    // SAFETY: the stream is the C library's own, and nothing has used it yet.
+    unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
+}
+
+/// What the kernel printed appears before it is done.
+pub(super) fn flush_output() {
+    // SAFETY: a null stream means all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// Runs no destructor, since other threads may be in the kernel's code.
+pub(super) fn end() -> ! {
+    // SAFETY: this only ends the process.
+    unsafe { libc::_exit(1) }
+}

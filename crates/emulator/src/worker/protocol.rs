@@ -1,0 +1,105 @@
+//! What a card and a worker say to each other over their socket.
+//!
+//! The card sends lines of JSON: a [`Setup`], and then a [`Job`] for each launch. The worker sends
+//! [`Note`]s, which have a fixed size so that a signal handler can send one.
+
+use std::path::PathBuf;
+
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+use crate::fabric::{Ring, Side, Status};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub library: PathBuf,
+    pub kernel: String,
+    pub fabric: String,
+    pub status: Status,
+    /// Where an OpenCL C kernel's ids are in the fabric.
+    pub work_items: Option<usize>,
+    pub arguments: Vec<Passing>,
+    pub is_free_running: bool,
+}
+
+/// How the kernel gets an argument. A number is the place in the fabric that holds the value.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Passing {
+    Value(usize),
+    Reference(usize),
+    /// Each job says which.
+    Buffer,
+    /// A port that is connected to nothing has no side.
+    Stream {
+        name: String,
+        ring: Ring,
+        side: Option<Side>,
+    },
+}
+
+/// One launch: its buffer arguments. One that is left out is null.
+pub(crate) type Job = Vec<Pointer>;
+
+/// The address `start` bytes into a buffer, which is `size` bytes at `offset` in a file.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Pointer {
+    pub arg: usize,
+    /// Never used twice, so a worker can keep its mappings.
+    pub buffer: u64,
+    pub path: String,
+    pub offset: u64,
+    pub size: u64,
+    pub start: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// The launch has returned.
+    Done,
+    /// The text completes "the kernel ...", and the kernel goes on.
+    Warning,
+    /// It read near a buffer, and goes on.
+    ReadOutside,
+    /// Where a thread is, as the card asked. The text names the inner stream that it waits on.
+    Trace,
+    /// The worker is about to end. The cause is the buffer, or else the text, or else the signal.
+    Fatal,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Note {
+    kind: u32,
+    pub thread: u32,
+    pub signal: i32,
+    pub is_write: u32,
+    /// One more than the position of the argument whose buffer was missed, or 0.
+    pub arg: u64,
+    /// From that buffer's start, or else the address itself.
+    pub offset: i64,
+    /// The calls in progress, innermost first, as offsets from the library's start. Then zeros.
+    pub frames: [u64; 32],
+    text: [u8; 512],
+}
+
+impl Note {
+    pub fn new(kind: Kind) -> Self {
+        Self { kind: kind as u32, ..Zeroable::zeroed() }
+    }
+
+    pub fn kind(&self) -> Kind {
+        let known = [Kind::Done, Kind::Warning, Kind::ReadOutside, Kind::Trace];
+        known.into_iter().find(|&kind| kind as u32 == self.kind).unwrap_or(Kind::Fatal)
+    }
+
+    /// Adds as much as there is room for.
+    pub fn saying(mut self, more: impl AsRef<[u8]>) -> Self {
+        let room = self.text.iter_mut().skip_while(|byte| **byte != 0);
+        room.zip(more.as_ref()).for_each(|(byte, said)| *byte = *said);
+        self
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(self.text.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+    }
+}

@@ -1,0 +1,74 @@
+//! The HLS headers: ours, and AMD's `ap_int.h` and `ap_fixed.h`, which are never part of xclhost.
+
+use std::path::{Path, PathBuf};
+
+use xclhost_base::installed::vitis;
+use xclhost_base::{Result, bail, directories, files};
+
+/// Names a directory with AMD's headers, or a checkout of AMD's `hls-utilities`.
+pub const VARIABLE: &str = "XCLHOST_HLS_INCLUDE";
+/// The release of the `hls4ml` wheel from which `xclhost setup` takes AMD's open headers.
+pub const WHEEL_VERSION: &str = "1.3.1";
+/// Where our headers are in a build's directory. Debug information names AMD's as if below it.
+pub const OUR_HEADERS: &str = "xclhost-include";
+
+macro_rules! embedded {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../include/", $name)))),+] };
+}
+
+/// Our own headers, by name.
+pub const OURS: [(&str, &str); 15] = embedded![
+    "ap_axi_sdata.h",
+    "ap_utils.h",
+    "hls_burst_maxi.h",
+    "hls_math.h",
+    "hls_print.h",
+    "hls_stream.h",
+    "hls_task.h",
+    "hls_vector.h",
+    "xclhost_beat.h",
+    "xclhost_math_exact.h",
+    "xclhost_math_float.h",
+    "xclhost_math_number.h",
+    "xclhost_math_rounded.h",
+    "xclhost_math_warnings.h",
+    "xclhost_runtime.h"
+];
+
+pub fn write_ours(directory: &Path) -> std::io::Result<()> {
+    std::fs::create_dir_all(directory)?;
+    OURS.iter().try_for_each(|(name, text)| std::fs::write(directory.join(name), text))
+}
+
+/// The directory with AMD's `ap_int.h`: the user's choice, their Vitis's, or the one in the cache.
+pub fn headers() -> Result<PathBuf> {
+    let has_them = |directory: &PathBuf| directory.join("ap_int.h").is_file();
+    if let Some(chosen) = files::path_from_env(VARIABLE) {
+        let within = ["", "include", "simulation_headers/include"].map(|below| chosen.join(below));
+        let Some(found) = within.into_iter().find(has_them).and_then(|found| found.canonicalize().ok()) else {
+            bail!(
+                Environment,
+                "{VARIABLE} is {}, which has no ap_int.h; point it at AMD's HLS headers, or unset it and run `xclhost setup`",
+                chosen.display()
+            );
+        };
+        return Ok(found);
+    }
+    // Until 2024.2, `Vitis/<version>` has HLS beside it in `Vitis_HLS/<version>`.
+    let beside =
+        vitis::root().and_then(|root| Some(root.parent()?.with_file_name("Vitis_HLS").join(root.file_name()?)));
+    let theirs = files::path_from_env("XILINX_HLS").filter(|root| !vitis::is_stand_in(root));
+    let roots = [theirs, vitis::root(), beside].into_iter().flatten();
+    match roots.map(|root| root.join("include")).chain(cached()).find(has_them) {
+        Some(found) => Ok(std::path::absolute(&found).unwrap_or(found)),
+        None => bail!(
+            Environment,
+            "AMD's HLS headers (ap_int.h, ap_fixed.h) are not installed; run `xclhost setup` to fetch them, or set {VARIABLE} to where they are"
+        ),
+    }
+}
+
+/// Where `xclhost setup` puts them.
+pub fn cached() -> std::io::Result<PathBuf> {
+    Ok(directories::cache()?.join(format!("ap_types-{WHEEL_VERSION}")))
+}

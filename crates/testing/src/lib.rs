@@ -1,0 +1,4 @@
+//! Helpers for the unit tests of the other crates. It is never published.
+
+pub mod allocations;
+pub mod mutation;

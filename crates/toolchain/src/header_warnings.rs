@@ -1,0 +1,45 @@
+//! The warnings that our HLS headers leave in compiled code, as `xclhost_math_warnings.h` does.
+//!
+//! Each is a string that only the code in question refers to. Unlike what a compiler prints, it is
+//! still there when the code comes from the cache.
+
+use std::collections::BTreeSet;
+
+use object::{Object, ObjectSection};
+use xclhost_base::{OrCannot, Result, text};
+use xclhost_xclbin::STUB_PREFIX;
+
+use super::compiler::{Compiler, Prepared};
+
+/// What follows it completes the sentence "the kernel ...".
+const MARK: &str = "xclhost build warning: ";
+
+/// Logs the warnings of each of `kernels`. `library` is what `parts` link to.
+pub(super) fn log<'a>(
+    linker: &Compiler,
+    parts: &[Prepared<'_>],
+    library: &[u8],
+    kernels: impl IntoIterator<Item = &'a str>,
+    sanitize: bool,
+) -> Result<()> {
+    if find(library)?.is_empty() {
+        return Ok(());
+    }
+    // The sources may hold code that a kernel never calls, which the linker can tell.
+    for kernel in kernels {
+        let reached = linker.link_reachable(parts, &format!("{STUB_PREFIX}{kernel}"), sanitize)?;
+        for warning in find(&reached)? {
+            log::warn!("kernel `{kernel}` {warning}");
+        }
+    }
+    Ok(())
+}
+
+fn find(library: &[u8]) -> Result<BTreeSet<String>> {
+    const ACTION: &str = "read the linked kernels";
+    let file = object::File::parse(library).or_cannot(ACTION)?;
+    let Some(constants) = file.section_by_name(".rodata") else { return Ok(BTreeSet::new()) };
+    let constants = String::from_utf8_lossy(constants.data().or_cannot(ACTION)?);
+    let strings = constants.split(MARK).skip(1).filter_map(|rest| rest.split_once('\0'));
+    Ok(strings.map(|(warning, _)| text::printable(warning)).collect())
+}

@@ -1,0 +1,54 @@
+//! Finds the interface uuids in PARTITION_METADATA, which is a flattened device tree.
+//!
+//! The device-tree crates cannot do this: they refuse AMD's node names (`@0`, and ones over 31
+//! bytes), or panic on a damaged tree.
+
+use xclhost_base::Result;
+
+use super::container::{damaged, field_text};
+
+const MAGIC: usize = 0xd00d_feed;
+const BEGIN_NODE: usize = 1;
+const END_NODE: usize = 2;
+const PROPERTY: usize = 3;
+const NOP: usize = 4;
+const END: usize = 9;
+
+/// Each `/interfaces/*/interface_uuid`.
+pub(super) fn interface_uuids(tree: &[u8]) -> Result<Vec<String>> {
+    walk(tree).map_or_else(|| damaged("section PARTITION_METADATA is not a whole device tree"), Ok)
+}
+
+fn walk(tree: &[u8]) -> Option<Vec<String>> {
+    let word = |at: usize| Some(u32::from_be_bytes(*tree.get(at..)?.first_chunk()?) as usize);
+    if word(0)? != MAGIC || word(4)? > tree.len() {
+        return None;
+    }
+    let (mut at, names) = (word(8)?, tree.get(word(12)?..)?);
+    let (mut depth, mut in_interfaces, mut uuids) = (0usize, false, Vec::new());
+    loop {
+        let token = word(at)?;
+        at += 4;
+        match token {
+            BEGIN_NODE => {
+                let name = std::ffi::CStr::from_bytes_until_nul(tree.get(at..)?).ok()?.to_bytes();
+                depth += 1;
+                if depth == 2 {
+                    in_interfaces = name == b"interfaces";
+                }
+                at += (name.len() + 1).next_multiple_of(4);
+            }
+            END_NODE => depth = depth.checked_sub(1)?,
+            PROPERTY => {
+                let (value, name) = (tree.get(at + 8..)?.get(..word(at)?)?, names.get(word(at + 4)?..)?);
+                if depth == 3 && in_interfaces && name.starts_with(b"interface_uuid\0") {
+                    uuids.push(field_text(value));
+                }
+                at += 8 + value.len().next_multiple_of(4);
+            }
+            NOP => {}
+            END => return (depth == 0).then_some(uuids),
+            _ => return None,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! `xclhost build`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use xclhost::{Result, Target, Xclbin};
+use xclhost_base::platform::DEFAULT as DEFAULT_PLATFORM;
+use xclhost_toolchain::Request as BuildRequest;
+use xclhost_xclbin::fidelity;
+
+use crate::{SUCCESS, Status, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// HLS C++, OpenCL C, Verilog and SystemVerilog files, each RTL kernel's kernel.xml, and .xo files
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    /// A function to make a kernel of; give it once for each. RTL kernels need not be named
+    #[arg(short, long = "kernel", value_name = "NAME")]
+    kernels: Vec<String>,
+    /// The xclbin to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// sw_emu, hw_emu, or hw, which needs Vitis [default: XCL_EMULATION_MODE, else sw_emu]
+    #[arg(short, long)]
+    target: Option<Target>,
+    /// u50, u55c, u200, u250, u280, or a full platform name
+    #[arg(short = 'f', long, value_name = "NAME", default_value = DEFAULT_PLATFORM)]
+    platform: String,
+    /// A v++ link config, with `nk`, `sp` and `stream_connect` lines; may be repeated
+    #[arg(long = "config", value_name = "LINK.cfg")]
+    configs: Vec<PathBuf>,
+    /// Look for headers in this directory too
+    #[arg(short = 'I', long = "include", value_name = "DIR")]
+    include_directories: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE")]
+    defines: Vec<String>,
+    /// Report every read or write outside a buffer or an array, with its line; slower
+    #[arg(long)]
+    sanitize: bool,
+    /// Have your Vitis build the emulation image, for its own simulator
+    #[arg(long)]
+    vitis: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let Self {
+            sources,
+            kernels,
+            output: path,
+            target,
+            platform,
+            configs,
+            include_directories,
+            defines,
+            sanitize,
+            vitis,
+            json,
+        } = self;
+        let target = match target {
+            Some(target) => target,
+            None => Target::from_env()?.unwrap_or(Target::SwEmu),
+        };
+        let build = if vitis { xclhost_toolchain::build_with_vitis } else { xclhost_toolchain::build };
+        build(
+            &BuildRequest { sources, kernels, target, platform, configs, include_directories, defines, sanitize },
+            &path,
+        )?;
+
+        let built = Xclbin::open(&path)?;
+        if json {
+            let kernels: Vec<_> = built
+                .kernels()
+                .iter()
+                .map(|kernel| json!({ "name": kernel.name, "model": fidelity::fidelity(&built, kernel) }))
+                .collect();
+            let (uuid, sha256) = (built.uuid(), built.sha256()?);
+            output::print_json(
+                &json!({ "file": built.name(), "target": built.target(), "platform": built.platform(), "uuid": uuid, "sha256": sha256, "kernels": kernels }),
+            )?;
+        } else {
+            let kernels = built.kernels().iter().map(|kernel| {
+                let units = Some(kernel.compute_units.len()).filter(|&units| units > 1);
+                let units = units.map(|units| format!(" x {units}")).unwrap_or_default();
+                let model = fidelity::fidelity(&built, kernel).map(|model| format!(": {model}")).unwrap_or_default();
+                format!("\n  {kernel}{units}{model}")
+            });
+            output::print(&format!(
+                "{}: {} image for {}{}",
+                built.name(),
+                built.target(),
+                built.platform(),
+                kernels.collect::<String>()
+            ))?;
+        }
+        Ok(SUCCESS)
+    }
+}

@@ -1,0 +1,93 @@
+//! `xclhost devices`.
+
+use serde_json::{Value, json};
+use xclhost::internal::{self, DriverCard};
+use xclhost::{CardStatus, Device, DeviceKind, Holder, Result, Target};
+use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, Platform};
+use xclhost_base::text::list;
+
+use crate::commands::emulate;
+use crate::{SUCCESS, Status, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let mode = Target::emulation()?;
+        if let Some(mode) = emulate::needed(mode) {
+            return emulate::run_again(mode, vec![Platform::named(DEFAULT_PLATFORM)?]);
+        }
+        let devices = Device::all()?;
+        // In emulation the machine's own cards are out of sight.
+        let is_private = mode.is_some() && devices.iter().all(|device| device.status().is_none());
+        let by_driver = if is_private { Vec::new() } else { internal::driver_cards() };
+        if devices.is_empty() && by_driver.is_empty() {
+            return Err(internal::no_devices());
+        }
+        let known = |device: &Device| {
+            by_driver.iter().find(|card| device.kind() == DeviceKind::Card && device.bdf() == Some(&card.bdf))
+        };
+        let others: Vec<&DriverCard> =
+            by_driver.iter().filter(|card| devices.iter().all(|device| device.bdf() != Some(&card.bdf))).collect();
+
+        if self.json {
+            let device = |device: &Device| {
+                let mut described = output::device_json(device);
+                described["status"] = json!(known(device).map(|card| &card.status));
+                described["problem"] = json!(known(device).and_then(|card| card.problem.as_ref()));
+                described
+            };
+            let other = |card: &&DriverCard| json!({ "bdf": card.bdf, "status": card.status, "problem": card.problem });
+            let (devices, others): (Value, Value) =
+                (devices.iter().map(device).collect(), others.iter().map(other).collect());
+            output::print_json(&json!({ "devices": devices, "unavailable": others }))?;
+            return Ok(SUCCESS);
+        }
+
+        let row = |device: &Device| {
+            let name = known(device).and_then(|card| card.status.shell.as_deref()).unwrap_or(device.name());
+            [&device.to_string(), name, device.bdf().unwrap_or("-"), device.driver()].map(str::to_owned)
+        };
+        let other = |card: &&DriverCard| {
+            ["unavailable", card.status.shell.as_deref().unwrap_or("-"), &card.bdf, "-"].map(str::to_owned)
+        };
+        let mut parts = vec![output::table(
+            ["DEVICE", "NAME", "BDF", "DRIVER"],
+            devices.iter().map(row).chain(others.iter().map(other)),
+        )];
+        if !by_driver.is_empty() {
+            let header = ["BDF", "HOLDS", "LINK", "NUMA", "TEMP", "POWER", "USED BY"];
+            parts.push(output::table(header, by_driver.iter().map(|card| state(&card.bdf, &card.status))));
+        }
+        output::print(&parts.join("\n\n"))?;
+        for (bdf, problem) in by_driver.iter().filter_map(|card| Some((&card.bdf, card.problem.as_ref()?))) {
+            output::note(&format!("{bdf}: {problem}"));
+        }
+        if by_driver.is_empty() && devices.iter().all(|device| device.kind() != DeviceKind::Card) {
+            output::note(&internal::no_cards().to_string());
+        }
+        Ok(SUCCESS)
+    }
+}
+
+fn state(bdf: &str, status: &CardStatus) -> [String; 7] {
+    let link = status.link.map(|link| match status.link_max.filter(|&best| best != link) {
+        Some(best) => format!("{link} of {best}"),
+        None => link.to_string(),
+    });
+    [
+        Some(bdf.to_owned()),
+        status.uuid.clone(),
+        link,
+        status.numa_node.map(|node| node.to_string()),
+        status.celsius.map(|celsius| format!("{celsius:.0} C")),
+        status.watts.map(|watts| format!("{watts:.1} W")),
+        (!status.holders.is_empty()).then(|| list(status.holders.iter().map(Holder::to_string))),
+    ]
+    .map(|fact| fact.unwrap_or_else(|| "-".to_owned()))
+}

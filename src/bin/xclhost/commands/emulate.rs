@@ -1,0 +1,120 @@
+//! `xclhost emulate`, which also supervises our own subcommands when they need emulated cards.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use xclhost::internal::{self};
+use xclhost::{Error, ErrorKind, Manifest, Result, Target};
+use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform};
+use xclhost_base::text;
+use xclhost_emulator::Options as Emulation;
+
+use crate::{FAILED, SUCCESS, Status, output, simulation};
+
+#[derive(clap::Args)]
+#[command(after_help = "The exit status is the command's, except that a kernel fault or a lost card is never 0.")]
+pub struct Args {
+    /// sw_emu or hw_emu [default: XCL_EMULATION_MODE, else sw_emu]
+    #[arg(long)]
+    mode: Option<Target>,
+    /// u50, u55c, u200, u250, u280, or a full platform name [default: as in EMCONFIG_PATH, else u250]
+    #[arg(long, value_name = "NAME")]
+    platform: Option<String>,
+    /// How many cards [default: as in EMCONFIG_PATH, else 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MAX_EMULATED as i64))]
+    cards: Option<u8>,
+    /// Kill the command after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Put xclhost's v++, emconfigutil and platforminfo on the path even if Vitis is installed
+    #[arg(long)]
+    stand_ins: bool,
+    /// The command and its arguments, after `--`
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    simulation: simulation::Args,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let mode = match self.mode {
+            Some(mode) => mode,
+            None => Target::emulation()?.unwrap_or(Target::SwEmu),
+        };
+        let platform = Platform::named(self.platform.as_deref().unwrap_or(DEFAULT_PLATFORM))?;
+        let options = Emulation {
+            mode,
+            cards: vec![platform; self.cards.unwrap_or(1).into()],
+            prefer_emconfig: self.platform.is_none() && self.cards.is_none(),
+            timeout: self.timeout,
+            log_faults: true,
+            stand_ins: self.stand_ins,
+            simulation: self.simulation.settings()?,
+        };
+        supervise(&options, &self.simulation, Path::new(&self.command[0]), &self.command[1..])
+    }
+}
+
+/// Parses a positive number of seconds.
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
+}
+
+/// The mode to start the emulator in: `wanted`, unless it is running already.
+pub fn needed(wanted: Option<Target>) -> Option<Target> {
+    wanted.filter(|_| !xclhost_emulator::is_supervised())
+}
+
+/// Runs this same command line under the emulator.
+pub fn run_again(mode: Target, cards: Vec<Platform>) -> Result<Status> {
+    let this = std::env::current_exe()
+        .map_err(|cause| Error::new(ErrorKind::Environment, format!("cannot find this executable: {cause}")))?;
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    output::release_stdout()?;
+    let given = simulation::Args::from_env();
+    let simulation = given.settings()?;
+    supervise(
+        &Emulation {
+            mode,
+            cards,
+            prefer_emconfig: true,
+            timeout: None,
+            log_faults: false,
+            stand_ins: false,
+            simulation,
+        },
+        &given,
+        &this,
+        &arguments,
+    )
+}
+
+/// As [`run_again`] with the cards that the manifest needs, if the environment or its images call
+/// for emulation.
+pub fn run_again_for(manifest: &Manifest, at_least: usize) -> Result<Option<Status>> {
+    let wanted =
+        Target::from_env()?.or_else(|| internal::implied_emulation(manifest)).filter(|&target| target != Target::Hw);
+    needed(wanted).map(|mode| run_again(mode, internal::emulated_cards(manifest, mode, at_least)?)).transpose()
+}
+
+fn supervise(
+    options: &Emulation,
+    simulation: &simulation::Args,
+    program: &Path,
+    arguments: &[OsString],
+) -> Result<Status> {
+    let outcome = xclhost_emulator::run(options, program, arguments, |units| simulation.report(units))?;
+    outcome.pass_on_interrupt();
+    if outcome.status == SUCCESS && outcome.faults > 0 {
+        output::note(&format!(
+            "the command reported success, but there {} {}",
+            if outcome.faults == 1 { "was" } else { "were" },
+            text::count(outcome.faults, "fault")
+        ));
+        return Ok(FAILED);
+    }
+    Ok(outcome.status)
+}

@@ -1,0 +1,18 @@
+//! The subcommands. Each has an `Args` with its options, and a `run` that calls the crates and prints.
+
+pub mod bench;
+pub mod build;
+pub mod completions;
+pub mod devices;
+pub mod doctor;
+pub mod emulate;
+pub mod history;
+pub mod init;
+pub mod inspect;
+pub mod manual;
+pub mod pin;
+pub mod program;
+pub mod rollback;
+pub mod run;
+pub mod setup;
+pub mod validate;
