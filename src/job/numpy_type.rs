@@ -89,7 +89,7 @@ fn add_fields(owner: &DataType, start: usize, all: &mut Vec<Field>) {
     let fields: Vec<&Field> = match &owner.form {
         Form::Struct(fields) => fields.iter().collect(),
         Form::Union(members) => members.iter().rev().max_by_key(|member| member.data_type.size).into_iter().collect(),
-        _ => return all.push(Field { name: format!("at_{start}"), offset: start, data_type: owner.clone() }),
+        _ => return all.push(Field::new(format!("at_{start}"), start, owner.clone())),
     };
     for field in fields {
         let offset = start.saturating_add(field.offset);
@@ -99,7 +99,7 @@ fn add_fields(owner: &DataType, start: usize, all: &mut Vec<Field>) {
                 last.data_type.size = offset.saturating_sub(last.offset).saturating_add(field.data_type.size);
             }
             _ if field.name.is_empty() => add_fields(&field.data_type, offset, all),
-            _ => all.push(Field { offset, ..field.clone() }),
+            _ => all.push(Field::new(&field.name, offset, field.data_type.clone())),
         }
     }
 }

@@ -99,11 +99,11 @@ fn candidates() -> impl Iterator<Item = ((&'static str, usize, Form, &'static st
 
 fn data_type(written: &str, size: usize, position: usize) -> DataType {
     let Some(((name, number_size, form, _), lanes)) = candidates().nth(position) else {
-        return DataType { name: written.trim_end_matches(['*', ' ']).to_owned(), size, form: Form::Unknown };
+        return DataType::new(written.trim_end_matches(['*', ' ']), size, Form::Unknown);
     };
-    let number = DataType { name: name.to_owned(), size: number_size, form };
+    let number = DataType::new(name, number_size, form);
     if lanes == 1 {
         return number;
     }
-    DataType { name: format!("{name}{lanes}"), size, form: Form::Array { element: number.into(), count: lanes } }
+    DataType::new(format!("{name}{lanes}"), size, Form::Array { element: number.into(), count: lanes })
 }

@@ -58,11 +58,11 @@ impl<'a> Reader<'_, 'a> {
     fn read(&mut self, owner: &Entry<'a>, depth: usize) -> gimli::Result<DataType> {
         self.parts += 1;
         let Some((entry, alias)) = resolve(self.unit, owner)? else {
-            return Ok(DataType { name: "void".to_owned(), size: 0, form: Form::Unknown });
+            return Ok(DataType::new("void", 0, Form::Unknown));
         };
         let size = attribute(&entry, gimli::DW_AT_byte_size).unwrap_or(0);
         let name = self.unit.text(&entry, gimli::DW_AT_name)?.or(alias);
-        let mut data_type = DataType { name: name.clone().unwrap_or("struct".to_owned()), size, form: Form::Unknown };
+        let mut data_type = DataType::new(name.as_deref().unwrap_or("struct"), size, Form::Unknown);
         match entry.tag() {
             gimli::DW_TAG_base_type => return Ok(base_type(&entry, data_type)),
             gimli::DW_TAG_array_type => return self.array(&entry, name, depth),
@@ -107,12 +107,11 @@ impl<'a> Reader<'_, 'a> {
             let size = array.size.saturating_mul(count);
             let form =
                 if depth + level < MAX_DEPTH { Form::Array { element: array.into(), count } } else { Form::Unknown };
-            array = DataType { name: format!("{element_name}{sides}"), size, form };
+            array = DataType::new(format!("{element_name}{sides}"), size, form);
         }
         if entry.has_attr(gimli::DW_AT_GNU_vector) {
             // A vector of three has room for four.
-            array =
-                DataType { name: alias.unwrap_or(array.name), size: array.size.next_power_of_two(), form: array.form };
+            array = DataType::new(alias.unwrap_or(array.name), array.size.next_power_of_two(), array.form);
         }
         Ok(array)
     }
@@ -130,14 +129,14 @@ impl<'a> Reader<'_, 'a> {
             if let Some(bits) = attribute(&member, gimli::DW_AT_bit_size) {
                 let first = first_bit(&member, offset, data_type.size, bits);
                 offset = first / 8;
-                data_type = DataType {
-                    name: format!("{} : {bits}", data_type.name),
-                    size: (first % 8 + bits).div_ceil(8),
-                    form: Form::BitField { first_bit: first % 8 },
-                };
+                data_type = DataType::new(
+                    format!("{} : {bits}", data_type.name),
+                    (first % 8 + bits).div_ceil(8),
+                    Form::BitField { first_bit: first % 8 },
+                );
             }
             if data_type.size > 0 && data_type.form != Form::Struct(Vec::new()) {
-                fields.push(Field { name, offset, data_type });
+                fields.push(Field::new(name, offset, data_type));
             }
         }
         Ok(fields)
@@ -158,21 +157,21 @@ fn first_bit(member: &Entry<'_>, offset: usize, word_size: usize, bits: usize) -
 fn base_type(entry: &Entry<'_>, unknown: DataType) -> DataType {
     let DataType { name, size, .. } = unknown;
     let Some(AttributeValue::Encoding(encoding)) = entry.attr_value(gimli::DW_AT_encoding) else {
-        return DataType { name, size, form: Form::Unknown };
+        return DataType::new(name, size, Form::Unknown);
     };
     let form = match encoding {
         gimli::DW_ATE_boolean => Form::Bool,
         gimli::DW_ATE_float => Form::Float,
         gimli::DW_ATE_complex_float => {
             let name = if size == 16 { "double" } else { "float" }.to_owned();
-            Form::Array { element: DataType { name, size: size / 2, form: Form::Float }.into(), count: 2 }
+            Form::Array { element: DataType::new(name, size / 2, Form::Float).into(), count: 2 }
         }
         _ if size > 8 => Form::Bus,
         gimli::DW_ATE_signed | gimli::DW_ATE_signed_char => Form::Integer { is_signed: true },
         gimli::DW_ATE_unsigned | gimli::DW_ATE_unsigned_char | gimli::DW_ATE_UTF => Form::Integer { is_signed: false },
         _ => Form::Unknown,
     };
-    DataType { name: number_name(entry, size as u64).map_or(name, str::to_owned), size, form }
+    DataType::new(number_name(entry, size as u64).map_or(name, str::to_owned), size, form)
 }
 
 fn attribute(entry: &Entry<'_>, name: gimli::DwAt) -> Option<usize> {

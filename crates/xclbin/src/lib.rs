@@ -26,6 +26,7 @@ use sha2::{Digest, Sha256};
 use xclhost_base::{About, Result, Target, bail, error, files, text};
 
 use self::container::Container;
+pub use self::data_type::{DataType, Field, Form};
 use self::design::Design;
 pub use self::model::{Arg, ArgKind, Bank, Clock, ComputeUnit, Kernel, MAX_BANKS, Section, Shell};
 
