@@ -105,7 +105,7 @@ pub(super) fn async_transfer(bench: &Bench<'_>) -> Result<Row> {
 pub(super) fn tuned_add(bench: &Bench<'_>) -> Result<Row> {
     const LAUNCHES: usize = 8;
     let is_gpu = bench.device.kind() == DeviceKind::Gpu;
-    let largest = bench.device.found().largest_buffer.unwrap_or(u64::MAX) as usize;
+    let largest = bench.device.info().largest_buffer.unwrap_or(u64::MAX) as usize;
     let n = if is_gpu { (1 << 28).min(largest / 8) } else { bench.size(1 << 24, 1 << 21) };
     let slot = |name| bench.devices.kernel(name)?.slot_on(&bench.device);
     let maker = slot("vec_add_tuned")?;

@@ -41,7 +41,7 @@ pub struct Change<'a> {
 pub struct Changed {
     /// One for each card.
     pub steps: Vec<Step>,
-    pub(crate) seats: Vec<Arc<CurrentImage>>,
+    pub(crate) current_images: Vec<Arc<CurrentImage>>,
 }
 
 impl<'a> Change<'a> {
@@ -66,7 +66,7 @@ impl<'a> Change<'a> {
                     self.carry_out(&claims)?;
                     let seats = claims.iter().map(|claim| claim.seat.clone()).collect();
                     drop(claims);
-                    return Ok(Changed { steps, seats });
+                    return Ok(Changed { steps, current_images: seats });
                 }
                 Err(busy) if busy.kind() == ErrorKind::Busy && may_wait() => {
                     if !std::mem::replace(&mut said, true) {

@@ -30,8 +30,8 @@ pub(crate) trait ImageUser: Send + Sync {
 
 pub(crate) enum Obstacle {
     /// It will pass, or the program can remove it.
-    Passing(String),
-    Lasting(String),
+    Temporary(String),
+    Permanent(String),
 }
 
 pub(crate) struct Image {
@@ -96,7 +96,7 @@ impl Image {
         lock(&self.program).as_ref().ok_or_else(|| self.stale())?.kernel(name)
     }
 
-    pub fn admit(self: &Arc<Self>, tenant: Weak<dyn ImageUser>) -> Registration {
+    pub fn register(self: &Arc<Self>, tenant: Weak<dyn ImageUser>) -> Registration {
         let mut tenants = lock(&self.tenants);
         tenants.admitted += 1;
         let number = tenants.admitted;
@@ -145,13 +145,13 @@ impl Image {
             let (admitted, tenants) = self.tenants();
             let obstacle = |tenant: Weak<dyn ImageUser>| match tenant.upgrade() {
                 Some(tenant) => tenant.obstacle(),
-                None => Some(Obstacle::Passing("a slot or buffer that is being made or dropped".to_owned())),
+                None => Some(Obstacle::Temporary("a slot or buffer that is being made or dropped".to_owned())),
             };
             let mut passing = Vec::new();
             for obstacle in tenants.into_iter().filter_map(obstacle) {
                 match obstacle {
-                    Obstacle::Passing(what) => passing.push(what),
-                    Obstacle::Lasting(what) => bail!(Busy, "this program still holds {}: {what}", self.xclbin().name()),
+                    Obstacle::Temporary(what) => passing.push(what),
+                    Obstacle::Permanent(what) => bail!(Busy, "this program still holds {}: {what}", self.xclbin().name()),
                 }
             }
             // A launch that began before the image was closed may reach a buffer that was already

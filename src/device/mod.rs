@@ -36,14 +36,14 @@ pub use self::step::Step;
 use self::sysfs::Node;
 pub(crate) use self::usage::{Usage, User};
 use crate::Target;
-use crate::opencl::{Context, DeviceKind, Found};
+use crate::opencl::{Context, DeviceKind, DeviceInfo};
 
 /// A card, an emulated card, a GPU or an OpenCL device on the CPU. Clones are the same device.
 #[derive(Clone)]
 pub struct Device(Arc<Inner>);
 
 struct Inner {
-    found: Found,
+    found: DeviceInfo,
     index: usize,
     emulation: Option<Target>,
     /// Set for a card that the driver has.
@@ -88,7 +88,7 @@ impl Device {
     }
 
     fn new(
-        found: Found,
+        found: DeviceInfo,
         index: usize,
         emulation: Option<Target>,
         node: Option<Node>,
@@ -135,7 +135,7 @@ impl Device {
         self.0.emulation
     }
 
-    pub(crate) fn found(&self) -> &Found {
+    pub(crate) fn info(&self) -> &DeviceInfo {
         &self.0.found
     }
 
@@ -147,7 +147,7 @@ impl Device {
         let mut context = lock(&self.0.context);
         match &*context {
             Some(context) => Ok(context.clone()),
-            None => Ok(context.insert(Arc::new(Context::new(self.found()).map_err(|e| e.about(self))?)).clone()),
+            None => Ok(context.insert(Arc::new(Context::new(self.info()).map_err(|e| e.about(self))?)).clone()),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use xclhost_base::{Result, lock};
 
-use super::discover::{Found, open};
+use super::discover::{DeviceInfo, open};
 use super::status::Status;
 use super::{Handle, Queue};
 
@@ -16,13 +16,13 @@ pub(crate) struct Context {
     /// For mapping, which must not wait behind a slot's launches.
     pub(super) service: Queue,
     pub(super) handle: Handle,
-    pub(super) device: Found,
+    pub(super) device: DeviceInfo,
     /// The start and size of the host memory that the device can reach directly.
     pub(super) pinned: Mutex<BTreeMap<usize, usize>>,
 }
 
 impl Context {
-    pub fn new(device: &Found) -> Result<Self> {
+    pub fn new(device: &DeviceInfo) -> Result<Self> {
         let handle = open(device.id).to("open the device")?;
         Ok(Self {
             service: Queue::new(&handle, device, false)?,

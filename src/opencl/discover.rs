@@ -47,7 +47,7 @@ impl fmt::Display for DeviceKind {
 
 /// A device, and what its driver says of it.
 #[derive(Clone, Debug)]
-pub(crate) struct Found {
+pub(crate) struct DeviceInfo {
     pub(super) id: DeviceId,
     pub kind: DeviceKind,
     pub name: String,
@@ -73,7 +73,7 @@ unsafe impl Send for DeviceId {}
 unsafe impl Sync for DeviceId {}
 
 /// Call [`prepare`](super::prepare) first.
-pub(crate) fn discover() -> Result<Vec<Found>> {
+pub(crate) fn discover() -> Result<Vec<DeviceInfo>> {
     let platforms = match get_platforms().map_err(|cause| cause.0) {
         Ok(platforms) => platforms,
         Err(CL_PLATFORM_NOT_FOUND_KHR | CL_DEVICE_NOT_FOUND) => Vec::new(),
@@ -102,7 +102,7 @@ pub(crate) fn discover() -> Result<Vec<Found>> {
     Ok(found)
 }
 
-fn describe(platform: &Platform, device: Device) -> opencl3::Result<Option<Found>> {
+fn describe(platform: &Platform, device: Device) -> opencl3::Result<Option<DeviceInfo>> {
     let driver = platform.name()?;
     let kind = match device.dev_type()? {
         _ if driver == "Xilinx" => DeviceKind::Card,
@@ -128,7 +128,7 @@ fn describe(platform: &Platform, device: Device) -> opencl3::Result<Option<Found
         // In a container XRT lists every card, but can open only some. Its no-op driver has no address either.
         open(DeviceId(device.id()))?;
     }
-    Ok(Some(Found {
+    Ok(Some(DeviceInfo {
         id: DeviceId(device.id()),
         kind,
         name: text(device.name()?.as_bytes()),

@@ -10,7 +10,7 @@ use xclhost_base::Result;
 use xclhost_xclbin::ArgKind;
 use xclhost_xclbin::data_type::DataType;
 
-use super::discover::{Found, text};
+use super::discover::{DeviceInfo, text};
 use super::status::Status;
 use super::{Context, Handle, Memory};
 
@@ -102,7 +102,7 @@ impl KernelObject {
     }
 
     /// The size that a source build's `reqd_work_group_size` demands.
-    pub fn required_work_group(&self, device: &Found) -> Result<Option<[usize; 3]>> {
+    pub fn required_work_group(&self, device: &DeviceInfo) -> Result<Option<[usize; 3]>> {
         let sides =
             kernel::get_kernel_work_group_info(self.handle.raw, device.id.0, kernel::CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
         let sides: Vec<usize> = sides.to("read the kernel's work-group size")?.into();

@@ -17,7 +17,7 @@ use xclhost_base::{Result, error, lock};
 use super::numa::Preference;
 use super::queue::waiting;
 use super::status::Status;
-use super::{Context, DeviceKind, Found, Handle, KernelObject, Progress, host_memory};
+use super::{Context, DeviceKind, DeviceInfo, Handle, KernelObject, Progress, host_memory};
 
 /// A shell without a DMA engine moves whole blocks of this size.
 const NO_DMA_BLOCK: usize = 64;
@@ -25,7 +25,7 @@ const NO_DMA_BLOCK: usize = 64;
 const ACTION: &str = "make the buffer";
 
 /// The least size that the device can move, and that covers `size` bytes.
-pub(super) fn whole_blocks(device: &Found, size: usize) -> usize {
+pub(super) fn whole_blocks(device: &DeviceInfo, size: usize) -> usize {
     if device.no_dma { size.next_multiple_of(NO_DMA_BLOCK) } else { size }
 }
 

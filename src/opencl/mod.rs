@@ -24,7 +24,7 @@ use std::ffi::c_void;
 
 pub(crate) use self::context::Context;
 pub use self::discover::DeviceKind;
-pub(crate) use self::discover::{Found, HOW_TO_INSTALL, discover};
+pub(crate) use self::discover::{DeviceInfo, HOW_TO_INSTALL, discover};
 pub(crate) use self::event::{Event, Progress};
 pub(crate) use self::kernel::{Declared, KernelObject};
 pub(crate) use self::memory::{Memory, Request};

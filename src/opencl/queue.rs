@@ -13,7 +13,7 @@ use opencl3::types::CL_NON_BLOCKING;
 use smallvec::SmallVec;
 use xclhost_base::{Result, bail, lock};
 
-use super::discover::Found;
+use super::discover::DeviceInfo;
 use super::memory::whole_blocks;
 use super::status::{DOWNLOAD, Status, UPLOAD};
 use super::{DeviceKind, Event, Handle, KernelObject, Memory, Progress};
@@ -67,7 +67,7 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn new(context: &Handle, device: &Found, is_timed: bool) -> Result<Self> {
+    pub(super) fn new(context: &Handle, device: &DeviceInfo, is_timed: bool) -> Result<Self> {
         let properties = if is_timed { cl::CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the device is the context's.
         let raw = unsafe { cl::create_command_queue(context.raw, device.id.0, properties) }.to("make a queue")?;

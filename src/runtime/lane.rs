@@ -76,7 +76,7 @@ impl Lane {
             is_timed,
             number: COUNT.fetch_add(1, Ordering::Relaxed),
             unit: unit.clone(),
-            _lease: unit.image.as_ref().map(|image| image.admit(this.clone())),
+            _lease: unit.image.as_ref().map(|image| image.register(this.clone())),
         });
         let mut objects = lock(&lane.objects);
         unit.check_open()?;
@@ -307,7 +307,7 @@ impl<'a> Locked<'a> {
 
 impl ImageUser for Lane {
     fn obstacle(self: Arc<Self>) -> Option<Obstacle> {
-        let running = || Some(Obstacle::Passing(self.unit.running()));
+        let running = || Some(Obstacle::Temporary(self.unit.running()));
         if self.objects.try_lock().is_err() {
             return running();
         }
@@ -319,7 +319,7 @@ impl ImageUser for Lane {
             }
         }
         let how = if self.lost.get().is_some() { "was lost by the driver" } else { "timed out" };
-        Some(Obstacle::Lasting(format!(
+        Some(Obstacle::Permanent(format!(
             "work in {} {how} and may still be running, which only ending this program stops",
             self.unit.short_name()
         )))

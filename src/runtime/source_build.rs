@@ -55,13 +55,13 @@ fn compile(device: &Device, source: &Source, kernel: &str) -> Result<(Program, S
     let object = program.kernel(kernel)?;
     let mut arguments = object.declared()?;
     type_probe::resolve(&context, source, &mut arguments);
-    let signature = Signature { arguments, work_group: object.required_work_group(device.found())? };
+    let signature = Signature { arguments, work_group: object.required_work_group(device.info())? };
     Ok((program, signature))
 }
 
 /// Everything that the build depends on, or `None` if that cannot be known.
 fn key(device: &Device, source: &Source, kernel: &str) -> Option<Key> {
-    let found = device.found();
+    let found = device.info();
     let extra_options = std::env::var("POCL_EXTRA_BUILD_FLAGS").unwrap_or_default();
     let parts = ["OpenCL C 3", Program::OPTIONS, &extra_options, &found.driver, &found.version, &found.name, kernel];
     Some(parts.into_iter().fold(contents(source)?, Key::with))

@@ -56,7 +56,7 @@ impl Storage {
         parameter.check_element(element)?;
         let size = len.checked_mul(element_size).filter(|&size| isize::try_from(size).is_ok());
         let size = size.ok_or_else(|| error!(Input, "`{name}`: that many elements do not fit in memory"))?;
-        if let Some(limit) = unit.device.found().largest_buffer.filter(|&limit| size as u64 > limit) {
+        if let Some(limit) = unit.device.info().largest_buffer.filter(|&limit| size as u64 > limit) {
             let (size, limit) = (text::bytes(size as u64), text::bytes(limit));
             bail!(Input, "`{name}` needs {size}, but the device's largest buffer is {limit}; work in smaller pieces");
         }
@@ -76,7 +76,7 @@ impl Storage {
             is_output,
             borrowers: Mutex::default(),
             room,
-            _lease: unit.image.as_ref().map(|image| image.admit(this.clone())),
+            _lease: unit.image.as_ref().map(|image| image.register(this.clone())),
         });
         let made = lane.allocate(storage.id, position, size, |memory| storage.state().memory = Some(memory));
         made.map_err(|e| e.about(format_args!("`{name}` ({})", text::bytes(size as u64))))?;
@@ -214,13 +214,13 @@ impl Storage {
 
 impl ImageUser for Storage {
     fn obstacle(self: Arc<Self>) -> Option<Obstacle> {
-        let running = || Some(Obstacle::Passing(self.unit().running()));
+        let running = || Some(Obstacle::Temporary(self.unit().running()));
         let Ok(mut state) = self.state.try_lock() else { return running() };
         // One that has been evicted already is in nobody's way.
         state.memory.as_ref()?;
         if self.passes.load(Ordering::Acquire) > 0 {
             let (name, unit) = (&self.parameter().name, self.unit().short_name());
-            return Some(Obstacle::Passing(format!("a guard on the buffer `{name}` of {unit}")));
+            return Some(Obstacle::Temporary(format!("a guard on the buffer `{name}` of {unit}")));
         }
         if !state.is_quiet() || state.settle().is_err() {
             return running();
@@ -236,7 +236,7 @@ impl ImageUser for Storage {
             let mut copy = Vec::<u8>::new();
             if copy.try_reserve_exact(PAGE + self.size).is_err() {
                 let (name, size) = (&self.parameter().name, text::bytes(self.size as u64));
-                return Some(Obstacle::Lasting(format!(
+                return Some(Obstacle::Permanent(format!(
                     "the host has no memory to keep the unread results in `{name}` ({size}); read them first"
                 )));
             }
