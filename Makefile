@@ -1,6 +1,7 @@
 # make run            build the kernels, program two emulated cards and run the five workloads;
 #                     with TARGET=hw_emu, vector-mult is the RTL in hw/rtl, under Verilator
 # make test           run every test
+# make test-unit      run the unit tests of every crate, which need no XRT
 # make test-xrt-2.25  run the integration tests again on XRT 2.25, as root
 # make soak           run the tests that take minutes: a million events, kills and mutations
 # make test-release   install from the .crate and from git, and try both, as root
@@ -41,7 +42,7 @@ parts = $(or $(PARTS_$1),$1)
 RTL ?= $(if $(filter hw_emu,$(TARGET)),vector_mult)
 sources = $(if $(filter $1,$(RTL)),$(wildcard hw/rtl/$1/*.sv hw/rtl/$1/*.xml),hw/$1.cpp)
 
-.PHONY: run test soak test-release test-xrt-2.25 lint xclbin install deb clean setup headers xclhost FORCE
+.PHONY: run test test-unit soak test-release test-xrt-2.25 lint xclbin install deb clean setup headers xclhost FORCE
 
 run: xclbin
 	$(MODE) "$(XCLHOST)" validate --manifest xclbin/workloads.yaml
@@ -49,7 +50,12 @@ run: xclbin
 # A test that needs what only some versions of XRT have says so in its name.
 test: headers
 	@scripts/setup.sh test
-	$(CARGO) test --locked -- --skip _on_new_xrt
+	$(CARGO) build --locked --examples
+	$(CARGO) test --locked --tests -- --skip _on_new_xrt
+	$(CARGO) test --locked --doc
+
+test-unit:
+	$(CARGO) test --locked --lib --bins
 
 test-xrt-2.25: headers
 	@scripts/setup.sh xrt-2.25

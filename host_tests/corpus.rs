@@ -77,10 +77,10 @@ fn every_real_xclbin_reads_as_xrt_reads_it() {
     images.retain(|path| path.extension().is_some_and(|extension| extension != "json"));
     assert_eq!(images.len(), 30);
     for image in images {
-        println!("{}", image.display());
         let expected = std::fs::read(Path::with_extension(&image, "expected.json")).unwrap();
         let ours = scratch.xclhost("inspect --json").arg(&image).finish().exits(0).json();
-        compare(&ours, &serde_json::from_slice(&expected).unwrap());
+        let comparison = std::panic::catch_unwind(|| compare(&ours, &serde_json::from_slice(&expected).unwrap()));
+        assert!(comparison.is_ok(), "{} is not read as XRT reads it", image.display());
         scratch.xclhost("inspect").arg(&image).finish().exits(0).prints(&[ours["uuid"].as_str().unwrap()]);
     }
 }

@@ -1,5 +1,9 @@
 //! Integration tests. They drive the built command and the public API on the real XRT and PoCL.
 
+// Replaces the built-in `#[test]`. See `support/runner.rs`.
+#[macro_use]
+extern crate xclhost_test_attribute;
+
 #[macro_use]
 mod support;
 
@@ -31,3 +35,11 @@ mod transfers;
 mod traps;
 mod trust;
 mod workloads;
+
+fn main() -> std::process::ExitCode {
+    // A test that is run again in a child keeps the signals as `xclhost emulate` set them.
+    if !support::is_child() {
+        support::signals::restore_defaults_for_children();
+    }
+    support::runner::run()
+}

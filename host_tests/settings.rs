@@ -106,12 +106,24 @@ fn an_emconfig_is_made_or_the_place_searched_is_named() {
 }
 
 #[test]
-fn our_profiles_and_users_own_emconfigs_give_their_cards() {
+fn our_profiles_give_their_cards() {
+    needs!(XRT);
+    let cards = files_in(crate::support::source("emconfig"));
+    assert_eq!(cards.len(), 5);
+    assert_each_gives_its_card(cards.into_iter().map(|card| card.join("emconfig.json")));
+}
+
+#[test]
+fn users_own_emconfigs_give_their_cards() {
     needs!(XRT, CORPUS);
+    let files = files_in(corpus().join("emconfig"));
+    assert_eq!(files.len(), 5);
+    assert_each_gives_its_card(files);
+}
+
+/// Each `emconfig.json` is tried as Windows would save it.
+fn assert_each_gives_its_card(files: impl IntoIterator<Item = std::path::PathBuf>) {
     let scratch = Scratch::new();
-    let ours = files_in(crate::support::source("emconfig")).into_iter().map(|card| card.join("emconfig.json"));
-    let files: Vec<_> = ours.chain(files_in(corpus().join("emconfig"))).collect();
-    assert_eq!(files.len(), 10);
     for file in files {
         let text = std::fs::read_to_string(&file).unwrap();
         let config: serde_json::Value = serde_json::from_str(&text).unwrap();

@@ -2,11 +2,14 @@
 
 #[macro_use]
 pub mod needs;
+#[macro_use]
+pub mod runner;
 pub mod edit;
 mod heap;
 mod process;
 pub mod rig;
 mod scratch;
+pub mod signals;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
@@ -14,7 +17,9 @@ use std::path::{Path, PathBuf};
 use xclhost::{Device, DeviceKind, Devices, Xclbin};
 
 pub use self::heap::{allocated, allocations};
-pub use self::process::{Finish, Ran, XCLHOST, command, eventually, in_child, is_running, last_words, signal};
+pub use self::process::{
+    Finish, Ran, XCLHOST, command, eventually, in_child, is_child, is_running, last_words, signal,
+};
 pub use self::scratch::Scratch;
 
 /// The kernels of `fixtures/kernels.cpp`.
@@ -72,7 +77,6 @@ pub fn loaded(image: impl AsRef<Path>) -> Devices {
 
 /// Runs `body` under `xclhost emulate`, in a process of its own.
 pub fn emulated(options: &[&str], body: impl FnOnce(&Scratch)) {
-    if needs::has(needs::XRT) {
-        in_child(&[&[XCLHOST, "emulate"], options, &["--"]].concat(), &[], body).map(|ran| ran.exits(0));
-    }
+    needs!(XRT);
+    in_child(&[&[XCLHOST, "emulate"], options, &["--"]].concat(), &[], body).map(|ran| ran.exits(0));
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use xclhost::Xclbin;
 
-use super::{Finish, Scratch, XCLHOST, in_child, needs, source};
+use super::{Finish, Scratch, XCLHOST, in_child, source};
 
 pub const NEW_SHELL: &str = "xilinx_u250_gen3x16_xdma_shell_4_1";
 pub const INTERFACE: &str = "12c8fafb0632499db1c0c6676271b8a6";
@@ -164,9 +164,7 @@ pub fn driver() -> PathBuf {
 
 /// Runs `body` in a process of its own, on that many cards of a rig.
 pub fn on_rig(cards: usize, body: impl FnOnce(&Scratch, &Rig)) {
-    if !(needs::has(needs::XRT) && needs::has(needs::HEADERS)) {
-        return;
-    }
+    needs!(XRT, HEADERS);
     let scratch = Scratch::new();
     let rig = std::env::var_os(TREE).map_or_else(|| Rig::new(&scratch, cards), |root| Rig { root: root.into(), cards });
     let (driver, count) = (driver(), cards.to_string());
