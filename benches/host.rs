@@ -1,6 +1,15 @@
 //! What the library and batches cost on XRT: `cargo bench --bench host`. It fails if a figure misses its limit.
 
+// The command's own benchmarks and workloads, of which this uses a part.
+#[allow(unused)]
+#[path = "../src/bin/xclhost/bench/mod.rs"]
+mod bench;
+#[path = "host/launch_cost.rs"]
+mod launch_cost;
 mod shared;
+#[allow(unused)]
+#[path = "../src/bin/xclhost/workloads/mod.rs"]
+mod workloads;
 
 use std::fs;
 use std::path::Path;
@@ -9,9 +18,10 @@ use std::time::Instant;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use serde_json::Value;
-use xclhost::internal::bench::{Bench, launch_cost};
 use xclhost::{Device, Devices, Pipeline, Result, Xclbin};
 
+use self::bench::Bench;
+use self::launch_cost::launch_cost;
 use self::shared::{XCLHOST, judge, median, output};
 
 const KERNEL: &str = "krnl_VectorMult";

@@ -60,7 +60,10 @@ fn the_example_runs_on_a_card_and_falls_back_without_one() {
     let example = Path::new(XCLHOST).with_file_name("examples/vector_mult");
     assert!(example.exists(), "run `cargo build --examples` first");
     let manifest = scratch.write("xclbin/m.yaml", std::fs::read(source("xclbin/vector_mult.yaml")).unwrap());
-    scratch.write("src/workloads/vector_mult.cl", std::fs::read(source("src/workloads/vector_mult.cl")).unwrap());
+    scratch.write(
+        "src/bin/xclhost/workloads/vector_mult.cl",
+        std::fs::read(source("src/bin/xclhost/workloads/vector_mult.cl")).unwrap(),
+    );
 
     let alone = scratch.command(&example).arg(&manifest).finish();
     alone.exits(0).prints(&["6 x 7 = 42 on "]).says(&["no card has the kernel `krnl_VectorMult`; falling back"]);

@@ -11,6 +11,10 @@ mod arguments;
 mod bare_machine;
 mod build;
 mod cards;
+// The command's own workloads, of which the tests use a part.
+#[allow(unused)]
+#[path = "../src/bin/xclhost/workloads/mod.rs"]
+mod command_workloads;
 mod corpus;
 mod emulate;
 mod fallback;

@@ -112,7 +112,7 @@ fn the_manuals_examples_run() {
             scratch.xclhost(&format!("build --kernel krnl_VectorMult --platform {platform} -o {name}.xclbin"));
         build.arg(source("hw/vector_mult.cpp")).finish().exits(0);
     }
-    fs::copy(source("src/workloads/vector_mult.cl"), scratch.path("vector_mult.cl")).unwrap();
+    fs::copy(source("src/bin/xclhost/workloads/vector_mult.cl"), scratch.path("vector_mult.cl")).unwrap();
     for example in examples() {
         scratch.write("m.yaml", &example);
         if example.contains("sha256") {

@@ -13,7 +13,7 @@ fn the_tuned_kernels_are_right_at_every_length_of_tail() {
         let mut build = scratch.xclhost(&format!("build -o k.xclbin --kernel {}", names.join(" --kernel ")));
         build.args(names.map(|name| source(&format!("hw/{name}.cpp")))).finish().exits(0);
         let (cards, mut cpu) = (loaded(scratch.path("k.xclbin")), Devices::new());
-        xclhost::internal::workloads::TUNED_ADD.add_fallbacks(&mut cpu);
+        crate::command_workloads::TUNED_ADD.add_fallbacks(&mut cpu);
         let [add, mut scale, mut multiply] = names.map(|name| cards.kernel(name).unwrap().slot().unwrap());
         let mut adds = [add, cpu.kernel(names[0]).unwrap().slot().unwrap()];
         for n in (1..=33).chain([4099]) {
@@ -118,7 +118,7 @@ fn bench_gives_every_figure_on_cards_and_from_source() {
 fn bench_fails_on_a_wrong_result() {
     needs!(POCL);
     let scratch = Scratch::new();
-    let right = std::fs::read_to_string(source("src/workloads/vector_mult.cl")).unwrap();
+    let right = std::fs::read_to_string(source("src/bin/xclhost/workloads/vector_mult.cl")).unwrap();
     scratch.write("k.cl", right.replace("in2[i];", "in2[i] + (i == 77);"));
     scratch.write("m.yaml", "version: 1\nfallback: { krnl_VectorMult: { source: k.cl, global: size, local: 256 } }");
     scratch.xclhost("bench vector-mult-1-thread --manifest m.yaml").finish().exits(1).says(&["out[77] is"]);

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use xclhost::ErrorKind;
-use xclhost::internal::workloads::{self, Outcome, Settings, migration};
 
+use crate::command_workloads::{self as workloads, Outcome, Settings, migration};
 use crate::support::{Finish, Ran, Scratch, assert_has, assert_refused, emulated, files_in, loaded, source};
 
 const TWO_CPUS: (&str, &str) = ("POCL_DEVICES", "pthread pthread");
@@ -139,7 +139,8 @@ fn each_workload_catches_one_wrong_element_from_source() {
     for case @ [_, name, .., output] in KERNELS {
         let workload = workloads::ALL.iter().find(|workload| workload.name == name).unwrap();
         let scratch = Scratch::new();
-        let right = std::fs::read_to_string(source(&format!("src/workloads/{}.cl", workload.stem))).unwrap();
+        let right =
+            std::fs::read_to_string(source(&format!("src/bin/xclhost/workloads/{}.cl", workload.stem))).unwrap();
         scratch.write("wrong.cl", sabotaged(&right, case, true));
         let fallbacks =
             workload.kernels.iter().map(|kernel| format!("  {kernel}: {{ source: wrong.cl, global: 4097 }}\n"));

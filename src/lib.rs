@@ -30,21 +30,18 @@
 // What only the command uses is unused in a build of the library alone.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-#[cfg(feature = "cli")]
-mod bench;
 mod device;
 #[cfg(feature = "cli")]
 mod doctor;
 #[cfg(feature = "cli")]
-mod job;
+mod load;
 mod manifest;
 mod opencl;
 mod runtime;
-#[cfg(feature = "cli")]
-mod workloads;
 
 /// Reads xclbin files. Nothing here needs XRT or OpenCL, and nothing in a file is ever run.
 pub mod xclbin {
+    pub use xclhost_xclbin::data_type::{DataType, Field, Form};
     pub use xclhost_xclbin::{Arg, ArgKind, Bank, Clock, ComputeUnit, Kernel, Section, Shell, Xclbin};
 }
 
@@ -56,8 +53,9 @@ pub use self::device::{CardStatus, Device, Holder, Link};
 pub use self::manifest::{Follower, Manifest};
 pub use self::opencl::DeviceKind;
 pub use self::runtime::{
-    Argument, Arguments, Buffer, ByValue, Devices, Elementwise, InFlight, Kernel, Launch, NdRange, Operand, Operands,
-    Out, Pipeline, QueuedArgument, QueuedArguments, ReadGuard, Slot, Source, Timings, Trace, WriteGuard,
+    Argument, Arguments, Buffer, BufferHandles, ByValue, Devices, DynArgument, Elementwise, InFlight, Kernel, Launch,
+    NdRange, Number, NumberClass, Operand, Operands, Out, Parameter, Pipeline, QueuedArgument, QueuedArguments,
+    ReadGuard, Signature, Slot, SlotHandles, Source, Timings, Trace, WriteGuard,
 };
 pub use self::xclbin::Xclbin;
 
@@ -69,30 +67,16 @@ pub mod internal {
         CARDS_VARIABLE, Change, DriverCard, Rollback, Step, driver_cards, force_reloads, has_real_cards,
         ignore_emulation, no_cards, no_devices, store,
     };
+    pub use crate::load::load;
     pub use crate::manifest::{
         Mode, Pinned, Plan, SCHEMA as MANIFEST_SCHEMA, emulated_cards, generate as generate_manifest,
         implied_emulation, pin as pin_manifest,
     };
-    pub use crate::runtime::fidelity_of;
-
-    /// The contests of `xclhost bench`.
-    pub mod bench {
-        pub use crate::bench::*;
-    }
+    pub use crate::opencl::needs_new_process;
 
     /// The checks of `xclhost doctor`.
     pub mod doctor {
         pub use crate::doctor::*;
-    }
-
-    /// What `xclhost run` does.
-    pub mod job {
-        pub use crate::job::*;
-    }
-
-    /// The five workloads.
-    pub mod workloads {
-        pub use crate::workloads::*;
     }
 }
 

@@ -4,4 +4,4 @@ cards:
   - xclbin: "{target}/vector_mult.xclbin"
     kernels: [krnl_VectorMult]
 fallback:
-  krnl_VectorMult: { source: ../src/workloads/vector_mult.cl, global: size, local: 256, elementwise: true }
+  krnl_VectorMult: { source: ../src/bin/xclhost/workloads/vector_mult.cl, global: size, local: 256, elementwise: true }

@@ -120,6 +120,11 @@ impl Device {
         &self.0.found.name
     }
 
+    /// The most bytes that one buffer may have. On a card the bank decides, and this is `None`.
+    pub fn largest_buffer(&self) -> Option<u64> {
+        self.info().largest_buffer
+    }
+
     /// The name of its OpenCL platform.
     pub fn driver(&self) -> &str {
         &self.0.found.driver

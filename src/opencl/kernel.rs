@@ -40,6 +40,11 @@ impl Declared {
 }
 
 impl KernelObject {
+    /// The `cl_kernel`.
+    pub fn raw(&self) -> *mut std::ffi::c_void {
+        self.handle.raw
+    }
+
     /// # Safety
     /// The argument must be a scalar: a driver reads any other kind of value as a pointer.
     pub unsafe fn set_scalar(&mut self, index: usize, bytes: &[u8]) -> Result<()> {

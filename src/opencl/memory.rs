@@ -100,6 +100,11 @@ impl Memory {
         if device.kind == DeviceKind::Card { Ok(memory) } else { memory.claim_device_memory() }
     }
 
+    /// The `cl_mem` on the device, the host copy, and the size of both.
+    pub fn handles(&self) -> (*mut std::ffi::c_void, *mut u8, usize) {
+        (self.on_device.raw, self.host.as_ptr(), self.size)
+    }
+
     /// Other drivers than XRT allocate at a buffer's first use. Using it now makes a lack of room an
     /// error of this buffer, and not of some later launch.
     fn claim_device_memory(self) -> Result<Self> {

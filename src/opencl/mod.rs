@@ -11,8 +11,6 @@ mod host_memory;
 mod kernel;
 mod memory;
 mod numa;
-#[cfg(feature = "cli")]
-pub(crate) mod plain;
 mod program;
 mod queue;
 mod setup;
@@ -32,7 +30,8 @@ pub(crate) use self::program::Program;
 pub(crate) use self::queue::{Grid, Queue, Transfer};
 pub(crate) use self::setup::{change_environment, has_xrt_entry, prepare};
 pub(crate) use self::snapshot::Snapshots;
-pub(crate) use self::status::{DOWNLOAD, UPLOAD, needs_new_process};
+pub use self::status::needs_new_process;
+pub(crate) use self::status::{DOWNLOAD, UPLOAD};
 
 /// One reference to an OpenCL object.
 struct Handle {

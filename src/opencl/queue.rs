@@ -78,7 +78,7 @@ impl Queue {
         })
     }
 
-    pub(super) fn raw(&self) -> *mut c_void {
+    pub fn raw(&self) -> *mut c_void {
         self.handle.raw
     }
 

@@ -15,7 +15,7 @@ const FAILED_TRANSFER: &str =
     "the transfer failed; on a card, XRT now refuses all work until this program is started again";
 
 /// Whether this is the failure after which XRT refuses work on every card, and not one of its echoes.
-pub(crate) fn needs_new_process(error: &Error) -> bool {
+pub fn needs_new_process(error: &Error) -> bool {
     error.to_string().contains(FAILED_TRANSFER)
 }
 

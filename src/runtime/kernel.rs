@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use xclhost_base::{Result, bail, lock, text};
+use xclhost_xclbin::Xclbin;
 
 use super::unit::Unit;
 use super::{Elementwise, Slot};
@@ -15,12 +16,6 @@ pub struct Kernel {
     units: Vec<Arc<Unit>>,
     /// If it is elementwise, the argument that counts its elements.
     pub(super) count: Option<String>,
-}
-
-/// Whether an emulated card simulates the kernel cycle by cycle, where that is in question.
-pub fn fidelity_of(kernel: &Kernel) -> Option<&'static str> {
-    let (name, xclbin) = (&kernel.units[0].kernel, kernel.units[0].image.as_ref()?.xclbin());
-    xclhost_xclbin::fidelity::fidelity(xclbin, xclbin.kernels().iter().find(|found| found.name == *name)?)
 }
 
 impl Kernel {
@@ -46,6 +41,11 @@ impl Kernel {
         let mut devices: Vec<Device> = self.units.iter().map(|unit| unit.device.clone()).collect();
         devices.dedup();
         devices
+    }
+
+    /// The image that holds the kernel on its first card, or `None` if it was built from source.
+    pub fn xclbin(&self) -> Option<&Xclbin> {
+        Some(self.units[0].image.as_ref()?.xclbin())
     }
 
     /// A slot on the compute unit that has the fewest, so that slots spread over all compute

@@ -91,6 +91,13 @@ impl Lane {
         objects.as_mut().ok_or_else(|| self.unit.stale())
     }
 
+    /// The `cl_command_queue` and the `cl_kernel`.
+    pub fn handles(&self) -> Result<(*mut std::ffi::c_void, *mut std::ffi::c_void)> {
+        let mut objects = lock(&self.objects);
+        let Objects { binding, queue, .. } = self.open(&mut objects)?;
+        Ok((queue.raw(), binding.kernel(&self.unit)?.raw()))
+    }
+
     /// Makes the memory of buffer `id`, and gives it to `keep` before any swap can miss it.
     pub fn allocate(&self, id: u64, position: usize, size: usize, keep: impl FnOnce(Memory)) -> Result<()> {
         let mut objects = lock(&self.objects);

@@ -10,24 +10,23 @@ mod buffer;
 mod coherence;
 mod counts;
 mod devices;
+mod dynamic;
 mod elementwise;
 mod guard;
+mod handles;
 mod in_flight;
 mod indexing;
 mod kernel;
 mod lane;
 mod launch;
-#[cfg(feature = "cli")]
-mod loose;
 mod lost_writes;
 mod number;
 mod parameter;
 mod pass;
 mod pipeline;
-#[cfg(feature = "cli")]
-mod plain;
 mod range;
 mod scalar;
+mod signature;
 mod slot;
 mod source;
 mod source_build;
@@ -43,24 +42,22 @@ mod warning;
 pub use self::arguments::{Argument, Arguments, ByValue, QueuedArgument, QueuedArguments};
 pub use self::buffer::Buffer;
 pub use self::devices::Devices;
+pub use self::dynamic::DynArgument;
 pub use self::elementwise::{Elementwise, Operand, Operands, Out};
 pub use self::guard::{ReadGuard, WriteGuard};
+pub use self::handles::{BufferHandles, SlotHandles};
 pub use self::in_flight::InFlight;
-pub use self::kernel::{Kernel, fidelity_of};
+pub use self::kernel::Kernel;
 pub use self::launch::Launch;
+pub use self::number::{Number, NumberClass};
 pub use self::pipeline::Pipeline;
 pub(crate) use self::range::Extent;
 pub use self::range::NdRange;
+pub use self::signature::{Parameter, Signature};
 pub use self::slot::Slot;
 pub use self::source::Source;
 pub use self::timings::Timings;
 pub use self::trace::Trace;
-#[cfg(feature = "cli")]
-pub(crate) use self::{
-    loose::Loose,
-    number::{Class, Number},
-    parameter::Parameter,
-};
 
 /// A launch with no more buffers than this allocates nothing.
 type Few<T> = smallvec::SmallVec<[T; 8]>;

@@ -4,16 +4,25 @@ use std::any::TypeId;
 
 use xclhost_xclbin::data_type::{DataType, Form};
 
+/// How a [`Number`]'s bits are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
+#[non_exhaustive]
+pub enum NumberClass {
+    /// A two's complement integer.
     Signed,
+    /// An unsigned integer, or a `bool`.
     Unsigned,
+    /// An IEEE 754 float.
     Float,
 }
 
+/// A number type that C and Rust both have. It prints as Rust's name for the type, such as `u32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Number {
-    pub class: Class,
+    /// How its bits are read.
+    pub class: NumberClass,
+    /// Its size in bytes.
     pub size: usize,
 }
 
@@ -31,26 +40,26 @@ impl Number {
         let unsigned = words.contains(&"unsigned");
         let base: Vec<&str> =
             words.iter().copied().filter(|word| !matches!(*word, "signed" | "unsigned" | "int")).collect();
-        let integer = if unsigned { Class::Unsigned } else { Class::Signed };
+        let integer = if unsigned { NumberClass::Unsigned } else { NumberClass::Signed };
         let (class, size) = match base[..] {
             [] if !words.is_empty() => (integer, 4),
             ["char" | "int8_t"] => (integer, 1),
             ["short" | "int16_t"] => (integer, 2),
             ["int32_t"] => (integer, 4),
             ["long" | "int64_t"] | ["long", "long"] => (integer, 8),
-            ["uchar" | "uint8_t" | "bool"] => (Class::Unsigned, 1),
-            ["ushort" | "uint16_t"] => (Class::Unsigned, 2),
-            ["uint" | "uint32_t"] => (Class::Unsigned, 4),
-            ["ulong" | "uint64_t" | "size_t"] => (Class::Unsigned, 8),
-            ["float"] => (Class::Float, 4),
-            ["double"] => (Class::Float, 8),
+            ["uchar" | "uint8_t" | "bool"] => (NumberClass::Unsigned, 1),
+            ["ushort" | "uint16_t"] => (NumberClass::Unsigned, 2),
+            ["uint" | "uint32_t"] => (NumberClass::Unsigned, 4),
+            ["ulong" | "uint64_t" | "size_t"] => (NumberClass::Unsigned, 8),
+            ["float"] => (NumberClass::Float, 4),
+            ["double"] => (NumberClass::Float, 8),
             _ => return None,
         };
         Some(Self { class, size })
     }
 
     /// As [`Self::from_c`], but an OpenCL vector such as `float4` counts as its component.
-    pub fn element_from_c(type_name: &str) -> Option<Self> {
+    pub(crate) fn element_from_c(type_name: &str) -> Option<Self> {
         let pointee = type_name.trim_end_matches([' ', '*']);
         Self::from_c(pointee)
             .or_else(|| Self::from_c(["2", "4", "8", "16"].iter().find_map(|lanes| pointee.strip_suffix(lanes))?))
@@ -59,16 +68,16 @@ impl Number {
     /// The number that a compiler found a type to be, if Rust has it.
     pub(super) fn from_data_type(data_type: &DataType) -> Option<Self> {
         let class = match (&data_type.form, data_type.size) {
-            (Form::Integer { is_signed: true }, 1 | 2 | 4 | 8) => Class::Signed,
-            (Form::Integer { is_signed: false } | Form::Bool, 1 | 2 | 4 | 8) => Class::Unsigned,
-            (Form::Float, 4 | 8) => Class::Float,
+            (Form::Integer { is_signed: true }, 1 | 2 | 4 | 8) => NumberClass::Signed,
+            (Form::Integer { is_signed: false } | Form::Bool, 1 | 2 | 4 | 8) => NumberClass::Unsigned,
+            (Form::Float, 4 | 8) => NumberClass::Float,
             _ => return None,
         };
         Some(Self { class, size: data_type.size })
     }
 
     /// The number that a Rust type is, if it is a primitive one.
-    pub fn of<T: 'static>() -> Option<Self> {
+    pub(crate) fn of<T: 'static>() -> Option<Self> {
         let among = |types: &[TypeId]| types.contains(&TypeId::of::<T>());
         let class = if among(&[
             TypeId::of::<i8>(),
@@ -77,7 +86,7 @@ impl Number {
             TypeId::of::<i64>(),
             TypeId::of::<isize>(),
         ]) {
-            Class::Signed
+            NumberClass::Signed
         } else if among(&[
             TypeId::of::<u8>(),
             TypeId::of::<u16>(),
@@ -85,9 +94,9 @@ impl Number {
             TypeId::of::<u64>(),
             TypeId::of::<usize>(),
         ]) {
-            Class::Unsigned
+            NumberClass::Unsigned
         } else if among(&[TypeId::of::<f32>(), TypeId::of::<f64>()]) {
-            Class::Float
+            NumberClass::Float
         } else {
             return None;
         };
@@ -95,22 +104,22 @@ impl Number {
     }
 
     /// Whether the two have the same layout. Signed and unsigned integers do.
-    pub fn is_like(self, other: Self) -> bool {
-        self.size == other.size && (self.class == Class::Float) == (other.class == Class::Float)
+    pub(crate) fn is_like(self, other: Self) -> bool {
+        self.size == other.size && (self.class == NumberClass::Float) == (other.class == NumberClass::Float)
     }
 
     /// The count that these little-endian bytes are, if they are one.
-    pub fn count(self, bytes: &[u8]) -> Option<usize> {
+    pub(crate) fn count(self, bytes: &[u8]) -> Option<usize> {
         let value = bytes.iter().take(8).rev().fold(0, |value, &byte| value << 8 | i128::from(byte));
         self.holds(value).then(|| value.try_into().ok())?
     }
 
-    pub fn holds(self, value: i128) -> bool {
+    pub(crate) fn holds(self, value: i128) -> bool {
         let bits = self.size as u32 * 8;
         match self.class {
-            Class::Signed => (-(1 << (bits - 1))..1 << (bits - 1)).contains(&value),
-            Class::Unsigned => (0..1 << bits).contains(&value),
-            Class::Float => false,
+            NumberClass::Signed => (-(1 << (bits - 1))..1 << (bits - 1)).contains(&value),
+            NumberClass::Unsigned => (0..1 << bits).contains(&value),
+            NumberClass::Float => false,
         }
     }
 }
@@ -119,9 +128,9 @@ impl Number {
 impl std::fmt::Display for Number {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let letter = match self.class {
-            Class::Signed => 'i',
-            Class::Unsigned => 'u',
-            Class::Float => 'f',
+            NumberClass::Signed => 'i',
+            NumberClass::Unsigned => 'u',
+            NumberClass::Float => 'f',
         };
         write!(f, "{letter}{}", self.size * 8)
     }

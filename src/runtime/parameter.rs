@@ -7,7 +7,7 @@ use xclhost_base::{Result, bail, text};
 use xclhost_xclbin::data_type::{DataType, Form};
 use xclhost_xclbin::{Arg, ArgKind};
 
-use super::number::{Class, Number};
+use super::number::{Number, NumberClass};
 use super::scalar::{Encoded, Scalar};
 use crate::device::banks::Place;
 use crate::opencl::Declared;
@@ -117,7 +117,7 @@ impl Parameter {
             self.check_bits(value)?;
             return Ok(value.bytes(value.number.size));
         };
-        let counts = value.is_length && wanted.class != Class::Float;
+        let counts = value.is_length && wanted.class != NumberClass::Float;
         if !wanted.is_like(value.number) && !counts {
             bail!(Input, "`{name}` is `{type_name}`, but was given {value}; pass it as {wanted}");
         }
@@ -130,7 +130,7 @@ impl Parameter {
     /// A number for any other type is passed as its bits. This refuses one that would be misread.
     fn check_bits(&self, value: Scalar) -> Result<()> {
         let Self { name, type_name, .. } = self;
-        let is_float = value.number.class == Class::Float;
+        let is_float = value.number.class == NumberClass::Float;
         if self.is_template(&["ap_int<", "ap_uint<", "ap_fixed<", "ap_ufixed<"]) {
             if is_float {
                 bail!(Input, "`{name}` is `{type_name}`, but was given {value}; pass its bits as an integer");
@@ -193,7 +193,7 @@ impl Parameter {
         let wanted = match self.number {
             Some(wanted) => wanted,
             // Integers may be the bits of any other type.
-            None if given.class != Class::Float => return Ok(()),
+            None if given.class != NumberClass::Float => return Ok(()),
             None if self.is_template(&["ap_fixed<", "ap_ufixed<"]) => {
                 bail!(
                     Input,
@@ -201,7 +201,7 @@ impl Parameter {
                 )
             }
             None => match self.data_type.as_deref().and_then(DataType::float_size) {
-                Some(size) => Number { class: Class::Float, size },
+                Some(size) => Number { class: NumberClass::Float, size },
                 None => return Ok(()),
             },
         };

@@ -4,7 +4,7 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
-use super::number::{Class, Number};
+use super::number::{Number, NumberClass};
 
 /// The bytes of a scalar argument.
 pub type Encoded = SmallVec<[u8; 16]>;
@@ -20,7 +20,7 @@ pub struct Scalar {
 
 impl Scalar {
     pub(super) fn integer(self) -> Option<i128> {
-        (self.number.class != Class::Float).then_some(self.bits)
+        (self.number.class != NumberClass::Float).then_some(self.bits)
     }
 
     /// Another count of the same type.
@@ -35,7 +35,7 @@ impl Scalar {
 
     /// The largest count of its type.
     pub(super) fn largest(self) -> usize {
-        let bits = 8 * self.number.size - usize::from(self.number.class == Class::Signed);
+        let bits = 8 * self.number.size - usize::from(self.number.class == NumberClass::Signed);
         usize::MAX >> (usize::BITS as usize).saturating_sub(bits)
     }
 
@@ -51,8 +51,8 @@ impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.number {
             _ if self.is_length => write!(f, "{} (usize)", self.bits),
-            Number { class: Class::Float, size: 4 } => write!(f, "{:?} (f32)", f32::from_bits(self.bits as u32)),
-            Number { class: Class::Float, .. } => write!(f, "{:?} (f64)", f64::from_bits(self.bits as u64)),
+            Number { class: NumberClass::Float, size: 4 } => write!(f, "{:?} (f32)", f32::from_bits(self.bits as u32)),
+            Number { class: NumberClass::Float, .. } => write!(f, "{:?} (f64)", f64::from_bits(self.bits as u64)),
             number => write!(f, "{} ({number})", self.bits),
         }
     }
@@ -62,7 +62,7 @@ macro_rules! conversions {
     ($($($type:ty),+ => $class:ident, $is_length:literal, |$value:ident| $bits:expr;)+) => {$($(
         impl From<$type> for Scalar {
             fn from($value: $type) -> Self {
-                let number = Number { class: Class::$class, size: size_of::<$type>() };
+                let number = Number { class: NumberClass::$class, size: size_of::<$type>() };
                 Self { number, bits: $bits, is_length: $is_length }
             }
         }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use xclhost::internal::workloads::{HLS_HEADER, RTL, Workload};
 use xclhost::internal::{self};
 use xclhost::{Device, DeviceKind, Devices, Error, ErrorKind, Result, Target, Xclbin};
 use xclhost_base::files;
@@ -11,6 +10,7 @@ use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, Platform};
 use xclhost_toolchain::Request as BuildRequest;
 
 use crate::output;
+use crate::workloads::{HLS_HEADER, RTL, Workload};
 
 /// The OpenCL C as fallbacks, and the HLS C++ or RTL on any emulated cards if `use_cards`.
 /// `image` is what the Makefile calls them.

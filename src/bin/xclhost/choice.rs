@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use xclhost::internal::workloads::Workload;
 use xclhost::internal::{self, Mode, Plan};
 use xclhost::{DeviceKind, Devices, Error, ErrorKind, Manifest, Result, Target};
 use xclhost_base::files;
 use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, Platform};
 
 use crate::commands::emulate;
+use crate::workloads::Workload;
 use crate::{Status, built_in, output};
 
 /// `migration` needs two.

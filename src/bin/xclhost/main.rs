@@ -1,12 +1,15 @@
 //! The `xclhost` command. Each subcommand has a file, which parses, calls the library and prints.
 
+mod bench;
 mod built_in;
 mod choice;
 mod commands;
+mod job;
 mod output;
 mod simulation;
 mod stand_ins;
 mod steps;
+mod workloads;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -16,8 +19,8 @@ use log::{Level, LevelFilter};
 use xclhost::{ErrorKind, Result, Target, internal};
 
 use self::commands::{
-    bench, build, completions, devices, doctor, emulate, history, init, inspect, manual, pin, program, rollback, run,
-    setup, validate,
+    build, completions, devices, doctor, emulate, history, init, inspect, manual, pin, program, rollback, run, setup,
+    validate,
 };
 
 /// Programs AMD/Xilinx Alveo cards from a manifest and runs their kernels: on a card, on an
@@ -62,7 +65,7 @@ enum Command {
     /// Run the five workloads and check every result
     Validate(validate::Args),
     /// Measure xclhost against a plain OpenCL host and against the link's limit
-    Bench(bench::Args),
+    Bench(commands::bench::Args),
     /// Run any command with emulated cards
     Emulate(emulate::Args),
     /// Check the installation, and say what mends it

@@ -3,8 +3,8 @@
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
 use xclhost::Result;
-use xclhost::internal::bench::{self, Bench, CONTESTS, Row};
 
+use crate::bench::{self, Bench, CONTESTS, Row};
 use crate::choice::Choice;
 use crate::output::{self, rounded};
 use crate::{SUCCESS, Status};

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use clap::ArgGroup;
 use serde_json::{Value, json};
-use xclhost::internal::job::{self, MAX_SHARES, Outcome, Range, Report, Request, ShareOfBatch, Source, Tolerance};
 use xclhost::internal::{self};
 use xclhost::{Device, Error, ErrorKind, Manifest, Result, Target, Xclbin};
 use xclhost_base::platform::Platform;
@@ -16,6 +15,7 @@ use xclhost_base::text::{list, printable};
 
 use crate::choice::Kind;
 use crate::commands::emulate;
+use crate::job::{self, MAX_SHARES, Outcome, Range, Report, Request, ShareOfBatch, Source, Tolerance};
 use crate::{FAILED, SUCCESS, Status, output};
 
 #[derive(clap::Args)]

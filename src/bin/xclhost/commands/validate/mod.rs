@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::value_parser;
-use xclhost::internal::workloads::{self, Settings, Workload};
 use xclhost::{ErrorKind, Result, Trace};
 
 use self::report::Row;
 use crate::choice::Choice;
 use crate::commands::emulate;
+use crate::workloads::{self, Settings, Workload};
 use crate::{Status, output};
 
 #[derive(clap::Args)]

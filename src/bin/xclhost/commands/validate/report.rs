@@ -1,9 +1,9 @@
 //! The table, the JSON and the exit status of `xclhost validate`.
 
 use serde_json::{Value, json};
-use xclhost::internal::workloads::{Figure, Outcome, Settings, Verdict, Workload};
-use xclhost::{Device, Devices, Error, ErrorKind, Result, internal};
+use xclhost::{Device, Devices, Error, ErrorKind, Result};
 
+use crate::workloads::{Figure, Outcome, Settings, Verdict, Workload};
 use crate::{FAILED, SUCCESS, Status, output, status_of};
 
 /// How one workload went.
@@ -29,7 +29,7 @@ impl Row {
     pub fn new(workload: &Workload, devices: &Devices, settings: &Settings, optional: bool) -> Self {
         let kernels = workload.kernels.iter().map(|name| devices.kernel(name)).collect::<Result<Vec<_>>>();
         let mut holders = kernels.as_ref().map(|kernels| kernels[0].devices()).unwrap_or_default();
-        let model = kernels.as_ref().ok().and_then(|kernels| internal::fidelity_of(&kernels[0]));
+        let model = kernels.as_ref().ok().and_then(|kernels| model_of(&kernels[0]));
         holders.retain(|device| settings.index.is_none_or(|index| index == device.index()));
         let (devices, ending) = match kernels.and_then(|_| workload.run(devices, settings)) {
             Ok(Outcome::Ran(verdicts)) => {
@@ -153,4 +153,10 @@ fn verdict_text(verdict: &Verdict) -> String {
 
 fn figure_text(Figure { name, value, unit }: &Figure) -> String {
     format!("{name} {} {unit}", output::rounded(*value))
+}
+
+/// Whether an emulated card simulates the kernel cycle by cycle, where that is in question.
+fn model_of(kernel: &xclhost::Kernel) -> Option<&'static str> {
+    let image = kernel.xclbin()?;
+    xclhost_xclbin::fidelity::fidelity(image, image.kernel(kernel.name().split(':').next()?)?)
 }

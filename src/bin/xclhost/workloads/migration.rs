@@ -1,8 +1,9 @@
 //! One buffer that visits every device, forward and then in reverse, and is added to on each.
 
+use xclhost::{Buffer, Devices, Error, ErrorKind, Result, Slot};
+
 use super::check::{Mismatch, compare};
 use super::{Outcome, Settings, Verdict, WorkItems};
-use crate::{Buffer, Devices, Error, ErrorKind, Result, Slot};
 
 pub(super) const KERNELS: [&str; 1] = ["migration_test"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "num_items", per_item: 1, group: 64 };

@@ -2,9 +2,10 @@
 
 use std::time::Instant;
 
+use xclhost::{Devices, Result};
+
 use super::check::compare;
 use super::{Figure, Outcome, Settings, Verdict, WorkItems};
-use crate::{Devices, Result};
 
 pub(super) const KERNELS: [&str; 1] = ["factorial"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "n", per_item: 1, group: 256 };

@@ -1,7 +1,8 @@
 //! The same sum again, by a kernel that suits the device's memory.
 
+use xclhost::{Devices, Result};
+
 use super::{Outcome, Settings, WorkItems, vec_add};
-use crate::{Devices, Result};
 
 pub(super) const KERNELS: [&str; 1] = ["vec_add_tuned"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "N", per_item: 4, group: 256 };

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use xclhost::{Kernel, NdRange};
 use xclhost_base::{Result, bail};
 
 use super::{Request, Source};
-use crate::{Kernel, NdRange};
 
 /// The sizes of the range and of a work-group, in each dimension.
 #[derive(Clone, Debug)]
@@ -49,12 +49,12 @@ fn sides(sizes: &[usize]) -> String {
 pub(super) fn warn_of_surprises(kernel: &Kernel, request: &Request) {
     let Some(range) = &request.range else { return };
     let (name, global) = (kernel.name(), sides(&range.global));
-    if !kernel.takes_range() {
+    if !kernel.signature().takes_range() {
         // With a manifest, one command line serves both the card's kernel and its fallback.
         if matches!(request.source, Source::Xclbin(_)) {
             log::warn!("`{name}` is not OpenCL C, so it runs once and --global {global} is ignored");
         }
-    } else if let Some(local) = range.local.clone().or(kernel.required_work_group().map(Vec::from))
+    } else if let Some(local) = range.local.clone().or(kernel.signature().required_work_group().map(Vec::from))
         && range.global.iter().zip(&local).any(|(global, local)| !global.is_multiple_of(*local))
     {
         log::warn!(

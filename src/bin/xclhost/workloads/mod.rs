@@ -13,11 +13,12 @@ mod vector_mult;
 
 use std::time::Duration;
 
+use xclhost::{Device, Devices, Error, ErrorKind, Kernel, NdRange, Result, Slot, Source, Target};
+
 pub(crate) use self::async_transfer::factorials;
 pub use self::check::Mismatch;
 pub(crate) use self::check::{compare, fill_random};
 pub(crate) use self::threads::in_threads;
-use crate::{Device, Devices, Error, ErrorKind, Kernel, NdRange, Result, Slot, Source, Target};
 
 /// One workload, with all that is needed to build it.
 pub struct Workload {
@@ -50,8 +51,8 @@ macro_rules! workload {
             name: $name,
             stem: stringify!($module),
             kernels: &$module::KERNELS,
-            hls: include_str!(concat!("../../hw/", stringify!($module), ".cpp")),
-            link_config: include_str!(concat!("../../xclbin/", stringify!($module), ".cfg")),
+            hls: include_str!(concat!("../../../../hw/", stringify!($module), ".cpp")),
+            link_config: include_str!(concat!("../../../../xclbin/", stringify!($module), ".cfg")),
             opencl: include_str!(concat!(stringify!($module), ".cl")),
             work_items: $module::WORK_ITEMS,
             run: $module::run,
@@ -72,10 +73,10 @@ pub static ALL: [Workload; 5] = [
 pub static TUNED_ADD: Workload = workload!("vec-add-tuned", vec_add_tuned);
 
 /// The name and text of the header that the tuned HLS kernels include.
-pub const HLS_HEADER: (&str, &str) = ("beats.h", include_str!("../../hw/beats.h"));
+pub const HLS_HEADER: (&str, &str) = ("beats.h", include_str!("../../../../hw/beats.h"));
 
 macro_rules! rtl {
-    ($($name:literal),+) => { [$(($name, include_str!(concat!("../../hw/rtl/vector_mult/", $name)))),+] };
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../../../../hw/rtl/vector_mult/", $name)))),+] };
 }
 
 /// The stem of the workload that is also RTL, and the name and text of each of those files.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use xclhost::{Kernel, Parameter, Signature};
 use xclhost_arrays as arrays;
 use xclhost_arrays::{ArrayFile, Dtype, Format, Layout, Number, Spec};
 use xclhost_base::text::printable;
@@ -9,7 +10,6 @@ use xclhost_base::{About, Result, bail, error, files};
 use xclhost_xclbin::ArgKind;
 
 use super::{Request, c_type};
-use crate::runtime::{Kernel, Parameter};
 
 /// A value for each parameter.
 pub(super) struct Call {
@@ -58,19 +58,20 @@ struct Given<'a> {
 
 impl Call {
     pub fn new(kernel: &Kernel, request: &Request) -> Result<Self> {
-        let parameters = kernel.parameters();
-        let given = sort_out(parameters, request)
-            .map_err(|cause| error!(Input, "{cause}\nThe kernel is {}", kernel.signature()))?;
+        let signature = kernel.signature();
+        let parameters = signature.parameters();
+        let given =
+            sort_out(&signature, request).map_err(|cause| error!(Input, "{cause}\nThe kernel is {signature}"))?;
         check_pipes(&given)?;
         let open = |parameter: &Parameter, text: &str, usual: Option<&Dtype>| {
             let (spec, known) =
-                (Spec::for_argument(text, &parameter.name)?, c_type::plain(parameter).map(Dtype::Plain));
+                (Spec::for_argument(text, parameter.name())?, c_type::plain(parameter).map(Dtype::Plain));
             if Number::parse(text).is_some() && !spec.path.exists() {
                 bail!(
                     Input,
                     "`{}` is `{}` and takes a file, but was given the number {text}",
-                    parameter.name,
-                    parameter.type_name
+                    parameter.name(),
+                    parameter.type_name()
                 );
             }
             let file = ArrayFile::open(&spec, known.as_ref().or(usual))?;
@@ -80,7 +81,7 @@ impl Call {
             given
                 .value
                 .or(given.constant)
-                .filter(|_| parameter.kind == ArgKind::Buffer)
+                .filter(|_| parameter.kind() == ArgKind::Buffer)
                 .map(|text| open(parameter, text, None))
                 .transpose()
         };
@@ -102,11 +103,11 @@ impl Call {
 
         let mut arguments = Vec::new();
         for ((parameter, given), input) in parameters.iter().zip(&given).zip(inputs) {
-            let name = &parameter.name;
-            if parameter.kind != ArgKind::Buffer {
+            let name = parameter.name();
+            if parameter.kind() != ArgKind::Buffer {
                 let bytes = c_type::scalar(parameter, given.value.unwrap_or_default());
                 arguments.push(Argument::Scalar(
-                    bytes.map_err(|e| e.about(format_args!("`{name}` is `{}`", parameter.type_name)))?,
+                    bytes.map_err(|e| e.about(format_args!("`{name}` is `{}`", parameter.type_name())))?,
                 ));
                 continue;
             }
@@ -134,13 +135,14 @@ impl Call {
                 }
             }
             arguments.push(Argument::Array(
-                Array { name: name.clone(), layout, input, output, expected, is_constant }.into(),
+                Array { name: name.to_owned(), layout, input, output, expected, is_constant }.into(),
             ));
         }
         let mut call = Self { arguments, events, count: None };
-        call.count = kernel
-            .count_position()?
-            .and_then(|position| Some((position, Number::parse(given[position].value?)?.as_whole()?.try_into().ok()?)));
+        call.count =
+            signature.elementwise_count().map(|name| signature.position(name)).transpose()?.and_then(|position| {
+                Some((position, Number::parse(given[position].value?)?.as_whole()?.try_into().ok()?))
+            });
         call.check_count(parameters)?;
         call.check_files(request).map(|()| call)
     }
@@ -163,7 +165,7 @@ impl Call {
             Some(short) => bail!(
                 Input,
                 "`{}` is {count}, but `{}` has only {} elements",
-                parameters[position].name,
+                parameters[position].name(),
                 short.name,
                 self.share(short).count()
             ),
@@ -256,7 +258,8 @@ fn check_pipes(given: &[Given<'_>]) -> Result<()> {
     Ok(())
 }
 
-fn sort_out<'a>(parameters: &[Parameter], request: &'a Request) -> Result<Vec<Given<'a>>> {
+fn sort_out<'a>(signature: &Signature, request: &'a Request) -> Result<Vec<Given<'a>>> {
+    let parameters = signature.parameters();
     type Field<'a> = for<'b> fn(&'b mut Given<'a>) -> &'b mut Option<&'a str>;
     let mut all = vec![Given::default(); parameters.len()];
     let lists: [(_, _, Field<'a>); 4] = [
@@ -267,8 +270,8 @@ fn sort_out<'a>(parameters: &[Parameter], request: &'a Request) -> Result<Vec<Gi
     ];
     for (option, list, field) in lists {
         for (name, text) in list {
-            let position = Parameter::find(parameters, name)?;
-            if !option.is_empty() && parameters[position].kind != ArgKind::Buffer {
+            let position = signature.position(name)?;
+            if !option.is_empty() && parameters[position].kind() != ArgKind::Buffer {
                 bail!(Input, "`{name}` is not an array, so it cannot follow {option}");
             }
             let given = &mut all[position];
@@ -284,10 +287,11 @@ fn sort_out<'a>(parameters: &[Parameter], request: &'a Request) -> Result<Vec<Gi
         .zip(&all)
         .find(|(_, given)| given.value.or(given.constant).or(given.output).or(given.expected).is_none())
     {
-        Some((Parameter { name, kind: ArgKind::Buffer, .. }, _)) => {
+        Some((parameter, _)) if parameter.kind() == ArgKind::Buffer => {
+            let name = parameter.name();
             bail!(Input, "`{name}` is missing; give {name}=FILE for an input, or --out {name}=FILE")
         }
-        Some((Parameter { name, .. }, _)) => bail!(Input, "`{name}` is missing; give {name}=VALUE"),
+        Some((parameter, _)) => bail!(Input, "`{0}` is missing; give {0}=VALUE", parameter.name()),
         None => Ok(all),
     }
 }
@@ -310,7 +314,7 @@ fn result_layout(
         .and_then(|spec| spec.shape.as_ref())
         .map(|shape| events.into_iter().chain(shape.iter().copied()).collect());
     let Some((dtype, shape)) = dtype.zip(for_each.or(own.or(first).map(|layout| layout.shape.clone()))) else {
-        bail!(Input, "nothing says how large `{0}` is; write it as in --out {0}=FILE:f32:4096", parameter.name);
+        bail!(Input, "nothing says how large `{0}` is; write it as in --out {0}=FILE:f32:4096", parameter.name());
     };
     output.map(|spec| c_type::check(parameter, &dtype, spec)).transpose()?;
     Layout::new(dtype, shape)

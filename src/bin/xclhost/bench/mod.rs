@@ -4,17 +4,19 @@
 //! is checked. Our way uses the public API alone.
 
 mod arrays;
-mod events;
+mod error;
+pub mod events;
 mod limits;
+pub mod plain;
 
 use std::time::Instant;
 
 use serde::Serialize;
+use xclhost::{Device, DeviceKind, Devices};
 use xclhost_base::{About, Result, bail};
 
-pub use self::events::launch_cost;
-use crate::workloads::Workload;
-use crate::{Device, DeviceKind, Devices, workloads};
+use self::error::BenchError;
+use crate::workloads::{self, Workload};
 
 /// One comparison. The figures are medians.
 #[derive(Debug, Serialize)]
@@ -41,7 +43,7 @@ pub struct Row {
 
 /// What the contests share.
 pub struct Bench<'a> {
-    devices: &'a Devices,
+    pub devices: &'a Devices,
     rounds: usize,
     /// Whether the device is emulated or a CPU, and so gets less work.
     is_slow: bool,
@@ -90,7 +92,8 @@ impl<'a> Bench<'a> {
         if self.is_slow { small } else { usual }
     }
 
-    fn compare(
+    /// Runs each way in turn for every round, and sums up their figures.
+    pub fn compare(
         &self,
         unit: &'static str,
         ours: Contestant<'_>,
@@ -125,7 +128,7 @@ fn summary(mut samples: Vec<f64>) -> (f64, f64) {
     (quantile(0.5), (quantile(0.75) - quantile(0.25)) / quantile(0.5))
 }
 
-fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
+pub fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     let started = Instant::now();
     work().map(|()| started.elapsed().as_secs_f64())
 }
@@ -136,7 +139,7 @@ fn check<T: Copy + PartialEq + std::fmt::Debug>(
     expected: impl Fn(usize) -> T,
 ) -> Result<()> {
     match workloads::compare(array, actual, expected) {
-        Some(mismatch) => bail!(Fault, "{mismatch}"),
+        Some(mismatch) => bail!(BenchError::WrongResult(mismatch)),
         None => Ok(()),
     }
 }

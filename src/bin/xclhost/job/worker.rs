@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
+use xclhost::{DynArgument, Slot, Timings};
 use xclhost_arrays::{Mismatches, Tolerance};
 use xclhost_base::{About, Result, error, text};
 
 use super::call::{Argument, Call};
-use crate::runtime::{Loose, Slot, Timings};
 
 /// A slot's arguments.
-pub(super) struct Worker(Vec<Loose>);
+pub(super) struct Worker(Vec<DynArgument>);
 
 /// What some events gave. The lists have an entry for each of the call's results.
 #[derive(Default)]
@@ -22,17 +22,19 @@ pub(super) struct Results {
 impl Worker {
     /// One launch takes up to `together` events.
     pub fn new(slot: &Slot, call: &Call, together: usize) -> Result<Self> {
-        let loose = |argument: &Argument| match argument {
-            Argument::Scalar(bytes) => Ok(Loose::Scalar(bytes.clone())),
+        let passed = |argument: &Argument| match argument {
+            Argument::Scalar(bytes) => Ok(DynArgument::Scalar(bytes.clone())),
             Argument::Array(array) => {
-                let mut buffer = slot.untyped(&array.name, together * call.share(array).size(), array.is_result())?;
+                let (name, size) = (&array.name, together * call.share(array).size());
+                let mut buffer =
+                    if array.is_result() { slot.output_bytes(name, size) } else { slot.input_bytes(name, size) }?;
                 if let Some(input) = array.input.as_ref().filter(|_| array.is_constant) {
                     input.read(0..input.layout.rows(), &mut buffer.write()?)?;
                 }
-                Ok(Loose::Buffer(buffer))
+                Ok(DynArgument::Buffer(buffer))
             }
         };
-        call.arguments.iter().map(loose).collect::<Result<_>>().map(Self)
+        call.arguments.iter().map(passed).collect::<Result<_>>().map(Self)
     }
 
     /// Without a batch, the whole call is event 0.
@@ -51,9 +53,9 @@ impl Worker {
         let mut results = Results { bytes: wanted().map(|_| Vec::new()).collect(), ..Results::default() };
         for start in events.clone().step_by(together) {
             let launch = start..events.end.min(start + together);
-            for (position, (argument, loose)) in call.arguments.iter().zip(&mut self.0).enumerate() {
-                match (argument, loose) {
-                    (Argument::Array(array), Loose::Buffer(buffer)) if !array.is_constant => {
+            for (position, (argument, passed)) in call.arguments.iter().zip(&mut self.0).enumerate() {
+                match (argument, passed) {
+                    (Argument::Array(array), DynArgument::Buffer(buffer)) if !array.is_constant => {
                         let bytes = &mut buffer.write()?[..launch.len() * call.share(array).size()];
                         // What a kernel leaves unwritten must not depend on which event came before.
                         match &array.input {
@@ -61,7 +63,7 @@ impl Worker {
                             None => bytes.fill(0),
                         }
                     }
-                    (_, Loose::Scalar(bytes)) if together > 1 => {
+                    (_, DynArgument::Scalar(bytes)) if together > 1 => {
                         let count = call
                             .count
                             .filter(|count| count.0 == position)
@@ -71,14 +73,14 @@ impl Worker {
                     _ => {}
                 }
             }
-            let about = |cause: crate::Error| match (call.events, launch.len()) {
+            let about = |cause: xclhost::Error| match (call.events, launch.len()) {
                 (None, _) => cause,
                 (_, 1) => cause.about(format_args!("event {start}")),
                 _ => cause.about(format_args!("events {start} to {}", launch.end - 1)),
             };
-            results.timings = results.timings + slot.run_loose(&mut self.0).map_err(about)?;
+            results.timings = results.timings + slot.run_dyn(&mut self.0).map_err(about)?;
             let buffers = call.arguments.iter().zip(&self.0).filter_map(|pair| match pair {
-                (Argument::Array(array), Loose::Buffer(buffer)) if array.is_result() => Some((array, buffer)),
+                (Argument::Array(array), DynArgument::Buffer(buffer)) if array.is_result() => Some((array, buffer)),
                 _ => None,
             });
             for ((array, buffer), bytes) in buffers.zip(&mut results.bytes) {

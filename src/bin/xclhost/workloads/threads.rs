@@ -3,7 +3,7 @@
 use std::panic::resume_unwind;
 use std::sync::RwLock;
 
-use crate::{Error, ErrorKind, Result};
+use xclhost::{Error, ErrorKind, Result};
 
 /// Gives each of `states` a thread, and starts them together. The results keep their order.
 pub(crate) fn in_threads<S: Send, R: Send>(

@@ -15,7 +15,8 @@ mod worker;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-pub use xclhost_arrays::{Mismatch, Mismatches, Tolerance};
+use xclhost::{Device, DeviceKind, Kernel, Slot, Timings, Trace};
+pub use xclhost_arrays::{Mismatches, Tolerance};
 use xclhost_base::Result;
 
 use self::call::Call;
@@ -23,7 +24,6 @@ pub use self::range::Range;
 pub use self::share::{MAX_SHARES, ShareOfBatch};
 pub use self::source::Source;
 use self::worker::Worker;
-use crate::{Device, DeviceKind, Kernel, Slot, Timings, Trace};
 
 /// `NAME=TEXT` pairs, as they were typed.
 type Pairs = Vec<(String, String)>;

@@ -1,5 +1,6 @@
 //! What a parameter's C type says about the values that it takes.
 
+use xclhost::{NumberClass, Parameter};
 use xclhost_arrays::number::{encode, whole};
 use xclhost_arrays::{ArrayFile, Dtype, Format, Number, Plain, Spec};
 use xclhost_base::{Result, bail, text};
@@ -7,7 +8,6 @@ use xclhost_xclbin::data_type::Form;
 
 use super::numpy_type;
 use super::records::{self, Difference};
-use crate::runtime::{Class, Parameter};
 
 /// An `ap_int`, `ap_fixed` or one of their unsigned twins.
 struct Arbitrary {
@@ -42,23 +42,23 @@ impl Arbitrary {
 
 /// The type of a scalar, or of a buffer's elements, where that is known.
 pub(super) fn plain(parameter: &Parameter) -> Option<Plain> {
-    let type_name = &parameter.type_name;
-    let of_number = |number: crate::runtime::Number| match number.class {
+    let type_name = parameter.type_name();
+    let of_number = |number: xclhost::Number| match number.class {
         _ if type_name.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == "bool") => {
             Plain::new('b', 1)
         }
-        Class::Signed => Plain::new('i', number.size),
-        Class::Unsigned => Plain::new('u', number.size),
-        Class::Float => Plain::new('f', number.size),
+        NumberClass::Signed => Plain::new('i', number.size),
+        NumberClass::Float => Plain::new('f', number.size),
+        _ => Plain::new('u', number.size),
     };
     let inner = template(type_name)
-        .and_then(|(name, arguments)| Some((name, of_number(crate::runtime::Number::from_c(arguments[0])?))));
+        .and_then(|(name, arguments)| Some((name, of_number(xclhost::Number::from_c(arguments[0])?))));
     match inner {
         Some(("vector", component)) => Some(component),
         Some(("complex", Plain { kind: 'f', size, .. })) => Some(Plain::new('c', 2 * size)),
         // A wider one is a bus, into which any type may be packed.
         _ => parameter
-            .number
+            .number()
             .map(of_number)
             .or(Arbitrary::of(type_name).filter(|found| found.bits <= 64).map(|found| found.container())),
     }
@@ -66,16 +66,16 @@ pub(super) fn plain(parameter: &Parameter) -> Option<Plain> {
 
 /// Refuses an array that the kernel would read as something else.
 pub(super) fn check(parameter: &Parameter, dtype: &Dtype, file: &Spec) -> Result<()> {
-    let (name, type_name, path) = (&parameter.name, &parameter.type_name, file.path.display());
-    let has_fields = parameter.data_type.as_ref().is_some_and(|found| matches!(found.form, Form::Struct(_)));
-    let has_layout = parameter.is_alias || (has_fields && parameter.number.is_some());
+    let (name, type_name, path) = (parameter.name(), parameter.type_name(), file.path.display());
+    let has_fields = parameter.data_type().is_some_and(|found| matches!(found.form, Form::Struct(_)));
+    let has_layout = parameter.is_alias() || (has_fields && parameter.number().is_some());
     match (plain(parameter), dtype) {
         (Some(wanted), Dtype::Plain(given)) if wanted == *given => Ok(()),
         (None, _) => check_layout(parameter, dtype, file),
         (Some(_), Dtype::Record(_)) if has_layout => check_layout(parameter, dtype, file),
         // Raw bytes will do for a type whose name does not say what it is.
-        (Some(_), Dtype::Plain(given)) if parameter.is_alias && (given.size == 1 || given.kind == 'V') => Ok(()),
-        (Some(wanted), Dtype::Plain(given)) if parameter.is_alias && are_like_integers(&wanted, given) => {
+        (Some(_), Dtype::Plain(given)) if parameter.is_alias() && (given.size == 1 || given.kind == 'V') => Ok(()),
+        (Some(wanted), Dtype::Plain(given)) if parameter.is_alias() && are_like_integers(&wanted, given) => {
             log::warn!("{path} is of {dtype}, and the kernel reads `{name}` as {}", Dtype::Plain(wanted));
             Ok(())
         }
@@ -95,7 +95,7 @@ pub(super) fn check(parameter: &Parameter, dtype: &Dtype, file: &Spec) -> Result
 
 /// The type of an output that is given none: that of the first input, unless the kernel writes another struct.
 pub(super) fn inherited(parameter: &Parameter, first_input: &Dtype) -> Result<Dtype> {
-    match parameter.data_type.as_deref() {
+    match parameter.data_type() {
         Some(own)
             if matches!(own.form, Form::Struct(_))
                 && matches!(records::compare(first_input, Some(own)), Some(Difference::Wrong(_))) =>
@@ -113,13 +113,13 @@ fn are_like_integers(one: &Plain, other: &Plain) -> bool {
 
 /// Compares a file's type with what is known of a struct's size and fields.
 fn check_layout(parameter: &Parameter, dtype: &Dtype, file: &Spec) -> Result<()> {
-    let wanted = parameter.data_type.as_deref();
+    let wanted = parameter.data_type();
     let Some(difference) = records::compare(dtype, wanted) else { return Ok(()) };
     let remedy = match wanted {
         Some(wanted) if wanted.form != Form::Unknown => format!("np.dtype({})", numpy_type::of(wanted)),
         _ => "a NumPy type with the struct's fields and `align=True`".to_owned(),
     };
-    let (name, type_name, path) = (&parameter.name, &parameter.type_name, file.path.display());
+    let (name, type_name, path) = (parameter.name(), parameter.type_name(), file.path.display());
     let message = |verb: &str, what: &str| {
         text::printable(&format!("{path} {verb} `{name}`, which is `{type_name}`: {what}; use {remedy}"))
     };
@@ -141,12 +141,12 @@ pub(super) fn scalar(parameter: &Parameter, text: &str) -> Result<Vec<u8>> {
     let bytes = match (Number::parse(text), typed) {
         (Some(number), _) => from_number(parameter, text, number)?,
         (None, Some((value, given))) => from_typed_number(parameter, value, &given)?,
-        (None, None) if parameter.number.is_some() && !Spec::parse(text).is_ok_and(|spec| spec.path.exists()) => {
+        (None, None) if parameter.number().is_some() && !Spec::parse(text).is_ok_and(|spec| spec.path.exists()) => {
             bail!(Input, "`{text}` is not a number")
         }
-        (None, None) => from_file(parameter, &Spec::for_argument(text, &parameter.name)?)?,
+        (None, None) => from_file(parameter, &Spec::for_argument(text, parameter.name())?)?,
     };
-    if let Some(size) = parameter.size.filter(|&size| size != bytes.len()) {
+    if let Some(size) = parameter.size().filter(|&size| size != bytes.len()) {
         bail!(
             Input,
             "it takes {size} bytes, and {text} has {}; for a struct, use a NumPy type with `align=True`",
@@ -158,7 +158,7 @@ pub(super) fn scalar(parameter: &Parameter, text: &str) -> Result<Vec<u8>> {
 
 fn from_number(parameter: &Parameter, text: &str, number: Number) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if let Some(arbitrary) = Arbitrary::of(&parameter.type_name) {
+    if let Some(arbitrary) = Arbitrary::of(parameter.type_name()) {
         let Arbitrary { is_signed, bits, fraction } = arbitrary;
         let raw = match number.as_whole() {
             _ if fraction == 0 => number,
@@ -168,12 +168,12 @@ fn from_number(parameter: &Parameter, text: &str, number: Number) -> Result<Vec<
         let said = if fraction == 0 { text.to_owned() } else { format!("{text} times 2**{fraction}") };
         let value = whole(&said, raw, is_signed, bits)?;
         bytes.extend(value.to_le_bytes());
-        bytes.resize(parameter.size.unwrap_or(arbitrary.container().size), if value < 0 { 0xff } else { 0 });
-    } else if let Some(plain) = parameter.number.and(plain(parameter)) {
+        bytes.resize(parameter.size().unwrap_or(arbitrary.container().size), if value < 0 { 0xff } else { 0 });
+    } else if let Some(plain) = parameter.number().and(plain(parameter)) {
         encode(text, &plain, &mut bytes)?;
         // An old xclbin may give a short a whole register.
         let is_negative = plain.kind == 'i' && bytes.last().is_some_and(|&top| top >= 0x80);
-        bytes.resize(parameter.size.unwrap_or(plain.size), if is_negative { 0xff } else { 0 });
+        bytes.resize(parameter.size().unwrap_or(plain.size), if is_negative { 0xff } else { 0 });
     } else {
         bail!(
             Input,
@@ -185,17 +185,17 @@ fn from_number(parameter: &Parameter, text: &str, number: Number) -> Result<Vec<
 
 /// The bits of a number whose type the user has stated.
 fn from_typed_number(parameter: &Parameter, value: &str, given: &Plain) -> Result<Vec<u8>> {
-    let inner = parameter.data_type.as_deref().map(|data_type| data_type.unwrapped());
-    let wanted = match (inner.map(|inner| (&inner.form, inner.size)), parameter.number) {
+    let inner = parameter.data_type().map(|data_type| data_type.unwrapped());
+    let wanted = match (inner.map(|inner| (&inner.form, inner.size)), parameter.number()) {
         (Some((Form::Float, size @ (4 | 8))), _) => Some(Plain::new('f', size)),
         (Some((Form::Integer { is_signed }, size)), _) => Some(Plain::new(if *is_signed { 'i' } else { 'u' }, size)),
         (_, Some(_)) => plain(parameter),
-        (_, None) if given.kind == 'f' => Arbitrary::of(&parameter.type_name).map(|found| found.container()),
+        (_, None) if given.kind == 'f' => Arbitrary::of(parameter.type_name()).map(|found| found.container()),
         (_, None) => None,
     };
     if let Some(wanted) = wanted.filter(|wanted| wanted != given && !are_like_integers(wanted, given)) {
         let (given, wanted) = (Dtype::Plain(given.clone()), Dtype::Plain(wanted));
-        let is_number = parameter.number.is_some() || Arbitrary::of(&parameter.type_name).is_some();
+        let is_number = parameter.number().is_some() || Arbitrary::of(parameter.type_name()).is_some();
         let remedy = if is_number { format!("{value} with no type") } else { format!("{value}:{wanted}") };
         bail!(Input, "the kernel would read the bits of a {given} as {wanted}; write {remedy}");
     }
@@ -205,7 +205,7 @@ fn from_typed_number(parameter: &Parameter, value: &str, given: &Plain) -> Resul
 
 fn from_file(parameter: &Parameter, spec: &Spec) -> Result<Vec<u8>> {
     let file = ArrayFile::open(spec, plain(parameter).map(Dtype::Plain).as_ref())?;
-    if parameter.number.is_some() {
+    if parameter.number().is_some() {
         check(parameter, &file.layout.dtype, spec)?;
     } else {
         check_layout(parameter, &file.layout.dtype, spec)?;

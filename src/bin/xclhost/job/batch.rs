@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use xclhost::{Device, Kernel, Pipeline};
 use xclhost_arrays::Format;
 use xclhost_base::{OrCannot, Result, bail, lock};
 
@@ -12,7 +13,6 @@ use super::call::{Argument, Call};
 use super::ledger::{self, Facts, Ledger, Progress, Share};
 use super::worker::Worker;
 use super::{Report, Request, ShareOfBatch, share, stop};
-use crate::{Device, Kernel, Pipeline, opencl};
 
 /// About how much of the largest array a slot takes at a time.
 const JOB_BYTES: usize = 1 << 20;
@@ -175,7 +175,7 @@ impl<'a> Runner<'a> {
             starts.map(|start| start..events.end.min(start + job)),
             |slot, worker, events| {
                 let results = worker.run(slot, call, events.clone(), together, request.tolerance);
-                if results.as_ref().is_err_and(opencl::needs_new_process) {
+                if results.as_ref().is_err_and(xclhost::internal::needs_new_process) {
                     lock(culprits).push(slot.device().clone());
                 }
                 Ok((events.len(), results?))

@@ -1,8 +1,9 @@
 //! The same sum by scalar and by vector access, each timed and checked on its own output.
 
+use xclhost::{Devices, Kernel, Result};
+
 use super::check::{compare, fill_random};
 use super::{Figure, Outcome, Settings, Verdict, WorkItems};
-use crate::{Devices, Kernel, Result};
 
 pub(super) const KERNELS: [&str; 2] = ["vec_add_normal_io", "vec_add_vector_io"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "N", per_item: 16, group: 128 };

@@ -3,16 +3,16 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
+use xclhost::{Buffer, DeviceKind, Kernel, Out, Pipeline, Slot};
 use xclhost_base::Result;
 
 use super::limits::Limits;
+use super::plain::{Command, PlainHost, Scalar};
 use super::{Bench, Row, check, seconds};
-use crate::opencl::plain::{Command, Plain};
 use crate::workloads::in_threads;
-use crate::{Buffer, DeviceKind, Kernel, Out, Pipeline, Slot};
 
-const KERNEL: &str = "krnl_VectorMult";
-const WORDS: usize = 4096;
+pub const KERNEL: &str = "krnl_VectorMult";
+pub const WORDS: usize = 4096;
 const GROUP: usize = 256;
 
 /// Fills an event with values that no earlier one had, so that a stale result cannot pass.
@@ -44,17 +44,17 @@ fn rate<S: Send>(states: &mut [S], events: usize, event: impl Fn(&mut S) -> Resu
 }
 
 /// A kernel object, a queue and three mapped buffers for each thread, spread over the compute units.
-fn plain_hosts(kernel: &Kernel, threads: usize, words: usize) -> Result<Vec<Plain>> {
-    let slots = (0..threads).map(|_| kernel.slot()).collect::<Result<Vec<_>>>()?;
+pub fn plain_hosts(kernel: &Kernel, threads: usize, words: usize) -> Result<Vec<PlainHost>> {
     let buffers = ["in1", "in2", "out"].map(|name| (name, 4 * words));
-    slots.iter().map(|slot| slot.plain(&buffers, &[("size", words.into())])).collect()
+    let scalars = [("size", Scalar::Count(words))];
+    (0..threads).map(|_| PlainHost::new(kernel.slot()?, &kernel.signature(), &buffers, &scalars)).collect()
 }
 
-fn plain_launch(host: &mut Plain, words: usize) -> Result<()> {
+pub fn plain_launch(host: &mut PlainHost, words: usize) -> Result<()> {
     host.run(&mut [Command::Upload(&[0, 1]), Command::Launch(words, GROUP), Command::Download(2)])
 }
 
-fn plain_event(host: &mut Plain) -> Result<()> {
+fn plain_event(host: &mut PlainHost) -> Result<()> {
     let [a, b] = host.host();
     fill(a, b);
     let words = a.len();
@@ -63,9 +63,9 @@ fn plain_event(host: &mut Plain) -> Result<()> {
     verify(a, b, out)
 }
 
-type Buffers = [Buffer<u32>; 3];
+pub type Buffers = [Buffer<u32>; 3];
 
-fn buffers(slot: &Slot, words: usize) -> Result<Buffers> {
+pub fn buffers(slot: &Slot, words: usize) -> Result<Buffers> {
     Ok([slot.input("in1", words)?, slot.input("in2", words)?, slot.output("out", words)?])
 }
 
@@ -126,22 +126,4 @@ pub(super) fn alone(bench: &Bench<'_>) -> Result<Row> {
     let mut own = [(buffers(&slot, WORDS)?, slot)];
     let mut ours = || rate(&mut own, events, |(buffers, slot)| our_events(slot, buffers));
     bench.compare("events/s", &mut ours, &mut [&mut || rate(&mut hosts, events, plain_event)], None)
-}
-
-/// What one event costs in calls alone, with no filling or checking. It is for XRT's no-op driver,
-/// which moves no data.
-pub fn launch_cost(bench: &Bench<'_>) -> Result<Row> {
-    const EVENTS: usize = 200;
-    let kernel = bench.devices.kernel(KERNEL)?;
-    let (mut host, mut slot) = (plain_hosts(&kernel, 1, WORDS)?.remove(0), kernel.slot()?);
-    let [mut a, mut b, mut out] = buffers(&slot, WORDS)?;
-    let micros = |event: &mut dyn FnMut() -> Result<()>| {
-        Ok(seconds(|| (0..EVENTS).try_for_each(|_| event()))? * 1e6 / EVENTS as f64)
-    };
-    let mut ours = || {
-        drop((a.write()?, b.write()?));
-        slot.run((&a, &b, &mut out, WORDS))?;
-        out.read().map(drop)
-    };
-    bench.compare("us", &mut || micros(&mut ours), &mut [&mut || micros(&mut || plain_launch(&mut host, WORDS))], None)
 }

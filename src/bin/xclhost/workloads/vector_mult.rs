@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use xclhost::{Devices, Result, Slot};
 
 use super::check::{Mismatch, compare};
 use super::{Figure, Outcome, Settings, Verdict, WorkItems, in_threads, is_simulated};
-use crate::{Devices, Result, Slot};
 
 pub(super) const KERNELS: [&str; 1] = ["krnl_VectorMult"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "size", per_item: 1, group: 256 };

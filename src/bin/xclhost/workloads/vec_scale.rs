@@ -1,8 +1,9 @@
 //! One large array there and back, with each leg timed to completion.
 
+use xclhost::{Devices, Result};
+
 use super::check::{compare, fill_random};
 use super::{Figure, Outcome, Settings, Verdict, WorkItems};
-use crate::{Devices, Result};
 
 pub(super) const KERNELS: [&str; 1] = ["VectorMul"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "n", per_item: 1, group: 256 };

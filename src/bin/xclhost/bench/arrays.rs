@@ -1,13 +1,13 @@
 //! Large arrays. Outputs are poisoned before each run and checked after it, off the clock.
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use xclhost::{DeviceKind, Out};
 use xclhost_base::Result;
 
 use super::limits::{Limits, REPEATS};
+use super::plain::{Command, PlainHost, Scalar};
 use super::{Bench, Row, check, seconds};
-use crate::opencl::plain::Command;
 use crate::workloads::{factorials, fill_random};
-use crate::{DeviceKind, Out};
 
 const FACTOR: f32 = 10.0;
 
@@ -37,8 +37,13 @@ fn scale(bench: &Bench<'_>, src: &mut [f32], dst: &mut [f32]) -> Result<Row> {
     let (src, elementwise) = (&*src, kernel.elementwise()?);
     let mut ours = || scaled(src, dst, |dst| elementwise.run((src, FACTOR, Out(dst), n)));
 
-    let scalars = [("value", FACTOR.into()), ("n", n.into())];
-    let mut host = kernel.slot_on(&bench.device)?.plain(&[("src", 4 * n), ("dst", 4 * n)], &scalars)?;
+    let scalars = [("value", Scalar::Float(FACTOR)), ("n", Scalar::Count(n))];
+    let mut host = PlainHost::new(
+        kernel.slot_on(&bench.device)?,
+        &kernel.signature(),
+        &[("src", 4 * n), ("dst", 4 * n)],
+        &scalars,
+    )?;
     let mut plain = || {
         scaled(&from, &mut to, |to| {
             host.run(&mut [
@@ -70,8 +75,10 @@ pub(super) fn async_transfer(bench: &Bench<'_>) -> Result<Row> {
     let poison = |out: &mut [u32]| out.iter_mut().enumerate().for_each(|(id, value)| *value = !expected(id));
     let gigabytes = (pairs * 4 * n) as f64 / 1e9;
 
-    let mut slot = bench.devices.kernel("factorial")?.slot_on(&bench.device)?;
-    let mut host = slot.plain(&[("out", 4 * n); 2], &[("n", n.into()), ("divisor", divisor.into())])?;
+    let kernel = bench.devices.kernel("factorial")?;
+    let mut slot = kernel.slot_on(&bench.device)?;
+    let scalars = [("n", Scalar::Count(n)), ("divisor", Scalar::Count(divisor))];
+    let mut host = PlainHost::new(kernel.slot_on(&bench.device)?, &kernel.signature(), &[("out", 4 * n); 2], &scalars)?;
     let mut plain = || {
         poison(host.host::<1, _>()[0]);
         host.run(&mut [Command::Upload(&[0])])?;
@@ -105,7 +112,7 @@ pub(super) fn async_transfer(bench: &Bench<'_>) -> Result<Row> {
 pub(super) fn tuned_add(bench: &Bench<'_>) -> Result<Row> {
     const LAUNCHES: usize = 8;
     let is_gpu = bench.device.kind() == DeviceKind::Gpu;
-    let largest = bench.device.info().largest_buffer.unwrap_or(u64::MAX) as usize;
+    let largest = bench.device.largest_buffer().unwrap_or(u64::MAX) as usize;
     let n = if is_gpu { (1 << 28).min(largest / 8) } else { bench.size(1 << 24, 1 << 21) };
     let slot = |name| bench.devices.kernel(name)?.slot_on(&bench.device);
     let maker = slot("vec_add_tuned")?;
@@ -115,7 +122,7 @@ pub(super) fn tuned_add(bench: &Bench<'_>) -> Result<Row> {
     let sums: Vec<f32> = a.read()?.iter().zip(b.read()?.iter()).map(|(a, b)| a + b).collect();
     let (a, b, kept) = (a.lend(), b.lend(), std::cell::Cell::new(Some(maker.output::<f32>("C", n)?)));
 
-    let measure = |slot: &mut crate::Slot| {
+    let measure = |slot: &mut xclhost::Slot| {
         let mut c = kept.take().map_or_else(|| slot.output("C", n), Ok)?;
         c.write()?.fill(f32::NAN);
         let mut c = c.lend();

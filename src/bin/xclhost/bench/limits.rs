@@ -2,21 +2,24 @@
 
 use xclhost_base::Result;
 
+use super::plain::{Command, PlainHost};
 use super::{Bench, seconds};
-use crate::opencl::plain::{Command, Plain};
 
 /// Back to back, so that the cost of starting and waiting counts for little.
 pub(super) const REPEATS: usize = 8;
 
 pub(super) struct Limits {
-    plain: Plain,
+    plain: PlainHost,
     bytes: usize,
 }
 
 impl Limits {
     pub fn new(bench: &Bench<'_>, bytes: usize) -> Result<Self> {
-        let slot = bench.devices.kernel("VectorMul")?.slot_on(&bench.device)?;
-        Ok(Self { plain: slot.plain(&[("src", bytes), ("dst", bytes)], &[])?, bytes })
+        let kernel = bench.devices.kernel("VectorMul")?;
+        let buffers = [("src", bytes), ("dst", bytes)];
+        let mut plain = PlainHost::new(kernel.slot_on(&bench.device)?, &kernel.signature(), &buffers, &[])?;
+        plain.add_queue(kernel.slot_on(&bench.device)?)?;
+        Ok(Self { plain, bytes })
     }
 
     /// The bytes a second of each of `commands`, which run at the same time.
