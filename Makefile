@@ -4,8 +4,9 @@
 # make test-unit      run the unit tests of every crate, which need no XRT
 # make test-xrt-2.25  run the integration tests again on XRT 2.25, as root
 # make soak           run the tests that take minutes: a million events, kills and mutations
-# make test-release   install from the .crate and from git, and try both, as root
+# make test-release   install from the .crate files and from git, and try both, as root
 # make lint           run the formatters' checks and the linters
+# make check-api      check that the library has all that the released commit had
 # make xclbin         build the images for TARGET and PLATFORM, into xclbin/<target>/
 # make install        install the xclhost command with cargo
 # make deb            build a Debian package, into target/debian/
@@ -42,7 +43,7 @@ parts = $(or $(PARTS_$1),$1)
 RTL ?= $(if $(filter hw_emu,$(TARGET)),vector_mult)
 sources = $(if $(filter $1,$(RTL)),$(wildcard hw/rtl/$1/*.sv hw/rtl/$1/*.xml),hw/$1.cpp)
 
-.PHONY: run test test-unit soak test-release test-xrt-2.25 lint xclbin install deb clean setup headers xclhost FORCE
+.PHONY: run test test-unit soak test-release test-xrt-2.25 lint check-api xclbin install deb clean setup headers xclhost FORCE
 
 run: xclbin
 	$(MODE) "$(XCLHOST)" validate --manifest xclbin/workloads.yaml
@@ -72,6 +73,9 @@ test-release: setup
 lint:
 	@scripts/setup.sh lint
 	scripts/lint.sh
+
+check-api:
+	scripts/check-api.sh
 
 xclbin: $(IMAGES:%=$(OUT)/%.xclbin)
 

@@ -1,4 +1,7 @@
 //! Integration tests. They drive the built command and the public API on the real XRT and PoCL.
+//!
+//! A test starts with `needs!(..)` to name what it needs from the machine, and is reported as ignored
+//! where that is missing. It writes only in its own `Scratch` directory, apart from caches that the tests share.
 
 // Replaces the built-in `#[test]`. See `support/runner.rs`.
 #[macro_use]
@@ -31,6 +34,7 @@ mod rtl;
 mod run;
 mod settings;
 mod sharing;
+mod signatures;
 mod soak;
 mod speed;
 mod stored;

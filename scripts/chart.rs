@@ -56,7 +56,9 @@ fn main() -> serde_json::Result<()> {
         text(LEFT - 10.0, y + 17, "end", &row.name);
         bar(LEFT, y, row.speedup * scale, 13, OURS);
         bar(LEFT, y + 14, scale, 13, PLAIN);
-        limit.into_iter().for_each(|limit| bar(LEFT + limit * scale - 1.0, y - 3, 2.0, 33, "black"));
+        if let Some(limit) = limit {
+            bar(LEFT + limit * scale - 1.0, y - 3, 2.0, 33, "black");
+        }
         let share = row.share_of_limit.map(|share| format!(", {:.0}% of the limit", 100.0 * share));
         text(LEFT + WIDTH + 10.0, y + 17, "start", &format!("{:.1}×{}", row.speedup, share.unwrap_or_default()));
     }

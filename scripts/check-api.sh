@@ -52,7 +52,7 @@ copy_as_one_crate() {
         modules="$modules #[path = \"../crates/$crate/src/lib.rs\"] mod xclhost_$crate;"
     done
     for crate in $crates; do
-        find "$copy" -name '*.rs' -exec sed -i "s/\bxclhost_$crate::/crate::&/g" {} +
+        find "$copy" -name '*.rs' -exec sed -i "s/\bxclhost_$crate\b/crate::&/g" {} +
     done
     echo "$modules" >>"$copy/src/lib.rs"
     cat >"$copy/Cargo.toml" <<END

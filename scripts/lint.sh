@@ -3,17 +3,19 @@
 set -eux
 cd "$(dirname "$0")/.."
 
-cargo fmt --check
-cargo clippy --locked --all-targets -- -D warnings
-cargo clippy --locked --no-default-features -- -D warnings
-RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --lib
+cargo fmt --all --check
+cargo clippy --locked --workspace --all-targets -- -D warnings
+# The library as its users build it.
+cargo clippy --locked --package xclhost --no-default-features -- -D warnings
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps --lib
+scripts/check-layers.sh
 
 shellcheck .ci/run scripts/*.sh
 
 find benches examples host_tests hw src crates \( -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.c' -o -name '*.cl' \) \
     -exec clang-format --dry-run --Werror {} +
 cppcheck --quiet --error-exitcode=1 --inline-suppr --enable=warning,portability,performance \
-    --std=c++17 --language=c++ benches examples host_tests hw -I hw/include crates/toolchain/src/native crates/toolchain/src/rtl crates/emulator/src/host_hook.c
+    --std=c++17 --language=c++ -I hw/include benches examples host_tests hw crates/*/src
 
 verilator --lint-only -Wall -y hw/rtl/vector_mult hw/rtl/vector_mult/vector_mult_pkg.sv hw/rtl/vector_mult/krnl_VectorMult.sv
 for macro in hw/rtl/xpm/xpm_*.sv; do

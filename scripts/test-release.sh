@@ -1,9 +1,12 @@
 #!/bin/sh
-# Installs xclhost from its .crate and from git, and uses each away from the checkout, as a user with
-# no rights. Then builds a program on the library alone. It needs root, and tests what is committed.
+# Installs xclhost from its .crate files and from git, and uses each away from the checkout, as a user
+# with no rights. Then builds a program on the library alone. It needs root, and tests what is committed.
+#
+# test-release.sh [PROFILE]: the cargo profile is `release` unless another is given.
 set -eu
 cd "$(dirname "$0")/.."
 checkout=$PWD
+profile=${1:-release}
 target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 export CARGO_TARGET_DIR="$target/test-release"
 
@@ -12,7 +15,7 @@ trap 'rm -rf "$scratch"' EXIT
 chmod 755 "$scratch"
 cp -R examples/fir "$scratch/read-only"
 
-# use ROOT
+# use ROOT: builds and runs a kernel with the xclhost that is installed under ROOT.
 use() {
     home="$1/home with a space"
     install -d -o 65534 "$home"
@@ -25,21 +28,32 @@ use() {
         xclhost emulate -- xclhost devices | grep "emulated card 0"'
 }
 
-cargo package --locked --no-verify
-tar -xf "$CARGO_TARGET_DIR"/package/xclhost-*.crate -C "$scratch"
-mv "$scratch"/xclhost-* "$scratch/source"
-cargo install --locked --path "$scratch/source" --root "$scratch/crate"
+rm -f "$CARGO_TARGET_DIR"/package/*.crate
+cargo package --locked --no-verify --workspace --exclude xclhost-testing --exclude xclhost-test-attribute
+mkdir "$scratch/packages"
+cp "$CARGO_TARGET_DIR"/package/*.crate scripts/install-crates.sh "$scratch/packages"
+(cd "$scratch/packages" && ./install-crates.sh . --profile "$profile" --root "$scratch/crate")
+use "$scratch/crate"
 
+cargo install --locked --git "file://$checkout" --rev "$(git rev-parse HEAD)" --profile "$profile" --root "$scratch/git"
+use "$scratch/git"
+
+# A program that uses only the library, built from the packages.
 cargo new --vcs none "$scratch/user"
 cp examples/vector_mult.rs "$scratch/user/src/main.rs"
-echo 'xclhost = { path = "../source", default-features = false }' >>"$scratch/user/Cargo.toml"
+version=$("$scratch/crate/bin/xclhost" --version | cut -d ' ' -f 2)
+for name in xclhost xclhost-base xclhost-xclbin; do
+    tar -xf "$scratch/packages/$name-$version.crate" -C "$scratch"
+done
+cat >>"$scratch/user/Cargo.toml" <<END
+xclhost = { path = "../xclhost-$version", default-features = false }
+
+[patch.crates-io]
+xclhost-base = { path = "../xclhost-base-$version" }
+xclhost-xclbin = { path = "../xclhost-xclbin-$version" }
+END
 cargo build --manifest-path "$scratch/user/Cargo.toml"
-if grep -E '^name = "(clap|prost|zip)"' "$scratch/user/Cargo.lock"; then
+if grep -E '^name = "(clap|prost|zip|xclhost-toolchain|xclhost-emulator)"' "$scratch/user/Cargo.lock"; then
     echo "The library alone depends on what only the command needs." >&2
     exit 1
 fi
-rm -r "$scratch/source"
-use "$scratch/crate"
-
-cargo install --locked --git "file://$checkout" --rev "$(git rev-parse HEAD)" --root "$scratch/git"
-use "$scratch/git"
