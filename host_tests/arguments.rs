@@ -22,7 +22,7 @@ fn a_buffer_in_a_bank_out_of_reach_names_the_banks_and_harms_nothing() {
             ErrorKind::Input,
             &["`a` reaches DDR[1]", "is in DDR[3]", "move_to"],
         );
-        // XRT's kernel object would refuse right buffers too from now on.
+        // Had XRT seen the wrong buffer, its kernel object would now refuse right ones too.
         let near = far.move_to(&left, "a").unwrap();
         left.run((&near, &b, &mut sum, 4)).unwrap();
         assert_eq!(*sum.read().unwrap(), [100, 101, 102, 103]);

@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use crate::bare_machine::{XRT, without};
-use crate::support::rig::{NEW_SHELL, Rig, on_rig};
+use crate::support::fake_cards::{FakeSysfs, NEW_SHELL, on_fake_cards};
 use crate::support::{Finish, Scratch, XCLHOST, assert_has, cards};
 
 const UUID: &str = "720d8cce-174b-4d51-899b-c628bdf81a9d";
 
 /// An old shell with an XMC, a new one with Linux's sensors, and one that reports next to nothing.
-fn three_cards(rig: &Rig) {
-    let (old, new, mute) = (rig.card(0), rig.card(1), rig.card(2));
+fn three_cards(sysfs: &FakeSysfs) {
+    let (old, new, mute) = (sysfs.card(0), sysfs.card(1), sysfs.card(2));
     old.old_shell("xilinx_u200_xdma_201830_2", 1)
         .set("xclbinuuid", UUID)
         .used_by(&[1, 4_000_000])
@@ -30,9 +30,9 @@ fn three_cards(rig: &Rig) {
 fn cards_are_joined_with_what_the_driver_says() {
     needs!(XRT, HEADERS);
     let scratch = Scratch::new();
-    let rig = Rig::new(&scratch, 3);
-    three_cards(&rig);
-    let listed = rig.xclhost(&scratch, "devices --json").finish().exits(0).json();
+    let sysfs = FakeSysfs::new(&scratch, 3);
+    three_cards(&sysfs);
+    let listed = sysfs.xclhost(&scratch, "devices --json").finish().exits(0).json();
     let status = |card: usize| &listed["devices"][card]["status"];
     let init = std::fs::read_to_string("/proc/1/comm").unwrap();
     assert_eq!(
@@ -47,15 +47,15 @@ fn cards_are_joined_with_what_the_driver_says() {
     assert_eq!(json!(facts(1)), json!([NEW_SHELL, UUID, null, 61.0, 18.0]));
     assert_eq!(json!(facts(2)), json!(["evil\\u{1b}[2J", null, null, null, null]));
 
-    let text = rig.xclhost(&scratch, "devices").finish().exits(0);
+    let text = sysfs.xclhost(&scratch, "devices").finish().exits(0);
     assert!(!text.prints(&["Gen3 x8 of Gen3 x16", "47 C", "23.5 W", "pid 4000000", UUID]).stdout.contains('\x1b'));
 }
 
 #[test]
 fn the_library_reads_a_cards_state_afresh() {
-    on_rig(1, |_, rig| {
+    on_fake_cards(1, |_, sysfs| {
         assert_eq!(cards()[0].status().unwrap().celsius, None);
-        rig.card(0).set("xmc.u.1/xmc_fpga_temp", "90");
+        sysfs.card(0).set("xmc.u.1/xmc_fpga_temp", "90");
         assert_eq!(cards()[0].status().unwrap().celsius, Some(90.0));
     });
 }
@@ -64,12 +64,12 @@ fn the_library_reads_a_cards_state_afresh() {
 fn emulated_cards_never_meet_the_machines_own_sysfs() {
     needs!(XRT, NAMESPACES);
     let scratch = Scratch::new();
-    let rig = Rig::new(&scratch, 1);
-    rig.card(0).set("xclbinuuid", UUID).used_by(&[1]);
+    let sysfs = FakeSysfs::new(&scratch, 1);
+    sysfs.card(0).set("xclbinuuid", UUID).used_by(&[1]);
     scratch.image("k.xclbin", "", "");
     scratch.manifest(&["xclbin: k.xclbin"]);
     let mounted = |commands: &str| {
-        let script = format!("mount --bind {:?} /sys/bus/pci && {commands}", rig.path("bus/pci"));
+        let script = format!("mount --bind {:?} /sys/bus/pci && {commands}", sysfs.path("bus/pci"));
         scratch.command("unshare").args(["-rm", "sh", "-c", &script, XCLHOST]).finish().exits(0)
     };
     mounted("$0 devices").prints(&[UUID]);
@@ -98,7 +98,7 @@ fn findings(report: &Value, status: &str) -> String {
 fn doctor_passes_a_sound_machine() {
     needs!(XRT, POCL, HEADERS);
     let scratch = Scratch::new();
-    let report = Rig::new(&scratch, 1).bare(&scratch, "doctor --json").finish().exits(0).json();
+    let report = FakeSysfs::new(&scratch, 1).bare(&scratch, "doctor --json").finish().exits(0).json();
     assert_has(
         &findings(&report, "ok"),
         &["XRT", "emulation", "cpu 0", "xocl has 1 card", "may open it", "compiler", "host headers"],
@@ -110,15 +110,15 @@ fn doctor_passes_a_sound_machine() {
 fn doctor_gives_the_command_that_mends_each_fault() {
     needs!(XRT, NAMESPACES, ROOT);
     let scratch = Scratch::new();
-    let rig = Rig::new(&scratch, 4);
-    three_cards(&rig);
-    rig.card(1).set("ready", "0x0");
-    rig.card(2).set("drm/renderD100/dev", "");
-    rig.card(3).shell("xilinx_u250_gen3x16_base_3");
-    rig.set("bus/pci/devices/0000:d8:00.1/vendor", "0x10ee");
+    let sysfs = FakeSysfs::new(&scratch, 4);
+    three_cards(&sysfs);
+    sysfs.card(1).set("ready", "0x0");
+    sysfs.card(2).set("drm/renderD100/dev", "");
+    sysfs.card(3).shell("xilinx_u250_gen3x16_base_3");
+    sysfs.set("bus/pci/devices/0000:d8:00.1/vendor", "0x10ee");
     let variables =
         [("XCL_EMULATION_MODE", "yes"), ("XILINX_XRT", "/usr/x"), ("EMCONFIG_PATH", "/x"), ("CXX", "absent++")];
-    let report = rig.bare(&scratch, "doctor --json").envs(variables).finish().exits(3).json();
+    let report = sysfs.bare(&scratch, "doctor --json").envs(variables).finish().exits(3).json();
     assert_has(
         &findings(&report, "problem"),
         &[
@@ -137,5 +137,5 @@ fn doctor_gives_the_command_that_mends_each_fault() {
 
     scratch.command("chmod").args(["-R", "a+rX,go-w", "."]).finish().exits(0);
     let mut nobody = scratch.as_nobody("doctor");
-    nobody.env("XCLHOST_SYSFS", rig.path("")).finish().exits(3).prints(&["this user may not open", "usermod -aG"]);
+    nobody.env("XCLHOST_SYSFS", sysfs.path("")).finish().exits(3).prints(&["this user may not open", "usermod -aG"]);
 }

@@ -3,7 +3,7 @@
 use xclhost::{DeviceKind, Devices, ErrorKind, NdRange, Source};
 
 use crate::library::{offset, operands};
-use crate::support::rig::{Rig, driver};
+use crate::support::fake_cards::{FakeSysfs, driver};
 use crate::support::{Finish, Scratch, assert_refused, emulated, in_child, loaded};
 
 const ADD: &str = "__kernel void add(__global const uint *a, __global const uint *b, __global uint *sum, uint n) {
@@ -82,9 +82,9 @@ fn a_build_error_shows_the_compilers_log() {
 fn a_device_from_before_opencl_1_2_is_left_out() {
     needs!(POCL, HEADERS, COMPILER);
     let scratch = Scratch::new();
-    let rig = Rig::new(&scratch, 0);
+    let sysfs = FakeSysfs::new(&scratch, 0);
     let validate = |version: &str| {
-        let mut command = rig.bare(&scratch, "validate vec-scale --device cpu --size 8");
+        let mut command = sysfs.bare(&scratch, "validate vec-scale --device cpu --size 8");
         command.env("OPENCL_DYLIB_PATH", driver()).env("STAND_IN_DEVICE_VERSION", version).finish()
     };
     validate("OpenCL 1.2 stand-in").exits(0);

@@ -3,7 +3,7 @@
 use xclhost::{Devices, ErrorKind, Manifest, Xclbin};
 
 use crate::library::offset;
-use crate::support::rig::{BLANK, INTERFACE, NEW_SHELL, Rig, driver, on_rig, uuid};
+use crate::support::fake_cards::{BLANK, FakeSysfs, INTERFACE, NEW_SHELL, driver, on_fake_cards, uuid};
 use crate::support::{Finish, Scratch, assert_refused, cards, edit};
 
 const BUILT_FOR: &str = "xilinx_u250_gen3x16_xdma_4_1_202210_1";
@@ -11,23 +11,23 @@ const OTHER_INTERFACE: &str = "0123456789abcdef0123456789abcdef";
 
 #[test]
 fn an_image_for_another_shell_names_both_before_any_load() {
-    on_rig(1, |scratch, rig| {
+    on_fake_cards(1, |scratch, sysfs| {
         let image = scratch.image("k.xclbin", "", "");
         edit::set_interface(&image, OTHER_INTERFACE);
         let words = [BUILT_FOR, NEW_SHELL, OTHER_INTERFACE, INTERFACE, "build it for the card's shell"];
         assert_refused(Devices::new().load(&cards()[0], &Xclbin::open(image).unwrap()), ErrorKind::Device, &words);
         scratch.manifest(&["xclbin: k.xclbin"]);
         scratch.xclhost("program m.yaml").finish().exits(3).says(&words).says(&["m.yaml:3:5"]);
-        assert_eq!(rig.card(0).downloads(), 0);
+        assert_eq!(sysfs.card(0).downloads(), 0);
     });
 }
 
 #[test]
 fn an_old_shell_goes_by_its_rom_timestamp() {
-    on_rig(1, |scratch, rig| {
+    on_fake_cards(1, |scratch, sysfs| {
         let image = scratch.image("k.xclbin", "", "");
         let load = || Devices::new().load(&cards()[0], &Xclbin::open(&image).unwrap());
-        rig.card(0).old_shell("xilinx_u250_xdma_201830_2", 1_561_656_294);
+        sysfs.card(0).old_shell("xilinx_u250_xdma_201830_2", 1_561_656_294);
         edit::set_rom_timestamp(&image, 1_579_649_056);
         assert_refused(
             load(),
@@ -35,9 +35,9 @@ fn an_old_shell_goes_by_its_rom_timestamp() {
             &["201830_2", "ROM timestamp 1579649056 in the image, 1561656294 on the card"],
         );
         // The driver skips the timestamp on AWS.
-        rig.card(0).shell("xilinx_aws-vu9p-f1_shell-v04261818_201920_3");
+        sysfs.card(0).shell("xilinx_aws-vu9p-f1_shell-v04261818_201920_3");
         load().unwrap();
-        rig.card(0).shell("xilinx_u250_xdma_201830_2");
+        sysfs.card(0).shell("xilinx_u250_xdma_201830_2");
         edit::set_rom_timestamp(&image, 1_561_656_294);
         load().unwrap();
         edit::set_interface(&image, INTERFACE);
@@ -49,27 +49,27 @@ fn an_old_shell_goes_by_its_rom_timestamp() {
 fn names_are_only_a_hint() {
     needs!(XRT, HEADERS);
     let scratch = Scratch::new();
-    let (rig, image) = (Rig::new(&scratch, 2), scratch.image("k.xclbin", "--platform u50", ""));
+    let (sysfs, image) = (FakeSysfs::new(&scratch, 2), scratch.image("k.xclbin", "--platform u50", ""));
     edit::set_interface(&image, INTERFACE);
     edit::set_rom_timestamp(&image, 99);
     scratch.manifest(&["xclbin: k.xclbin"]);
-    rig.card(1).shell("xilinx_u50_gen3x16_xdma_base_5");
-    rig.xclhost(&scratch, "program m.yaml").finish().exits(0);
-    assert_eq!(rig.holding(), [BLANK, &uuid(&image)]);
+    sysfs.card(1).shell("xilinx_u50_gen3x16_xdma_base_5");
+    sysfs.xclhost(&scratch, "program m.yaml").finish().exits(0);
+    assert_eq!(sysfs.holding(), [BLANK, &uuid(&image)]);
 
     scratch.manifest(&["xclbin: k.xclbin, select: { index: 0 }"]);
-    rig.xclhost(&scratch, "program m.yaml").finish().exits(0).says(&["going by their names"]);
-    assert_eq!(rig.holding()[0], uuid(&image));
+    sysfs.xclhost(&scratch, "program m.yaml").finish().exits(0).says(&["going by their names"]);
+    assert_eq!(sysfs.holding()[0], uuid(&image));
 }
 
 #[test]
 fn of_two_cards_the_one_that_fits_is_used() {
-    on_rig(2, |scratch, rig| {
+    on_fake_cards(2, |scratch, sysfs| {
         edit::set_interface(&scratch.image("k.xclbin", "", ""), INTERFACE);
-        rig.card(0).set("interface_uuids", OTHER_INTERFACE);
+        sysfs.card(0).set("interface_uuids", OTHER_INTERFACE);
         let devices = Manifest::open(scratch.manifest(&["xclbin: k.xclbin"])).unwrap().apply().unwrap();
         let mut slot = devices.kernel("add").unwrap().slot().unwrap();
-        assert_eq!((slot.device().index(), offset(&mut slot), rig.card(0).downloads()), (1, 0, 0));
+        assert_eq!((slot.device().index(), offset(&mut slot), sysfs.card(0).downloads()), (1, 0, 0));
     });
 }
 
@@ -94,43 +94,43 @@ fn emulated_cards_fit_by_their_model() {
 fn a_base_shell_is_told_that_its_second_stage_is_missing() {
     needs!(XRT, HEADERS);
     let scratch = Scratch::new();
-    let rig = Rig::new(&scratch, 1);
-    rig.card(0).shell("xilinx_u250_gen3x16_base_3").set("interface_uuids", OTHER_INTERFACE);
+    let sysfs = FakeSysfs::new(&scratch, 1);
+    sysfs.card(0).shell("xilinx_u250_gen3x16_base_3").set("interface_uuids", OTHER_INTERFACE);
     let image = scratch.image("k.xclbin", "", "");
     edit::set_interface(&image, INTERFACE);
     scratch.manifest(&["xclbin: k.xclbin"]);
     let words = ["only the base shell", "second stage is not loaded", "xbmgmt program --device 0000:00:00.0 --shell"];
-    rig.xclhost(&scratch, "program m.yaml").finish().exits(3).says(&words).says(&["xilinx_u250_gen3x16_base_3"]);
+    sysfs.xclhost(&scratch, "program m.yaml").finish().exits(3).says(&words).says(&["xilinx_u250_gen3x16_base_3"]);
     // The same holds if XRT does not offer the card at all.
     edit::set_mode(&image, 0);
-    rig.bare(&scratch, "program m.yaml").finish().exits(3).says(&words);
+    sysfs.bare(&scratch, "program m.yaml").finish().exits(3).says(&words);
 }
 
 #[test]
 fn cards_that_a_container_may_not_open_are_left_out() {
     needs!(XRT, HEADERS);
     let scratch = Scratch::new();
-    let rig = Rig::new(&scratch, 3);
-    rig.card(0).set("forbidden", "");
-    let ran = rig.xclhost(&scratch, "validate migration --json").finish().exits(0).says(&["may not open"]);
+    let sysfs = FakeSysfs::new(&scratch, 3);
+    sysfs.card(0).set("forbidden", "");
+    let ran = sysfs.xclhost(&scratch, "validate migration --json").finish().exits(0).says(&["may not open"]);
     let verdicts = ran.json()["results"][0]["verdicts"].take();
     assert_eq!([&verdicts[0]["device"]["bdf"], &verdicts[1]["device"]["bdf"]], ["0000:00:01.0", "0000:00:02.0"]);
-    let listed = rig.xclhost(&scratch, "devices --json").finish().exits(0).json();
+    let listed = sysfs.xclhost(&scratch, "devices --json").finish().exits(0).json();
     assert_eq!(listed["unavailable"][0]["bdf"], "0000:00:00.0");
 }
 
-/// XRT's no-op driver is the nearest thing to a card that is not emulation.
+/// XRT's no-op driver is the only way, without a card, to take the path that real cards take.
 #[test]
 fn a_hardware_image_goes_through_the_path_of_real_cards_on_old_xrt() {
     needs!(NO_OP, HEADERS, COMPILER);
     let scratch = Scratch::new();
-    let rig = Rig::new(&scratch, 0);
-    let (card, image) = (rig.add("0000:3b:00.1"), scratch.image("hw/k.xclbin", "", ""));
+    let sysfs = FakeSysfs::new(&scratch, 0);
+    let (card, image) = (sysfs.add("0000:3b:00.1"), scratch.image("hw/k.xclbin", "", ""));
     edit::set_mode(&image, 0);
     edit::set_interface(&image, INTERFACE);
     scratch.manifest(&["select: { bdf: 3B:00.1 }, xclbin: '{target}/k.xclbin'"]);
     for action in ["program", "keep"] {
-        let mut program = rig.bare(&scratch, "program m.yaml --json");
+        let mut program = sysfs.bare(&scratch, "program m.yaml --json");
         let done =
             program.env("XCL_EMULATION_MODE", "noop").env("OPENCL_DYLIB_PATH", driver()).finish().exits(0).json();
         let done = &done["cards"][0];

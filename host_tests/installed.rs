@@ -1,4 +1,4 @@
-//! The command alone, away from the checkout, and on a machine in trouble.
+//! The command alone, away from the checkout, and on a machine that is badly set up.
 
 use std::fs;
 use std::process::Stdio;
@@ -28,7 +28,11 @@ fn an_unprivileged_user_with_a_space_in_their_home_can_start_two_at_once() {
         shell.env("HOME", &home).env("USER", "nobody").env_remove("POCL_CACHE_DIR");
         shell.finish().exits(0).prints(&["5 passed", "emulated card 0", "\n42\n"]);
     };
-    std::thread::scope(|scope| ["a", "b"].into_iter().for_each(|name| drop(scope.spawn(move || session(name)))));
+    std::thread::scope(|scope| {
+        for name in ["a", "b"] {
+            scope.spawn(move || session(name));
+        }
+    });
     assert_eq!(files_in(scratch.path("tmp")).len(), 0);
 }
 
@@ -83,7 +87,7 @@ fn bash_completes_subcommands_and_options() {
     );
 }
 
-/// Scripts rely on these. A line may be added to the record, and none may go.
+/// Users' scripts rely on these options. Lines may be added to `fixtures/commands.txt`, but none removed.
 #[test]
 fn the_manual_has_exactly_the_recorded_commands_and_options() {
     let page = Scratch::new().xclhost("manual").finish().exits(0).stdout.replace("\\-", "-");

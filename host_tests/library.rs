@@ -15,7 +15,7 @@ pub fn operands(slot: &Slot, len: usize) -> (Buffer<u32>, Buffer<u32>, Buffer<u3
     (a, b, slot.output("sum", len).unwrap())
 }
 
-/// Runs `add` once, and gives what its image adds to the true sum.
+/// Runs `add` once, and returns its image's `OFFSET`: by how much its result exceeds the true sum.
 pub fn offset(slot: &mut Slot) -> u32 {
     let (a, b, mut sum) = operands(slot, 3);
     slot.run((&a, &b, &mut sum, 3)).unwrap();
@@ -167,7 +167,7 @@ fn write_to_inputs(mode: &'static str) {
         for round in 1..=10 {
             c.write().unwrap().fill(round);
             k.run((&a, &mut b, &c, &d)).unwrap();
-            // Looking changes neither copy, and the next reader is not blamed.
+            // Reading changes neither the host's copy nor the card's, and the next kernel to read them gets no fault.
             assert_eq!((a.read().unwrap()[1], b.read().unwrap()[0]), (0, 2 * round - 1));
             look.run((&a, &mut d)).unwrap();
         }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use xclhost::Xclbin;
 
-use crate::program::Bench;
+use crate::program::TwoCards;
 use crate::support::needs::SYSTEM_PYTHON;
 use crate::support::{Finish, Scratch, edit, source};
 
@@ -16,21 +16,21 @@ fn sha256(scratch: &Scratch, name: &str) -> String {
 #[test]
 fn init_writes_a_pinned_manifest_for_the_cards_present() {
     needs!(XRT, HEADERS);
-    let bench = Bench::new();
-    bench.rig.card(1).set("xclbinuuid", &bench.uuids[0]);
-    bench.run("init a.xclbin b.xclbin -o conf/m.yaml").exits(0);
-    let text = bench.scratch.read("conf/m.yaml");
+    let setup = TwoCards::new();
+    setup.sysfs.card(1).set("xclbinuuid", &setup.uuids[0]);
+    setup.run("init a.xclbin b.xclbin -o conf/m.yaml").exits(0);
+    let text = setup.scratch.read("conf/m.yaml");
     crate::support::assert_has(
         &text,
-        &["bdf: \"0000:00:01.0\"", &sha256(&bench.scratch, "b.xclbin"), "kernels: [\"add\", "],
+        &["bdf: \"0000:00:01.0\"", &sha256(&setup.scratch, "b.xclbin"), "kernels: [\"add\", "],
     );
-    bench.run("program conf/m.yaml").exits(0);
-    assert_eq!(bench.state(), "ba");
+    setup.run("program conf/m.yaml").exits(0);
+    assert_eq!(setup.state(), "ba");
 
-    bench.run("init c.xclbin -o conf/m.yaml").exits(2).says(&["exists", "--force"]);
-    bench.run("init c.xclbin -o c.xclbin --force").exits(2).says(&["another name"]);
-    bench.run("init a.xclbin b.xclbin c.xclbin").exits(3).says(&["no card is left for c.xclbin"]);
-    assert_eq!(bench.scratch.read("conf/m.yaml"), text);
+    setup.run("init c.xclbin -o conf/m.yaml").exits(2).says(&["exists", "--force"]);
+    setup.run("init c.xclbin -o c.xclbin --force").exits(2).says(&["another name"]);
+    setup.run("init a.xclbin b.xclbin c.xclbin").exits(3).says(&["no card is left for c.xclbin"]);
+    assert_eq!(setup.scratch.read("conf/m.yaml"), text);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn huge_and_endless_files_are_refused() {
     scratch.xclhost("program /dev/zero").finish().exits(2).says(&["a pipe or a device"]);
 }
 
-/// The YAML blocks of the reference.
+/// The YAML examples in the manual's page on manifests.
 fn examples() -> Vec<String> {
     let page = fs::read_to_string(source("docs/manifest.md")).unwrap();
     let blocks: Vec<String> =
@@ -136,7 +136,9 @@ mod without_xrt {
             let script = "import json, jsonschema, yaml; jsonschema.validate(yaml.safe_load(open('m.yaml')), json.load(open('schema.json')))";
             scratch.command(SYSTEM_PYTHON).args(["-c", script]).finish()
         };
-        examples().iter().for_each(|example| drop(check(example).exits(0)));
+        for example in examples() {
+            check(&example).exits(0);
+        }
         for mistake in ["kernel: [k]", "sha256: abc", "select: { bdf: 3b }"] {
             check(&format!("version: 1\ncards: [{{ xclbin: a, {mistake} }}]")).exits(1).says(&["ValidationError"]);
         }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use xclhost::{Buffer, Devices, Elementwise, Error, ErrorKind, Kernel, NdRange, Out, Pipeline, Result, Slot, Source};
 
 use crate::library::operands;
-use crate::support::rig::on_rig;
+use crate::support::fake_cards::on_fake_cards;
 use crate::support::{Finish, Scratch, assert_refused, emulated, eventually, in_child, loaded};
 
 type Buffers = (Buffer<u32>, Buffer<u32>, Buffer<u32>);
@@ -39,8 +39,10 @@ fn jobs_spread_over_every_unit_and_results_keep_their_order() {
         let (mut pipeline, places, all_in) = (pipeline(&kernel, 4), Mutex::new(BTreeSet::new()), Barrier::new(4));
         for jobs in [200, 0] {
             let work = |slot: &mut Slot, buffers: &mut Buffers, job: &u32| {
-                // No slot can pass until all have a job at once.
-                (*job < 4).then(|| all_in.wait());
+                // The first four jobs wait for each other, so all four slots must have a job at once.
+                if *job < 4 {
+                    all_in.wait();
+                }
                 places.lock().unwrap().insert(format!("{slot:?}"));
                 add_100(slot, buffers, job)
             };
@@ -278,17 +280,22 @@ fn slices_longer_than_the_count_keep_their_rest_on_a_cpu_device() {
 
 #[test]
 fn waiting_calls_share_launches_and_a_lone_one_does_not_wait() {
-    on_rig(1, |scratch, rig| {
+    on_fake_cards(1, |scratch, sysfs| {
         let (_, k) = elementwise(on_cards(scratch));
         check(&k, 1, 100).unwrap();
-        rig.calls();
+        sysfs.calls();
         let start = Barrier::new(16);
         std::thread::scope(|scope| {
             for _ in 0..16 {
-                scope.spawn(|| (start.wait(), (0..20).try_for_each(|_| check(&k, 1, 100)).unwrap()));
+                scope.spawn(|| {
+                    start.wait();
+                    for _ in 0..20 {
+                        check(&k, 1, 100).unwrap();
+                    }
+                });
             }
         });
-        let launches = rig.calls().iter().filter(|call| *call == "launch").count();
+        let launches = sysfs.calls().iter().filter(|call| *call == "launch").count();
         assert!((20..160).contains(&launches), "{launches} launches for 320 calls");
     });
 }
@@ -300,7 +307,12 @@ fn a_call_that_crashes_the_kernel_fails_alone() {
         let ((_, k), start) = (elementwise(on_cards(scratch)), Barrier::new(7));
         std::thread::scope(|scope| {
             for _ in 0..6 {
-                scope.spawn(|| (start.wait(), (0..10).try_for_each(|_| check(&k, 1, 50)).unwrap()));
+                scope.spawn(|| {
+                    start.wait();
+                    for _ in 0..10 {
+                        check(&k, 1, 50).unwrap();
+                    }
+                });
             }
             start.wait();
             for _ in 0..3 {
@@ -317,7 +329,7 @@ fn a_call_that_crashes_the_kernel_fails_alone() {
 
 #[test]
 fn a_swap_takes_the_buffers_of_an_elementwise_kernel_too() {
-    on_rig(1, |scratch, _| {
+    on_fake_cards(1, |scratch, _| {
         let (_, k) = elementwise(on_cards(scratch));
         let k = k.chunk(8000);
         [10, 5000].into_iter().try_for_each(|n| check(&k, 1, n)).unwrap();

@@ -54,13 +54,18 @@ fn run_events(events: u32) {
                 a.write().unwrap().fill(value);
                 let ran = slot.run((&a, &b, &mut sum, 64)).and_then(|_| Ok(*sum.read()? == [value + 100; 64]));
                 wrong += u32::from(!ran.is_ok_and(|is_right| is_right));
-                // All rest while the resources are counted.
-                ((event + 1) % tenth == 0).then(|| [turn.wait(), turn.wait()]);
+                // Every thread pauses between these two waits, while the resources are counted.
+                if (event + 1) % tenth == 0 {
+                    turn.wait();
+                    turn.wait();
+                }
             }
             assert_eq!(wrong, 0);
         };
         std::thread::scope(|scope| {
-            (0..THREADS).for_each(|thread| drop(scope.spawn(move || work(thread))));
+            for thread in 0..THREADS {
+                scope.spawn(move || work(thread));
+            }
             for _ in 0..10 {
                 turn.wait();
                 samples.push(std::panic::catch_unwind(resources));
@@ -103,7 +108,11 @@ fn sixteen_emulations_at_once_do_not_meet() {
         scratch.xclhost(&line).env("USER", &user).finish().exits(0);
         assert!(fs::read(scratch.path(format!("sum{number}.bin"))).unwrap() == right);
     };
-    std::thread::scope(|scope| (0..16).for_each(|number| drop(scope.spawn(move || run(number)))));
+    std::thread::scope(|scope| {
+        for number in 0..16 {
+            scope.spawn(move || run(number));
+        }
+    });
     assert!(files_in(scratch.path("tmp")).is_empty() && !Path::new("/tmp").join(user).exists());
 }
 
@@ -150,7 +159,7 @@ fn kill_each(times: usize) {
             std::thread::sleep(most.mul_f64(rng.f64()));
             match target.filter(|&target| ours().iter().any(|process| pid(process) == Some(target))) {
                 Some(target) => kills += usize::from(kill(Pid::from_raw(target), Signal::SIGKILL).is_ok()),
-                // It lives for less time than that.
+                // The process had already ended, so wait less next time.
                 None => most = most.mul_f64(0.9).max(Duration::from_millis(1)),
             }
             eventually(&format!("the run ends without its {victim}"), || child.try_wait().unwrap().is_some());

@@ -1,4 +1,4 @@
-//! What is there for speed gives right results. The speed itself is for `xclhost bench`.
+//! The optimised paths give right results. Their speed is measured by `xclhost bench`, not here.
 
 use xclhost::{Devices, NdRange, Source};
 
@@ -57,7 +57,7 @@ fn a_download_never_overtakes_or_loses_later_work() {
             slot.download(&mut a).unwrap();
             slot.enqueue((&sum, &b, &mut a, n)).unwrap();
         }
-        // `sum` comes from its last snapshot, and `a` has been written since its own.
+        // `sum` is read from its last download. A launch has written `a` since its last download.
         for (buffer, launches) in [(sum, 9), (a, 10)] {
             assert!(
                 buffer.wait().unwrap().read().unwrap().iter().zip(0..).all(|(&value, i)| value == i + 109 * launches)
@@ -93,7 +93,9 @@ fn a_source_build_is_cached_until_anything_in_it_changes() {
         assert_eq!((first.len(), &run(12)), (1, &first));
         scratch.write("deep/b.h", "#define VALUE 20");
         assert_eq!(run(22).len(), 2);
-        entries().iter().for_each(|entry| std::fs::write(entry, [0; 500]).unwrap());
+        for entry in entries() {
+            std::fs::write(entry, [0; 500]).unwrap();
+        }
         assert_eq!(run(22).len(), 2);
     });
     ran.map(|ran| ran.exits(0));

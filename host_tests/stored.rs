@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use crate::support::rig::{Rig, uuid};
+use crate::support::fake_cards::{FakeSysfs, uuid};
 use crate::support::{Finish, Scratch, source, words};
 
 /// A copy of the samples, and an input for their kernel. The images hold x86-64 code.
@@ -48,7 +48,7 @@ fn batch_1() {
     needs!(XRT, X86_64);
     let scratch = samples();
     fs::rename(scratch.path("batch-1"), scratch.path("y.bin.partial")).unwrap();
-    // Nothing can give the input its old time.
+    // The record holds the input's ctime, which cannot be set. So the record gets the copy's ctime instead.
     let (input, record) = (fs::metadata(scratch.path("x.bin")).unwrap(), "y.bin.partial/batch.json");
     let now = format!("{}.{:09}", input.ctime(), input.ctime_nsec());
     scratch.write(record, scratch.read(record).replace("1798217633.826379499", &now));
@@ -59,11 +59,11 @@ fn batch_1() {
 fn store_1() {
     needs!(XRT, HEADERS, X86_64);
     let scratch = samples();
-    let (rig, first) = (Rig::new(&scratch, 1), uuid(scratch.path("image-3.xclbin")));
-    fs::rename(scratch.path("store-1"), rig.path("store")).unwrap();
-    let changes = rig.bare(&scratch, "history --json").finish().exits(0).json()["changes"].take();
+    let (sysfs, first) = (FakeSysfs::new(&scratch, 1), uuid(scratch.path("image-3.xclbin")));
+    fs::rename(scratch.path("store-1"), sysfs.path("store")).unwrap();
+    let changes = sysfs.bare(&scratch, "history --json").finish().exits(0).json()["changes"].take();
     assert_eq!([&changes[1]["status"], &changes[1]["cards"][0]["before"]], ["applied", &first]);
-    rig.card(0).set("xclbinuuid", changes[1]["cards"][0]["uuid"].as_str().unwrap());
-    rig.xclhost(&scratch, "rollback").finish().exits(0);
-    assert_eq!(rig.holding(), [first]);
+    sysfs.card(0).set("xclbinuuid", changes[1]["cards"][0]["uuid"].as_str().unwrap());
+    sysfs.xclhost(&scratch, "rollback").finish().exits(0);
+    assert_eq!(sysfs.holding(), [first]);
 }

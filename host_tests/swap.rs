@@ -8,10 +8,10 @@ use std::time::Duration;
 use xclhost::{Devices, ErrorKind, Manifest, Result, Slot};
 
 use crate::library::{offset, operands};
-use crate::support::rig::{on_rig, uuid};
+use crate::support::fake_cards::{on_fake_cards, uuid};
 use crate::support::{Scratch, assert_refused, emulated, eventually, files_in};
 
-/// Manifests for two images, whose `add` adds 0 and 1 too.
+/// Manifests for two images. In the second, the kernel `add` gives 1 more than the true sum.
 fn manifests(scratch: &Scratch) -> [Manifest; 2] {
     [0, 1].map(|n| {
         scratch.image(&format!("{n}.xclbin"), &format!("-D OFFSET={n}"), "nk=add:2");
@@ -26,10 +26,10 @@ fn add(devices: &Devices) -> Slot {
 /// What the threads of the swap test share.
 #[derive(Default)]
 struct Traffic {
-    /// Even while no swap is going on, and then its half says which image is loaded.
+    /// Odd during a swap. Between swaps it is even, and `phase / 2 % 2` says which image is loaded.
     phase: AtomicU32,
     stop: AtomicBool,
-    /// For each thread, the last settled phase in which it ran an event.
+    /// For each thread, the last even phase in which it ran an event.
     seen: [AtomicU32; 4],
     events: AtomicU64,
 }
@@ -95,7 +95,7 @@ fn forty_swaps_under_four_threads_lose_nothing() {
 /// The stand-in refuses a load while any buffer is allocated, as the driver does.
 #[test]
 fn a_swap_releases_everything_and_what_is_stale_says_so() {
-    on_rig(1, |scratch, _| {
+    on_fake_cards(1, |scratch, _| {
         let [first, second] = manifests(scratch);
         let devices = first.apply().unwrap();
         let (kernel, mut slot, mut other) = (devices.kernel("add").unwrap(), add(&devices), add(&devices));
@@ -172,16 +172,16 @@ fn a_swap_waits_for_a_guard() {
 
 #[test]
 fn a_swap_that_fails_puts_the_old_image_back_in_service() {
-    on_rig(2, |scratch, rig| {
+    on_fake_cards(2, |scratch, sysfs| {
         let [first, second] = manifests(scratch);
         let kernel = first.apply().unwrap().kernel("add").unwrap();
         for card in [0, 1] {
             for fault in ["refuse", "wipe", "fail to build", "lie"] {
-                rig.card(card).set("plan", fault);
+                sysfs.card(card).set("plan", fault);
                 let slots = [kernel.slot().unwrap(), kernel.slot().unwrap()];
                 let _buffers = slots.each_ref().map(|slot| operands(slot, 4));
                 assert_refused(second.apply(), ErrorKind::Device, &["Every card is as it was"]);
-                assert_eq!(rig.holding(), [0, 0].map(|_| uuid(scratch.path("0.xclbin"))));
+                assert_eq!(sysfs.holding(), [0, 0].map(|_| uuid(scratch.path("0.xclbin"))));
                 assert!(kernel.devices().iter().all(|card| offset(&mut kernel.slot_on(card).unwrap()) == 0));
             }
         }

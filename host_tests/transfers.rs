@@ -1,7 +1,7 @@
 //! Buffers and transfers through XRT, in both modes, whichever mode the supervisor began in.
 
 use crate::projects::{compile_host, xclhost};
-use crate::support::{Finish, Ran, Scratch, source};
+use crate::support::{Finish, Finished, Scratch, source};
 
 const MODES: [&str; 2] = ["sw_emu", "hw_emu"];
 
@@ -16,7 +16,7 @@ fn with_host(fixture: &str) -> Scratch {
 }
 
 /// In the script, `host MODE SCENARIO ...` runs the host in that mode, on that mode's image.
-fn run(scratch: &Scratch, options: &str, script: &str) -> Ran {
+fn run(scratch: &Scratch, options: &str, script: &str) -> Finished {
     let host = "host() { mode=$1 scenario=$2; shift 2; XCL_EMULATION_MODE=$mode ./host $scenario $mode \"$@\"; }";
     xclhost(scratch, &format!("emulate {options} -- sh -ec")).arg(format!("{host}\n{script}")).finish()
 }

@@ -1,5 +1,7 @@
-//! The ways in which XRT hurts a host, none of which safe code can reach. `docs/hardware.md` lists
-//! them, with the tests in other files. The stand-in driver also watches every test that uses it.
+//! The ways in which XRT can crash, hang or mislead a host. Safe code can reach none of them.
+//!
+//! `docs/hardware.md` lists them all, including those that are tested in other files. The stand-in
+//! driver also checks the calls of every test that uses it.
 
 use std::sync::Barrier;
 use std::time::Duration;
@@ -7,25 +9,25 @@ use std::time::Duration;
 use xclhost::{Devices, ErrorKind, Out, Xclbin};
 
 use crate::library::{offset, operands};
-use crate::support::rig::on_rig;
+use crate::support::fake_cards::on_fake_cards;
 use crate::support::{assert_refused, cards, emulated, loaded};
 
 #[test]
 fn only_calls_that_xrt_has_are_made_and_each_card_has_its_own_context() {
-    on_rig(2, |scratch, rig| {
+    on_fake_cards(2, |scratch, sysfs| {
         let kernel = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap();
         let mut slots = [kernel.slot().unwrap(), kernel.slot().unwrap()];
         assert_eq!(slots.each_mut().map(offset), [0, 0]);
         assert_eq!(slots.each_ref().map(|slot| slot.device().bdf().unwrap()), ["0000:00:00.0", "0000:00:01.0"]);
         let ((a, ..), (_, b, mut sum)) = (operands(&slots[0], 1), operands(&slots[1], 1));
         assert_refused(slots[1].run((&a, &b, &mut sum, 1)), ErrorKind::Input, &["is on emulated card 0", "move_to"]);
-        assert!(!rig.calls().is_empty(), "the stand-in saw nothing");
+        assert!(!sysfs.calls().is_empty(), "the stand-in saw nothing");
     });
 }
 
 #[test]
 fn loads_from_several_threads_take_turns() {
-    on_rig(4, |scratch, rig| {
+    on_fake_cards(4, |scratch, sysfs| {
         let xclbin = Xclbin::open(scratch.image("k.xclbin", "", "")).unwrap();
         std::thread::scope(|scope| {
             for card in cards() {
@@ -33,13 +35,13 @@ fn loads_from_several_threads_take_turns() {
                 scope.spawn(move || Devices::new().load(&card, xclbin).unwrap());
             }
         });
-        assert_eq!(rig.holding(), [xclbin.uuid(); 4]);
+        assert_eq!(sysfs.holding(), [xclbin.uuid(); 4]);
     });
 }
 
 #[test]
 fn the_first_commands_of_several_cards_take_turns() {
-    on_rig(4, |scratch, rig| {
+    on_fake_cards(4, |scratch, sysfs| {
         let kernel = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap();
         let together = Barrier::new(4);
         std::thread::scope(|scope| {
@@ -48,36 +50,36 @@ fn the_first_commands_of_several_cards_take_turns() {
                 scope.spawn(move || (together.wait(), slot.input::<u32>("a", 1).unwrap()));
             }
         });
-        assert_eq!(rig.calls().iter().filter(|call| *call == "map").count(), 4);
+        assert_eq!(sysfs.calls().iter().filter(|call| *call == "map").count(), 4);
     });
 }
 
 #[test]
 fn a_buffer_is_bound_before_it_is_mapped_and_mapped_once() {
-    on_rig(1, |scratch, rig| {
+    on_fake_cards(1, |scratch, sysfs| {
         let mut slot =
             loaded(scratch.image("k.xclbin", "", "sp=add_1.b:DDR[2]")).kernel("add").unwrap().slot().unwrap();
         let (a, b, mut sum) = operands(&slot, 4);
-        assert_eq!(rig.calls(), ["set 0", "map", "set 1", "map", "set 2", "map"]);
+        assert_eq!(sysfs.calls(), ["set 0", "map", "set 1", "map", "set 2", "map"]);
         slot.run((&a, &b, &mut sum, 4)).unwrap();
         assert_eq!(sum.read().unwrap()[3], 103);
-        assert_eq!(rig.calls(), ["set 3", "upload 3", "launch", "download 1"]);
+        assert_eq!(sysfs.calls(), ["set 3", "upload 3", "launch", "download 1"]);
     });
 }
 
 #[test]
 fn the_driver_supplies_the_pages_of_a_buffer_in_the_host_bank() {
-    on_rig(1, |scratch, rig| {
+    on_fake_cards(1, |scratch, sysfs| {
         let kernel = loaded(scratch.image("k.xclbin", "", "sp=add_1.b:HOST[0]")).kernel("add").unwrap();
         assert_eq!(offset(&mut kernel.slot().unwrap()), 0);
-        assert_eq!(rig.buffers(), ["heap", "driver", "heap"]);
+        assert_eq!(sysfs.buffers(), ["heap", "driver", "heap"]);
     });
 }
 
 #[test]
 fn a_shell_without_dma_moves_only_whole_blocks() {
-    on_rig(1, |scratch, rig| {
-        rig.card(0).set("nodma", "1");
+    on_fake_cards(1, |scratch, sysfs| {
+        sysfs.card(0).set("nodma", "1");
         let mut devices = loaded(scratch.image("k.xclbin", "", ""));
         devices.declare_elementwise("add", "n");
         let kernel = devices.kernel("add").unwrap();
@@ -88,24 +90,24 @@ fn a_shell_without_dma_moves_only_whole_blocks() {
             add.run((&[1u32, 2, 3][..], &[b; 3][..], Out(&mut sum), 3)).unwrap();
             assert_eq!(sum, [b + 1, b + 2, b + 3]);
         }
-        assert_eq!(rig.buffers(), ["driver"; 6]);
+        assert_eq!(sysfs.buffers(), ["driver"; 6]);
     });
 }
 
 #[test]
 fn only_what_has_changed_is_sent_again() {
-    on_rig(1, |scratch, rig| {
+    on_fake_cards(1, |scratch, sysfs| {
         let mut slot = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap().slot().unwrap();
         let (mut a, b, mut sum) = operands(&slot, 4);
         slot.run((&a, &b, &mut sum, 4)).unwrap();
-        rig.calls();
+        sysfs.calls();
         a.write().unwrap().fill(5);
         slot.run((&a, &b, &mut sum, 4)).unwrap();
-        assert_eq!(rig.calls(), ["upload 1", "launch", "download 1"]);
+        assert_eq!(sysfs.calls(), ["upload 1", "launch", "download 1"]);
         // An edit of the host's is not lost, and neither is what the kernel wrote earlier.
         sum.write().unwrap()[3] = 9;
         slot.run((&b, &b, &mut sum, 1)).unwrap();
-        assert_eq!(rig.calls(), ["set 0", "set 3", "upload 1", "launch", "download 1"]);
+        assert_eq!(sysfs.calls(), ["set 0", "set 3", "upload 1", "launch", "download 1"]);
         assert_eq!(*sum.read().unwrap(), [200, 105, 105, 9]);
     });
 }
@@ -121,11 +123,11 @@ fn a_buffer_that_was_never_on_the_card_can_be_downloaded() {
 }
 
 fn fail_a_transfer(script: &'static str, action: &'static str) {
-    on_rig(1, |scratch, rig| {
+    on_fake_cards(1, |scratch, sysfs| {
         let mut slot = loaded(scratch.image("k.xclbin", "", "")).kernel("add").unwrap().slot().unwrap();
         let (mut a, b, mut sum) = operands(&slot, 4);
         slot.run((&a, &b, &mut sum, 4)).unwrap();
-        rig.set("transfers", script);
+        sysfs.set("transfers", script);
         a.write().unwrap().fill(1);
         assert_refused(slot.run((&a, &b, &mut sum, 4)), ErrorKind::Device, &[action, "XRT says: "]);
         assert_refused(sum.read(), ErrorKind::Device, &["the launch that wrote this buffer failed"]);
@@ -177,7 +179,7 @@ fn buffers_outlive_the_work_that_uses_them() {
 
 #[test]
 fn every_kind_of_wait_can_time_out() {
-    on_rig(1, |scratch, rig| {
+    on_fake_cards(1, |scratch, sysfs| {
         let kernel = loaded(scratch.image("k.xclbin", "", "nk=spin:3")).kernel("spin").unwrap();
         let [mut first, mut second, mut third] = [(); 3].map(|()| kernel.slot().unwrap());
         for slot in [&mut first, &mut second, &mut third] {
@@ -189,27 +191,27 @@ fn every_kind_of_wait_can_time_out() {
         let mut lent = second.output::<u32>("out", 1).unwrap().lend();
         second.enqueue((&mut lent, 0)).unwrap();
         assert_refused(lent.wait(), ErrorKind::Timeout, &["spin:{spin_2}"]);
-        // So can the wait in a destructor.
+        // The wait in a destructor times out too.
         drop(third.start((third.output::<u32>("out", 1).unwrap(), 0)).unwrap());
 
-        rig.set("maps", "stall");
+        sysfs.set("maps", "stall");
         assert_refused(first.output::<u32>("out", 1), ErrorKind::Timeout, &["cannot map the buffer"]);
     });
 }
 
 #[test]
 fn a_failed_query_is_neither_an_ending_nor_a_time() {
-    on_rig(1, |scratch, rig| {
+    on_fake_cards(1, |scratch, sysfs| {
         let devices = loaded(scratch.image("k.xclbin", "", ""));
         let mut slot = devices.kernel("spin").unwrap().slot().unwrap();
         let mut out = slot.output::<u32>("out", 1).unwrap();
-        rig.set("no-times", "");
+        sysfs.set("no-times", "");
         assert_eq!(slot.run((&mut out, 1)).unwrap().total, Duration::ZERO);
 
         let endless = slot.start((out, 0)).unwrap();
-        rig.set("no-status", "");
+        sysfs.set("no-status", "");
         assert!(endless.is_done());
-        std::fs::remove_file(rig.path("no-status")).unwrap();
+        std::fs::remove_file(sysfs.path("no-status")).unwrap();
         let ((mut out, _), outcome) = endless.finish();
         assert_refused(outcome, ErrorKind::Device, &["cannot learn whether the driver could"]);
         assert_refused(out.write(), ErrorKind::Device, &["may still be using this buffer"]);

@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, chown, symlink};
 
-use crate::support::rig::Rig;
+use crate::support::fake_cards::FakeSysfs;
 use crate::support::{Finish, Scratch, XCLHOST, files_in, words};
 
 const NOBODY: Option<u32> = Some(65534);
@@ -54,21 +54,21 @@ fn a_cache_that_another_user_could_change_is_not_used() {
 fn a_store_must_be_closed_to_strangers_and_its_links_are_not_followed() {
     needs!(XRT, HEADERS);
     let scratch = Scratch::new();
-    let (rig, image) = (Rig::new(&scratch, 1), scratch.image("k.xclbin", "", ""));
+    let (sysfs, image) = (FakeSysfs::new(&scratch, 1), scratch.image("k.xclbin", "", ""));
     scratch.manifest(&["xclbin: k.xclbin"]);
     let hash = xclhost::Xclbin::open(image).unwrap().sha256().unwrap();
-    let (store, precious) = (rig.path("store"), scratch.write("precious", "mine"));
+    let (store, precious) = (sysfs.path("store"), scratch.write("precious", "mine"));
     fs::create_dir_all(store.join("images")).unwrap();
     symlink(&precious, store.join(format!("images/{hash}.xclbin"))).unwrap();
     symlink(scratch.path("made"), store.join("lock")).unwrap();
 
     fs::set_permissions(&store, Permissions::from_mode(0o1777)).unwrap();
-    rig.xclhost(&scratch, "program m.yaml").finish().exits(0).says(&["cannot be rolled back", "chmod go-w"]);
-    rig.xclhost(&scratch, "rollback").finish().exits(3).says(&["cannot trust the store"]);
+    sysfs.xclhost(&scratch, "program m.yaml").finish().exits(0).says(&["cannot be rolled back", "chmod go-w"]);
+    sysfs.xclhost(&scratch, "rollback").finish().exits(3).says(&["cannot trust the store"]);
     fs::set_permissions(&store, Permissions::from_mode(0o2775)).unwrap();
-    rig.xclhost(&scratch, "program m.yaml --force").finish().exits(0).says(&["cannot be rolled back"]);
+    sysfs.xclhost(&scratch, "program m.yaml --force").finish().exits(0).says(&["cannot be rolled back"]);
     fs::remove_file(store.join("lock")).unwrap();
-    rig.xclhost(&scratch, "program m.yaml --force").finish().exits(0);
+    sysfs.xclhost(&scratch, "program m.yaml --force").finish().exits(0);
     assert!(store.join("history.json").exists() && !scratch.path("made").exists());
     assert_eq!(scratch.read("precious"), "mine");
 }

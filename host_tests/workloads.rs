@@ -4,7 +4,7 @@ use serde_json::Value;
 use xclhost::ErrorKind;
 
 use crate::command_workloads::{self as workloads, Outcome, Settings, migration};
-use crate::support::{Finish, Ran, Scratch, assert_has, assert_refused, emulated, files_in, loaded, source};
+use crate::support::{Finish, Finished, Scratch, assert_has, assert_refused, emulated, files_in, loaded, source};
 
 const TWO_CPUS: (&str, &str) = ("POCL_DEVICES", "pthread pthread");
 
@@ -19,7 +19,7 @@ const KERNELS: [[&str; 5]; 6] = [
 ];
 
 #[track_caller]
-fn assert_five_pass(ran: Ran, kind: &str, emulation: Value) {
+fn assert_five_pass(ran: Finished, kind: &str, emulation: Value) {
     let results = ran.exits(0).json()["results"].take();
     let names: Vec<&Value> = results.as_array().unwrap().iter().map(|result| &result["workload"]).collect();
     assert_eq!(names, ["vector-mult", "vec-add", "vec-scale", "async-transfer", "migration"]);
@@ -85,9 +85,9 @@ fn migration_is_skipped_on_one_device_and_says_why() {
     ran.exits(0).prints(&["skipped", "needs two devices", "0 passed, 0 failed, 1 skipped"]);
 }
 
-/// The kernel's workload fails at element 7, and shows both values.
+/// Asserts that the kernel's workload fails at element 7, and shows both values.
 #[track_caller]
-fn assert_caught(ran: &Ran, output: &str) {
+fn assert_caught(ran: &Finished, output: &str) {
     let result = &ran.json()["results"][0];
     let mismatch = &result["verdicts"][0]["mismatch"];
     assert_eq!((ran.status, &result["status"]), (1, &"fail".into()), "{result}");
@@ -106,7 +106,7 @@ fn sabotaged(right: &str, [kernel, _, parameters, names, output]: [&str; 5], ope
         "{prefix} void {kernel}({parameters}) {{ right({names}); if ({first}) {output}[7] = 12345; }}",
         parameters = parameters.replace("uint", "unsigned"),
     );
-    // The host finds buffers by name, and sizes for the range.
+    // The host finds the buffers, and the size that sets the range, by their parameters' names.
     let names = match kernel {
         "krnl_VectorMult" => "#define x in1\n#define y in2\n#define n size",
         "migration_test" => "#define n num_items",

@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 use xclhost::{ErrorKind, Slot};
 
 use super::{as_host, filled, line_of, loaded};
-use crate::support::{Finish, Scratch, assert_has, assert_refused, eventually, last_words, signal};
+use crate::support::{Finish, Scratch, assert_has, assert_refused, eventually, signal, wait_with_stderr};
 
 const KERNELS: &str = "copy lines wrong local";
 
@@ -166,7 +166,7 @@ fn ctrl_c_says_where_an_endless_loop_is() {
     let child = run.stderr(Stdio::piped()).spawn().unwrap();
     eventually("the kernel starts", || started.exists());
     signal(child.id(), Signal::SIGINT);
-    let (status, said) = last_words(child);
+    let (status, said) = wait_with_stderr(child);
     assert_has(&said, &["kernel spin (compute unit spin_1) has not ended", "is running at k.cpp:3"]);
     assert!(status.signal() == Some(2) && !scratch.path("o.bin").exists(), "{status}: {said}");
 }

@@ -1,9 +1,9 @@
 //! What C++ hosts do with buffers, banks, registers and several cards.
 
 use super::{build, compile_host, fixture, opencl_c, xclhost};
-use crate::support::{Finish, Ran, Scratch};
+use crate::support::{Finish, Finished, Scratch};
 
-fn run(scratch: &Scratch, arguments: &str) -> Ran {
+fn run(scratch: &Scratch, arguments: &str) -> Finished {
     xclhost(scratch, &format!("emulate --cards 2 -- ./host {arguments}")).finish()
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::xclhost;
-use crate::support::{Finish, Ran, Scratch, XCLHOST, source};
+use crate::support::{Finish, Finished, Scratch, XCLHOST, source};
 
 /// The host lists its cards, and the two kernels have helpers of the same name.
 const MAKEFILE: &str = "\
@@ -24,7 +24,7 @@ emconfig.json:
 \temconfigutil --platform $(PLATFORM) --nd 3 --od .
 ";
 
-fn shell(scratch: &Scratch, options: &str, script: &str) -> Ran {
+fn shell(scratch: &Scratch, options: &str, script: &str) -> Finished {
     xclhost(scratch, &format!("emulate {options} -- sh -ec")).arg(script).finish()
 }
 
@@ -53,7 +53,7 @@ fn a_vitis_makefile_builds_and_runs_unchanged() {
     };
     make("", "hw").exits(2).says(&["the target hw needs AMD's Vitis", "TARGET=sw_emu"]);
     let ran = make("", "sw_emu").exits(0).prints(&["family virtexuplusHBM, xcu50-", "all 10000 results are right"]);
-    let cards = |ran: &Ran| ran.stdout.split("lister devices").nth(1).unwrap().matches("xilinx_u50").count();
+    let cards = |ran: &Finished| ran.stdout.split("lister devices").nth(1).unwrap().matches("xilinx_u50").count();
     assert_eq!(cards(&ran), 3);
     assert_eq!(cards(&make("--cards 1 --platform u50", "sw_emu").exits(0)), 1);
 
@@ -111,7 +111,7 @@ fn the_stand_ins_name_what_is_wrong() {
     let scratch = Scratch::new();
     scratch.write("k.cpp", "void k(int *a) {}");
     shell(&scratch, "--stand-ins", "v++ -c -t sw_emu -k k k.cpp -o k.xo; head -c 500 k.xo > cut.xo").exits(0);
-    // An empty zip, which is as much ours as Vitis's .xo is.
+    // An empty zip stands for an .xo from Vitis: neither has our mark.
     scratch.write("vitis.xo", [&b"PK\x05\x06"[..], &[0; 18]].concat());
     for (line, words) in [
         ("v++ -t sw_emu k.cpp", "exactly one of --compile"),

@@ -15,7 +15,7 @@ use std::process::Command;
 
 use xclhost::{Buffer, Pod, Slot};
 
-use crate::support::{self, Finish, Ran, Scratch, XCLHOST, source};
+use crate::support::{self, Finish, Finished, Scratch, XCLHOST, source};
 
 const HEADERS_VARIABLE: &str = "XCLHOST_HLS_INCLUDE";
 
@@ -67,8 +67,8 @@ fn loaded(
     move |kernel| devices.kernel(kernel).unwrap().slot().unwrap()
 }
 
-/// Runs `body` as the host of an emulation. The parent gets the ending of `xclhost emulate`.
-fn as_host(body: impl FnOnce(&Scratch)) -> Option<Ran> {
+/// Runs `body` as the host of an emulation. The parent gets the status and output of `xclhost emulate`.
+fn as_host(body: impl FnOnce(&Scratch)) -> Option<Finished> {
     let headers = xclhost_hls::headers::headers().unwrap_or_default();
     let variables = [(HEADERS_VARIABLE, headers.to_str().unwrap()), ("XCLHOST_STREAM_PATIENCE", "2")];
     support::in_child(&[XCLHOST, "emulate", "--"], &variables, body)

@@ -47,7 +47,7 @@ fn every_built_in_function_compiles_and_links() {
     needs!(COMPILER, CLANG);
     let scratch = Scratch::new();
     let lines = std::fs::read_to_string(crate::support::source("crates/toolchain/src/native/builtins.cl")).unwrap();
-    // A word is enough to bring its function in, and a member's name hides nothing.
+    // A built-in function is included if the source mentions its name, even where a member has that name too.
     let names = lines.lines().filter_map(|line| line.strip_prefix("/* ")?.split(' ').next());
     let others = [
         "half_exp",

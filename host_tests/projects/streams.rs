@@ -22,7 +22,7 @@ fn at(comment: &str) -> String {
     format!("at {}", line_of("streams.cpp", comment))
 }
 
-/// Launches the two together, the taker first.
+/// Launches both kernels together, the receiving one first.
 fn pass(mut send: Slot, mut take: Slot, sent: i32, taken: i32) -> xclhost::Result<Vec<i32>> {
     let out = take.output::<i32>("out", 2 * taken as usize)?;
     std::thread::scope(|scope| {
@@ -85,7 +85,7 @@ fn a_link_has_its_depth_unless_dataflow_stages_would_overlap() {
     needs!(XRT, AP_INT);
     let ran = as_host(|scratch| {
         let slot = design(scratch);
-        // The links hold 2 and 3, and `echo` has one in hand.
+        // Six values fit: the two links hold 2 and 3, and `echo` holds one more.
         assert_eq!(sum(slot("in_order"), 6).unwrap(), 15);
         let waits = [
             "kernel in_order (compute unit in_order_1) is deadlocked".to_owned(),

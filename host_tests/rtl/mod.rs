@@ -13,7 +13,7 @@ use serde_json::Value;
 use xclhost::Slot;
 
 use crate::projects::xclhost;
-use crate::support::{self, Finish, Ran, Scratch, XCLHOST, files_in, source};
+use crate::support::{self, Finish, Finished, Scratch, XCLHOST, files_in, source};
 
 fn fixture(name: &str) -> PathBuf {
     source("host_tests/fixtures/rtl").join(name)
@@ -53,8 +53,8 @@ fn loaded(scratch: &Scratch, files: &[PathBuf], options: &str, config: &str) -> 
     move |kernel| devices.kernel(kernel).unwrap().slot().unwrap()
 }
 
-/// Runs `body` as the host of an emulation. The parent gets its ending, and the report's units.
-fn as_host(options: &str, body: impl FnOnce(&Scratch)) -> Option<(Ran, Value)> {
+/// Runs `body` as the host of an emulation. The parent gets its status and output, and the report's compute units.
+fn as_host(options: &str, body: impl FnOnce(&Scratch)) -> Option<(Finished, Value)> {
     let (scratch, headers) = (Scratch::new(), xclhost_hls::headers::headers().unwrap_or_default());
     let report = scratch.path("report.json");
     let mut wrapper = vec![XCLHOST, "emulate", "--report", report.to_str().unwrap()];
@@ -68,7 +68,7 @@ fn units(report: &Path) -> Value {
 }
 
 /// Runs `vector-mult` once on `k.xclbin`, with options for the emulator.
-fn multiply(scratch: &Scratch, size: u32, options: &str) -> Ran {
+fn multiply(scratch: &Scratch, size: u32, options: &str) -> Finished {
     scratch.manifest(&["xclbin: k.xclbin"]);
     let mut command = xclhost(scratch, &format!("emulate --report report.json {options} --"));
     let validate = format!("validate vector-mult --manifest m.yaml --threads 1 --launches 1 --size {size}");

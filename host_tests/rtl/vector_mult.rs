@@ -22,9 +22,9 @@ fn every_size_is_right_under_fifty_seeds_of_back_pressure() {
             let [mut a, mut b] = ["in1", "in2"].map(|name| slot.input::<u32>(name, room).unwrap());
             let mut out = slot.output::<u32>("out", room).unwrap();
             for seed in 1..=SEEDS {
-                [&mut a, &mut b, &mut out]
-                    .into_iter()
-                    .for_each(|buffer| buffer.write().unwrap().fill_with(|| random.u32(..)));
+                for buffer in [&mut a, &mut b, &mut out] {
+                    buffer.write().unwrap().fill_with(|| random.u32(..));
+                }
                 let mut expected = out.read().unwrap().to_vec();
                 for ((product, a), b) in
                     expected[..size as usize].iter_mut().zip(&*a.read().unwrap()).zip(&*b.read().unwrap())
@@ -64,7 +64,7 @@ fn cycles_follow_the_size_the_latency_and_the_seed() {
     // A beat takes a cycle, and the latency is paid once to read and once to write.
     assert_near(slow - base, 2 * 200);
     assert_near(cycles(65_536, "--memory-latency 10") - base, 4096 - 1024);
-    // Beyond the 512 beats that it asks ahead for, it is paid for each 512.
+    // The kernel requests only 512 beats ahead, so a longer latency is paid once for each 512 beats.
     assert!(cycles(65_536, "--memory-latency 2000") > 8 * 2000);
 
     let pressed =

@@ -8,8 +8,8 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 
 use super::{build, words};
-use crate::support::rig::Rig;
-use crate::support::{Finish, Scratch, XCLHOST, eventually, files_in, last_words, signal};
+use crate::support::fake_cards::FakeSysfs;
+use crate::support::{Finish, Scratch, XCLHOST, eventually, files_in, signal, wait_with_stderr};
 
 const WORDS: u32 = 16;
 
@@ -56,7 +56,7 @@ impl Batch {
         ["y.npy", "total.bin"].iter().any(|name| self.scratch.path(name).exists())
     }
 
-    /// Every byte of the outputs is right, and no progress is left.
+    /// Asserts that every byte of the outputs is right, and no progress is left.
     #[track_caller]
     pub fn check(&self) {
         let y: Vec<u32> = (0..self.events * WORDS).map(|i| i * (i % WORDS + 1)).collect();
@@ -75,13 +75,13 @@ fn a_batch_killed_at_random_moments_gives_the_undisturbed_bytes() {
     let (batch, mut rng, mut resumed) = (Batch::new(1500, 1000), fastrand::Rng::with_seed(8), 0);
     while !batch.has_output() {
         let (before, mut child) = (batch.done(0), batch.start());
-        // Every other run gets somewhere, however slow the machine is.
+        // About half of the runs are left to make some progress, so the loop ends on a slow machine too.
         if rng.bool() {
             eventually("progress", || batch.done(0) != before || batch.has_output());
         }
         std::thread::sleep(Duration::from_millis(rng.u64(..300)));
         child.kill().unwrap();
-        resumed += usize::from(last_words(child).1.contains("taking the batch up again"));
+        resumed += usize::from(wait_with_stderr(child).1.contains("taking the batch up again"));
     }
     batch.command("").finish().exits(0);
     batch.check();
@@ -95,7 +95,7 @@ fn ctrl_c_stops_a_batch_which_goes_on_only_if_nothing_has_changed() {
     let (scratch, child) = (&batch.scratch, batch.start());
     eventually("progress", || batch.done(0) > 0);
     signal(child.id(), Signal::SIGINT);
-    let (status, said) = last_words(child);
+    let (status, said) = wait_with_stderr(child);
     assert!(
         status.signal() == Some(2) && said.contains("run the same command to go on") && !batch.has_output(),
         "{said}"
@@ -115,7 +115,7 @@ fn shares_make_one_output_when_the_last_is_done() {
     needs!(XRT);
     let batch = Batch::new(100, 0);
     batch.command("--share 2/3").finish().exits(0).says(&["this share is done"]);
-    // The same size, and perhaps the same second.
+    // The new file has the same size as the old one, and may be written in the same second.
     batch.scratch.write("gain.bin", words(1..=WORDS));
     batch.command("--share 0/3").finish().exits(2).says(&["the input of `gain` has changed"]);
     for more in ["--share 2/3 --restart", "--share 0/3", "--share 0/3"] {
@@ -147,14 +147,14 @@ fn every_share_may_be_told_to_restart() {
     let restart = |share: usize| batch.command(&format!("--share {share}/3 --restart --json"));
     let events = |share| restart(share).finish().exits(0).json()["events"].clone();
 
-    // One after another, over progress that they must forget, and with one share run twice.
+    // The shares run one after another, and one of them runs twice. They must discard the earlier progress.
     batch.command("--share 2/3").finish().exits(0);
     assert_eq!([events(1), events(0), events(1)], [30, 30, 30]);
     assert!(!batch.has_output());
     assert_eq!(events(2), 30);
     batch.check();
 
-    // All at once, over a finished batch.
+    // The shares run all at once, after the batch has already finished.
     batch.scratch.write("total.bin", "spoilt");
     std::thread::scope(|scope| {
         for share in 0..3 {
@@ -173,7 +173,7 @@ fn a_restart_leaves_a_running_batch_alone() {
     batch.command("--restart").finish().exits(3).says(&["cannot restart", "another process is writing"]);
     assert!(batch.done(0) > 0);
     signal(child.id(), Signal::SIGINT);
-    last_words(child);
+    wait_with_stderr(child);
 }
 
 #[test]
@@ -200,10 +200,10 @@ fn a_task_that_does_only_its_share_says_so() {
 fn when_a_card_fails_the_other_takes_its_events() {
     needs!(XRT, HEADERS);
     let batch = Batch::new(200, 0);
-    let rig = Rig::new(&batch.scratch, 2);
-    rig.set("transfers", &format!("{}fail", "pass\n".repeat(60)));
+    let sysfs = FakeSysfs::new(&batch.scratch, 2);
+    sysfs.set("transfers", &format!("{}fail", "pass\n".repeat(60)));
     let line = batch.line.split_whitespace().collect::<Vec<_>>().join(" ");
-    rig.xclhost(&batch.scratch, &line).finish().exits(0).says(&["cannot copy a buffer", "going on with"]);
+    sysfs.xclhost(&batch.scratch, &line).finish().exits(0).says(&["cannot copy a buffer", "going on with"]);
     batch.check();
 }
 

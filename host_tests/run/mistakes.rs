@@ -1,4 +1,4 @@
-//! What is typed or saved wrongly is named, and nothing is lost.
+//! A mistake in a command line or an input file gets an error that names it, and no file is lost.
 
 use super::{numpy, words};
 use crate::support::{Finish, Scratch, files_in};

@@ -1,7 +1,7 @@
 //! NumPy's records are checked against the structs that kernels read them as.
 
 use super::{build, numpy};
-use crate::support::{Finish, Ran, Scratch, source};
+use crate::support::{Finish, Finished, Scratch, source};
 
 const STRUCTS: &str = "
     typedef struct { unsigned char layer; float x; unsigned short adc; } Hit;
@@ -39,7 +39,7 @@ fn kernel(global: &str) -> String {
 }
 
 /// Runs `k` with files that are right, but for one.
-fn run(scratch: &Scratch, source: &str, changed: &str) -> Ran {
+fn run(scratch: &Scratch, source: &str, changed: &str) -> Finished {
     let name = changed.rsplit(' ').next().unwrap().split('=').next().unwrap();
     let right = ["hits=aligned.npy", "tracks=track.npy", "by=point.npy"];
     let rest: Vec<&str> = right.into_iter().filter(|other| !other.starts_with(name)).collect();

@@ -8,7 +8,7 @@ use nix::sys::signal::Signal;
 use super::batch::Batch;
 use crate::support::{Finish, Scratch, XCLHOST, eventually, signal};
 
-/// The daemons, which end with it.
+/// Slurm's and MUNGE's daemons. Dropping this ends them.
 struct Cluster<'a> {
     scratch: &'a Scratch,
     daemons: Vec<Child>,
@@ -56,7 +56,7 @@ impl<'a> Cluster<'a> {
 
 impl Drop for Cluster<'_> {
     fn drop(&mut self) {
-        // A request, so that each ends its helpers too.
+        // SIGTERM rather than SIGKILL, so that each daemon ends its own children too.
         while let Some(mut daemon) = self.daemons.pop() {
             signal(daemon.id(), Signal::SIGTERM);
             let _ = daemon.wait();
@@ -86,7 +86,9 @@ fn two_tasks_with_one_killed_and_rerun_give_the_undisturbed_bytes() {
     assert!(scratch.path("y.npy.complete").exists());
 
     // The same as a job array.
-    ["y.npy", "total.bin"].into_iter().for_each(|name| std::fs::remove_file(scratch.path(name)).unwrap());
+    for name in ["y.npy", "total.bin"] {
+        std::fs::remove_file(scratch.path(name)).unwrap();
+    }
     cluster.command("sbatch --array 5-7:2 --output report.%a --error /dev/null ./task").finish().exits(0);
     eventually("the array ends", || cluster.command("squeue -h").finish().exits(0).stdout.is_empty());
     assert_eq!([events("report.5"), events("report.7")], [1000, 1000]);

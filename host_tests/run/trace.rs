@@ -10,11 +10,11 @@ use super::words;
 use crate::library::operands;
 use crate::support::{Finish, Scratch, emulated, loaded};
 
-/// The names of each lane's spans. They must not overlap.
-fn lanes(path: &Path) -> BTreeMap<String, Vec<String>> {
+/// The names of the spans on each track of a timeline. It asserts that they do not overlap.
+fn tracks(path: &Path) -> BTreeMap<String, Vec<String>> {
     let trace: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
-    let lane = |title: &Value| {
+    let track = |title: &Value| {
         let name = title["args"]["name"].as_str().unwrap();
         let mut spans: Vec<_> = events.iter().filter(|span| span["ph"] == "X" && span["tid"] == title["tid"]).collect();
         let time = |span: &Value, key: &str| span[key].as_f64().unwrap();
@@ -23,11 +23,11 @@ fn lanes(path: &Path) -> BTreeMap<String, Vec<String>> {
         assert!(spans.windows(2).all(follows), "{name}: {spans:?}");
         (format!("{} {name}", title["pid"]), spans.iter().map(|span| span["name"].as_str().unwrap().into()).collect())
     };
-    events.iter().filter(|event| event["name"] == "thread_name").map(lane).collect()
+    events.iter().filter(|event| event["name"] == "thread_name").map(track).collect()
 }
 
 fn runs_on_units(path: &Path) -> Vec<usize> {
-    lanes(path).into_iter().filter(|(name, _)| name.contains("compute unit")).map(|(_, spans)| spans.len()).collect()
+    tracks(path).into_iter().filter(|(name, _)| name.contains("compute unit")).map(|(_, spans)| spans.len()).collect()
 }
 
 #[test]
@@ -40,10 +40,10 @@ fn the_library_records_while_a_trace_lives() {
             slot.run((&a, &b, &mut sum, 4)).unwrap();
         }
         trace.save(scratch.path("t.json")).unwrap();
-        let lanes = lanes(&scratch.path("t.json"));
-        assert!(lanes.keys().take(2).eq(["1 compute unit add_1", "1 compute unit add_2"]), "{lanes:?}");
+        let tracks = tracks(&scratch.path("t.json"));
+        assert!(tracks.keys().take(2).eq(["1 compute unit add_1", "1 compute unit add_2"]), "{tracks:?}");
         let queue = ["upload", "run", "download"];
-        assert!(lanes.values().eq([&["run"][..], &["run"], &queue, &queue]), "{lanes:?}");
+        assert!(tracks.values().eq([&["run"][..], &["run"], &queue, &queue]), "{tracks:?}");
     });
 }
 

@@ -1,13 +1,13 @@
-//! What the tests share.
+//! What the tests share: their runner, scratch directories, commands, fake cards and assertions.
 
 #[macro_use]
 pub mod needs;
 #[macro_use]
 pub mod runner;
 pub mod edit;
+pub mod fake_cards;
 mod heap;
 mod process;
-pub mod rig;
 mod scratch;
 pub mod signals;
 
@@ -18,7 +18,7 @@ use xclhost::{Device, DeviceKind, Devices, Xclbin};
 
 pub use self::heap::{allocated, allocations};
 pub use self::process::{
-    Finish, Ran, XCLHOST, command, eventually, in_child, is_child, is_running, last_words, signal,
+    Finish, Finished, XCLHOST, command, eventually, in_child, is_child, is_running, signal, wait_with_stderr,
 };
 pub use self::scratch::Scratch;
 
@@ -30,7 +30,7 @@ pub fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// Files that real tools made. Their licences keep them out of the repository.
+/// The directory of files that AMD's tools made. Their licences keep them out of the repository.
 pub fn corpus() -> PathBuf {
     std::env::var_os("XCLHOST_CORPUS").map_or_else(|| source("../shared/corpus"), PathBuf::from)
 }
@@ -57,7 +57,7 @@ pub fn assert_refused<T: Debug>(result: xclhost::Result<T>, kind: xclhost::Error
     assert_eq!(error.kind(), kind, "{error}");
 }
 
-/// The bytes of a raw file of these.
+/// The bytes of a raw array file that holds these values.
 pub fn words(values: impl IntoIterator<Item = u32>) -> Vec<u8> {
     values.into_iter().flat_map(u32::to_le_bytes).collect()
 }
@@ -66,7 +66,7 @@ pub fn cards() -> Vec<Device> {
     Device::all().unwrap().into_iter().filter(|device| device.kind() == DeviceKind::Card).collect()
 }
 
-/// Every card, holding the image.
+/// Loads the image on every card.
 pub fn loaded(image: impl AsRef<Path>) -> Devices {
     let (xclbin, mut devices) = (Xclbin::open(image).unwrap(), Devices::new());
     for card in cards() {

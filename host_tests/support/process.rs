@@ -1,4 +1,4 @@
-//! Runs programs, and judges how they ended.
+//! Runs programs, and checks their statuses and output.
 
 use std::ffi::OsStr;
 use std::io::{Read, Seek};
@@ -13,14 +13,14 @@ use serde_json::Value;
 use super::{Scratch, assert_has};
 
 pub const XCLHOST: &str = env!("CARGO_BIN_EXE_xclhost");
-/// Only there to turn a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(300);
+/// How long a command may run. It is there only to turn a hang into a failure.
+const TIME_LIMIT: Duration = Duration::from_secs(300);
 /// Set by `make soak`, whose tests take longer than that.
 const SOAKING: &str = "XCLHOST_TEST_SOAK";
 /// Set for a test that is being run again by itself.
 const CHILD: &str = "XCLHOST_TEST_CHILD";
 
-/// A command that none of the developer's own settings reach.
+/// A command in a process group of its own, without the developer's settings for XRT and the compiler.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     if !is_child() {
@@ -33,18 +33,18 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 }
 
 pub trait Finish {
-    /// Runs to the end.
-    fn finish(&mut self) -> Ran;
+    /// Runs the command until it ends, or is killed at the time limit.
+    fn finish(&mut self) -> Finished;
 }
 
 impl Finish for Command {
-    fn finish(&mut self) -> Ran {
+    fn finish(&mut self) -> Finished {
         let mut files = [(); 2].map(|()| tempfile::tempfile().unwrap());
         let mut child =
             self.stdout(files[0].try_clone().unwrap()).stderr(files[1].try_clone().unwrap()).spawn().unwrap();
         let started = Instant::now();
-        let patience = if std::env::var_os(SOAKING).is_some() { 12 * PATIENCE } else { PATIENCE };
-        while child.try_wait().unwrap().is_none() && started.elapsed() < patience {
+        let limit = if std::env::var_os(SOAKING).is_some() { 12 * TIME_LIMIT } else { TIME_LIMIT };
+        while child.try_wait().unwrap().is_none() && started.elapsed() < limit {
             std::thread::sleep(Duration::from_millis(5));
         }
         child.kill().unwrap();
@@ -55,12 +55,13 @@ impl Finish for Command {
             String::from_utf8_lossy(&bytes).into_owned()
         });
         let status = status.code().or(status.signal().map(|signal| -signal)).unwrap();
-        Ran { command: format!("{self:?}"), status, stdout, stderr }
+        Finished { command: format!("{self:?}"), status, stdout, stderr }
     }
 }
 
+/// The status and output of a command that has ended.
 #[derive(Debug)]
-pub struct Ran {
+pub struct Finished {
     command: String,
     /// The exit status, or minus the signal.
     pub status: i32,
@@ -68,21 +69,21 @@ pub struct Ran {
     pub stderr: String,
 }
 
-impl Ran {
+impl Finished {
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
         assert_eq!(self.status, status, "{}\n{}\n{}", self.command, self.stdout, self.stderr);
         self
     }
 
-    /// Standard output has these words.
+    /// Asserts that standard output has these words.
     #[track_caller]
     pub fn prints(self, words: &[&str]) -> Self {
         assert_has(&self.stdout, words);
         self
     }
 
-    /// Standard error has these words.
+    /// Asserts that standard error has these words.
     #[track_caller]
     pub fn says(self, words: &[&str]) -> Self {
         assert_has(&self.stderr, words);
@@ -99,11 +100,12 @@ pub fn is_child() -> bool {
     std::env::var_os(CHILD).is_some()
 }
 
-/// Runs the calling test again, alone and behind `wrapper`, and there calls `body`. XRT reads its
-/// environment once, and can take its process down, so tests of the library cannot share one.
+/// Runs the calling test again in a child process, which the command `wrapper` starts, and calls `body`
+/// there. XRT reads its environment once and can crash its process, so tests of the library cannot share one.
 ///
-/// The parent gets the child's ending, once it has seen that `body` passed.
-pub fn in_child(wrapper: &[&str], variables: &[(&str, &str)], body: impl FnOnce(&Scratch)) -> Option<Ran> {
+/// In the parent, this checks that `body` passed, and returns the child's status and output. In the
+/// child, it returns `None`.
+pub fn in_child(wrapper: &[&str], variables: &[(&str, &str)], body: impl FnOnce(&Scratch)) -> Option<Finished> {
     if is_child() {
         body(&Scratch::new());
         return None;
@@ -117,28 +119,28 @@ pub fn in_child(wrapper: &[&str], variables: &[(&str, &str)], body: impl FnOnce(
     Some(ran)
 }
 
-/// Waits for something that another process brings about.
+/// Waits until another process has made `holds` true.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < PATIENCE / 5, "never happened: {what}");
+        assert!(started.elapsed() < TIME_LIMIT / 5, "never happened: {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
 }
 
-/// Signals a child, which is there until it is waited for.
+/// Signals a child. Its id cannot be reused until it has been waited for.
 pub fn signal(child: u32, signal: Signal) {
     kill(Pid::from_raw(child.cast_signed()), signal).unwrap();
 }
 
-/// Whether a process is there, and not merely unreaped.
+/// Whether a process exists and is not a zombie.
 pub fn is_running(pid: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
-/// What a command said, once it and all that it started have gone.
-pub fn last_words(mut child: Child) -> (ExitStatus, String) {
+/// Waits until a command and all that it started have ended, and returns its status and standard error.
+pub fn wait_with_stderr(mut child: Child) -> (ExitStatus, String) {
     let mut said = String::new();
     child.stderr.take().unwrap().read_to_string(&mut said).unwrap();
     (child.wait().unwrap(), said)

@@ -34,8 +34,8 @@ impl Scratch {
 
     /// Writes a shell script that can be run.
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
-        // A child copies it: while this process has a file open to write, another test's fork
-        // inherits that, and the file cannot be run.
+        // A file cannot be run while any process has it open for writing, and a fork by another test
+        // would inherit our descriptor. So we write a draft, and `cp` makes the file that is run.
         let (draft, path) = (self.write(&format!("{name}.draft"), format!("#!/bin/sh\n{body}\n")), self.path(name));
         self.command("cp").args([&draft, &path]).finish().exits(0);
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();

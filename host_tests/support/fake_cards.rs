@@ -1,4 +1,5 @@
-//! Emulated cards that pass for real ones: a generated sysfs tree, and a stand-in for the driver.
+//! Makes emulated cards look like real ones to xclhost. A generated sysfs tree describes them, and
+//! `fixtures/driver.cpp` stands in for their kernel driver and keeps that tree up to date.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,23 +13,25 @@ use super::{Finish, Scratch, XCLHOST, in_child, source};
 pub const NEW_SHELL: &str = "xilinx_u250_gen3x16_xdma_shell_4_1";
 pub const INTERFACE: &str = "12c8fafb0632499db1c0c6676271b8a6";
 pub const BLANK: &str = "00000000-0000-0000-0000-000000000000";
-const TREE: &str = "XCLHOST_SYSFS";
+const SYSFS_VARIABLE: &str = "XCLHOST_SYSFS";
 
-/// A sysfs tree.
-pub struct Rig {
+/// A generated sysfs tree. Dropping it fails the test if the stand-in driver saw a call that would harm a card.
+pub struct FakeSysfs {
     root: PathBuf,
     cards: usize,
 }
 
-/// One card's directory.
+/// One card's directory in the tree.
 pub struct Card(PathBuf);
 
-impl Rig {
+impl FakeSysfs {
     /// A tree with new-style U250s at the addresses of that many emulated cards.
     pub fn new(scratch: &Scratch, cards: usize) -> Self {
-        let rig = Self { root: scratch.path("sys"), cards };
-        (0..cards).for_each(|card| drop(rig.add(&format!("0000:00:{card:02x}.0"))));
-        rig
+        let sysfs = Self { root: scratch.path("sys"), cards };
+        for card in 0..cards {
+            sysfs.add(&format!("0000:00:{card:02x}.0"));
+        }
+        sysfs
     }
 
     pub fn add(&self, bdf: &str) -> Card {
@@ -60,7 +63,7 @@ impl Rig {
         Card(self.root.clone()).set(name, text);
     }
 
-    /// The uuid on each card.
+    /// The uuid of the image that each card holds.
     pub fn holding(&self) -> Vec<String> {
         (0..self.cards).map(|card| self.card(card).get("xclbinuuid")).collect()
     }
@@ -77,14 +80,14 @@ impl Rig {
         Card(self.root.clone()).get("buffers").lines().map(str::to_owned).collect()
     }
 
-    /// `xclhost` on the tree alone, with no emulator.
+    /// An `xclhost` command that sees the tree, but has no emulated cards behind it.
     pub fn bare(&self, scratch: &Scratch, arguments: &str) -> Command {
         let mut command = scratch.xclhost(arguments);
-        command.env(TREE, &self.root);
+        command.env(SYSFS_VARIABLE, &self.root);
         command
     }
 
-    /// `xclhost` on the cards.
+    /// An `xclhost` command that sees the tree, with emulated cards and the stand-in driver behind it.
     pub fn xclhost(&self, scratch: &Scratch, arguments: &str) -> Command {
         let mut command = self.bare(scratch, &format!("emulate --cards {} --", self.cards));
         command.arg(XCLHOST).args(arguments.split(' ')).env("OPENCL_DYLIB_PATH", driver());
@@ -92,7 +95,7 @@ impl Rig {
     }
 }
 
-impl Drop for Rig {
+impl Drop for FakeSysfs {
     fn drop(&mut self) {
         if !std::thread::panicking() {
             assert_eq!(Card(self.root.clone()).get("violations"), "");
@@ -143,7 +146,7 @@ impl Card {
     }
 }
 
-/// Builds the stand-in, once for each version of it and of the system.
+/// The stand-in driver. It is compiled once for each version of its source and of the operating system.
 pub fn driver() -> PathBuf {
     let (text, mut hash) = (source("host_tests/fixtures/driver.cpp"), DefaultHasher::new());
     (fs::read(&text).unwrap(), fs::read("/etc/os-release").ok()).hash(&mut hash);
@@ -162,14 +165,15 @@ pub fn driver() -> PathBuf {
     library
 }
 
-/// Runs `body` in a process of its own, on that many cards of a rig.
-pub fn on_rig(cards: usize, body: impl FnOnce(&Scratch, &Rig)) {
+/// Runs `body` in a process of its own, which sees that many fake cards.
+pub fn on_fake_cards(cards: usize, body: impl FnOnce(&Scratch, &FakeSysfs)) {
     needs!(XRT, HEADERS);
     let scratch = Scratch::new();
-    let rig = std::env::var_os(TREE).map_or_else(|| Rig::new(&scratch, cards), |root| Rig { root: root.into(), cards });
+    let sysfs = std::env::var_os(SYSFS_VARIABLE)
+        .map_or_else(|| FakeSysfs::new(&scratch, cards), |root| FakeSysfs { root: root.into(), cards });
     let (driver, count) = (driver(), cards.to_string());
-    let variables = [(TREE, rig.root.to_str().unwrap()), ("OPENCL_DYLIB_PATH", driver.to_str().unwrap())];
-    let ran = in_child(&[XCLHOST, "emulate", "--cards", &count, "--"], &variables, |scratch| body(scratch, &rig));
+    let variables = [(SYSFS_VARIABLE, sysfs.root.to_str().unwrap()), ("OPENCL_DYLIB_PATH", driver.to_str().unwrap())];
+    let ran = in_child(&[XCLHOST, "emulate", "--cards", &count, "--"], &variables, |scratch| body(scratch, &sysfs));
     ran.map(|ran| ran.exits(0));
 }
 
