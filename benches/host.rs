@@ -111,9 +111,9 @@ fn main() -> Result<ExitCode> {
     prepare(scratch.path()).expect("the directory is writable");
 
     let [cost, _] = apart(&["XCL_EMULATION_MODE=noop"], "launch", 101);
-    let contest = ["emulate", "--", XCLHOST, "bench", "vector-mult-256-words", "--device", "card", "--json"];
+    let benchmark = ["emulate", "--", XCLHOST, "bench", "vector-mult-256-words", "--device", "card", "--json"];
     let coalesced =
-        json(Command::new(XCLHOST).args(contest))["results"][0]["speedup"].as_f64().expect("it is a number");
+        json(Command::new(XCLHOST).args(benchmark))["results"][0]["speedup"].as_f64().expect("it is a number");
     let ([pipeline_time, pipeline_memory], [batch_time, batch_memory]) = (growth("pipeline"), growth("batch"));
     Ok(judge(&[
         ("an event over the raw calls, on the no-op driver", cost, 0.0..1.05),

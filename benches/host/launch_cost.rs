@@ -3,7 +3,7 @@
 use xclhost::Result;
 
 use crate::bench::events::{KERNEL, WORDS, buffers, plain_hosts, plain_launch};
-use crate::bench::{Bench, Row, seconds};
+use crate::bench::rounds::{Bench, Row, seconds};
 
 /// What one event costs in calls alone, with no filling or checking. It is for XRT's no-op driver,
 /// which moves no data.

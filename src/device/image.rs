@@ -151,7 +151,9 @@ impl Image {
             for obstacle in tenants.into_iter().filter_map(obstacle) {
                 match obstacle {
                     Obstacle::Temporary(what) => passing.push(what),
-                    Obstacle::Permanent(what) => bail!(Busy, "this program still holds {}: {what}", self.xclbin().name()),
+                    Obstacle::Permanent(what) => {
+                        bail!(Busy, "this program still holds {}: {what}", self.xclbin().name())
+                    }
                 }
             }
             // A launch that began before the image was closed may reach a buffer that was already

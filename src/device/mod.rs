@@ -36,7 +36,7 @@ pub use self::step::Step;
 use self::sysfs::Node;
 pub(crate) use self::usage::{Usage, User};
 use crate::Target;
-use crate::opencl::{Context, DeviceKind, DeviceInfo};
+use crate::opencl::{Context, DeviceInfo, DeviceKind};
 
 /// A card, an emulated card, a GPU or an OpenCL device on the CPU. Clones are the same device.
 #[derive(Clone)]

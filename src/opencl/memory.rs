@@ -17,7 +17,7 @@ use xclhost_base::{Result, error, lock};
 use super::numa::Preference;
 use super::queue::waiting;
 use super::status::Status;
-use super::{Context, DeviceKind, DeviceInfo, Handle, KernelObject, Progress, host_memory};
+use super::{Context, DeviceInfo, DeviceKind, Handle, KernelObject, Progress, host_memory};
 
 /// A shell without a DMA engine moves whole blocks of this size.
 const NO_DMA_BLOCK: usize = 64;

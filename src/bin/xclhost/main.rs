@@ -1,5 +1,6 @@
 //! The `xclhost` command. Each subcommand has a file, which parses, calls the library and prints.
 
+mod batch;
 mod bench;
 mod built_in;
 mod choice;

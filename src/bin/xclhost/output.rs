@@ -7,8 +7,10 @@ use std::sync::OnceLock;
 
 use comfy_table::{Table, presets};
 use serde_json::{Value, json};
-use xclhost::{Device, Error, ErrorKind, Result};
-use xclhost_base::text;
+use xclhost::{Device, Result};
+use xclhost_base::{OrCannot, text};
+
+const WRITE: &str = "write the output";
 
 /// The real standard output, once [`reserve_stdout`] has pointed descriptor 1 elsewhere.
 static RESERVED: OnceLock<File> = OnceLock::new();
@@ -16,18 +18,14 @@ static RESERVED: OnceLock<File> = OnceLock::new();
 /// Keeps standard output for this module's results. Whatever else writes to it, such as a kernel's
 /// `printf`, a driver or a child process, goes to standard error.
 pub fn reserve_stdout() -> Result<()> {
-    let real = io::stdout().as_fd().try_clone_to_owned().map_err(unwritable)?;
+    let real = io::stdout().as_fd().try_clone_to_owned().or_cannot(WRITE)?;
     RESERVED.get_or_init(|| real.into());
-    nix::unistd::dup2_stdout(io::stderr()).map_err(unwritable)
+    nix::unistd::dup2_stdout(io::stderr()).or_cannot(WRITE)
 }
 
 /// Undoes [`reserve_stdout`], before this command starts itself again to print the results.
 pub fn release_stdout() -> Result<()> {
-    RESERVED.get().map_or(Ok(()), nix::unistd::dup2_stdout).map_err(unwritable)
-}
-
-fn unwritable(cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Environment, format!("cannot write the output: {cause}"))
+    RESERVED.get().map_or(Ok(()), nix::unistd::dup2_stdout).or_cannot(WRITE)
 }
 
 /// Prints a result. A reader that has gone away, as `head` does, is not an error.
@@ -41,8 +39,8 @@ pub fn print_bytes(bytes: &[u8]) -> Result<()> {
         None => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
     };
     match written {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(unwritable(cause)),
-        _ => Ok(()),
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.or_cannot(WRITE),
     }
 }
 

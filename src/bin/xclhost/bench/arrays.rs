@@ -6,7 +6,7 @@ use xclhost_base::Result;
 
 use super::limits::{Limits, REPEATS};
 use super::plain::{Command, PlainHost, Scalar};
-use super::{Bench, Row, check, seconds};
+use super::rounds::{Bench, Row, check, seconds};
 use crate::workloads::{factorials, fill_random};
 
 const FACTOR: f32 = 10.0;
@@ -108,7 +108,7 @@ pub(super) fn async_transfer(bench: &Bench<'_>) -> Result<Row> {
     bench.compare("GB/s", &mut ours, &mut [&mut plain], Some(&mut || Ok(limits.down()? / 1e9)))
 }
 
-/// Here the kernels compete, and all run through our API on arrays that stay on the device.
+/// Here the kernels are compared, and all run through our API on arrays that stay on the device.
 pub(super) fn tuned_add(bench: &Bench<'_>) -> Result<Row> {
     const LAUNCHES: usize = 8;
     let is_gpu = bench.device.kind() == DeviceKind::Gpu;
@@ -139,6 +139,6 @@ pub(super) fn tuned_add(bench: &Bench<'_>) -> Result<Row> {
     // On a card a copy may go through the host, and says nothing of the memory.
     let mut limits = (bench.device.kind() != DeviceKind::Card).then(|| Limits::new(bench, 4 * n)).transpose()?;
     let mut limit = limits.as_mut().map(|limits| || Ok(limits.memory()? / 1e9));
-    let plains: &mut [super::Contestant<'_>] = &mut [&mut || measure(&mut scalar), &mut || measure(&mut vector)];
+    let plains: &mut [super::rounds::Way<'_>] = &mut [&mut || measure(&mut scalar), &mut || measure(&mut vector)];
     bench.compare("GB/s", &mut || measure(&mut tuned), plains, limit.as_mut().map(|limit| limit as _))
 }

@@ -1,4 +1,4 @@
-//! Many small events of `krnl_VectorMult`. Every contestant fills and checks each one, on the clock.
+//! Many small events of `krnl_VectorMult`. Every way fills and checks each one, on the clock.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
@@ -8,7 +8,7 @@ use xclhost_base::Result;
 
 use super::limits::Limits;
 use super::plain::{Command, PlainHost, Scalar};
-use super::{Bench, Row, check, seconds};
+use super::rounds::{Bench, Row, check, seconds};
 use crate::workloads::in_threads;
 
 pub const KERNEL: &str = "krnl_VectorMult";

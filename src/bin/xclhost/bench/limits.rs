@@ -3,7 +3,7 @@
 use xclhost_base::Result;
 
 use super::plain::{Command, PlainHost};
-use super::{Bench, seconds};
+use super::rounds::{Bench, seconds};
 
 /// Back to back, so that the cost of starting and waiting counts for little.
 pub(super) const REPEATS: usize = 8;

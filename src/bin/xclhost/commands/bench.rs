@@ -4,19 +4,19 @@ use clap::builder::PossibleValuesParser;
 use serde_json::json;
 use xclhost::Result;
 
-use crate::bench::{self, Bench, CONTESTS, Row};
+use crate::bench::{self, BENCHMARKS, Bench, Row};
 use crate::choice::Choice;
 use crate::output::{self, rounded};
 use crate::{SUCCESS, Status};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The contests to run [default: all]
-    #[arg(value_name = "CONTEST", value_parser = PossibleValuesParser::new(CONTESTS.map(|contest| contest.0)))]
-    contests: Vec<String>,
+    /// The benchmarks to run [default: all]
+    #[arg(value_name = "BENCHMARK", value_parser = PossibleValuesParser::new(BENCHMARKS.map(|benchmark| benchmark.0)))]
+    benchmarks: Vec<String>,
     #[command(flatten)]
     choice: Choice,
-    /// How often each contestant runs, after once to warm up
+    /// How often each benchmark runs, after once to warm up
     #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
     /// Print JSON
@@ -33,12 +33,12 @@ impl Args {
         let mut devices = self.choice.devices(manifest.as_ref(), &bench::workloads(), "bench")?;
         let bench = Bench::new(&mut devices, self.rounds.into())?;
         let mut rows = Vec::new();
-        for contest in CONTESTS
+        for benchmark in BENCHMARKS
             .into_iter()
-            .filter(|(name, _)| self.contests.is_empty() || self.contests.iter().any(|given| given == name))
+            .filter(|(name, _)| self.benchmarks.is_empty() || self.benchmarks.iter().any(|given| given == name))
         {
-            output::note(&format!("measuring {}", contest.0));
-            rows.push(bench.run(contest)?);
+            output::note(&format!("measuring {}", benchmark.0));
+            rows.push(bench::run(&bench, benchmark)?);
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         if self.json {
@@ -47,7 +47,7 @@ impl Args {
             return Ok(SUCCESS);
         }
         let table = output::table(
-            ["CONTEST", "UNIT", "XCLHOST", "PLAIN", "SPEED-UP", "LIMIT", "OF LIMIT"],
+            ["BENCHMARK", "UNIT", "XCLHOST", "PLAIN", "SPEED-UP", "LIMIT", "OF LIMIT"],
             rows.iter().map(row),
         );
         let caveat =

@@ -3,14 +3,13 @@
 use std::io;
 
 use clap_mangen::Man;
-use xclhost::{Error, ErrorKind, Result};
+use xclhost_base::{OrCannot, Result};
 
 use crate::{SUCCESS, Status, output};
 
 /// Prints one page, with a section for each subcommand.
 pub fn run(command: clap::Command) -> Result<Status> {
-    let page = render(command)
-        .map_err(|cause| Error::new(ErrorKind::Environment, format!("cannot write the manual: {cause}")))?;
+    let page = render(command).or_cannot("write the manual")?;
     output::print_bytes(page.as_bytes()).map(|()| SUCCESS)
 }
 
@@ -36,9 +35,13 @@ fn sections(command: &clap::Command, sections: &[Section]) -> io::Result<String>
 /// What a command's own page would say, with paragraphs in place of its headings.
 fn body(command: &clap::Command) -> io::Result<String> {
     let mut parts: Vec<Section> = vec![Man::render_description_section];
-    parts.extend((!command.has_subcommands()).then_some::<Section>(Man::render_synopsis_section));
+    if !command.has_subcommands() {
+        parts.push(Man::render_synopsis_section);
+    }
     parts.push(Man::render_options_section);
-    parts.extend(command.get_after_help().map(|_| Man::render_extra_section as Section));
+    if command.get_after_help().is_some() {
+        parts.push(Man::render_extra_section);
+    }
     let text = sections(command, &parts)?;
     Ok(text
         .lines()

@@ -6,6 +6,7 @@ use xclhost_arrays::{ArrayFile, Dtype, Format, Number, Plain, Spec};
 use xclhost_base::{Result, bail, text};
 use xclhost_xclbin::data_type::Form;
 
+use super::error::TypeError;
 use super::numpy_type;
 use super::records::{self, Difference};
 
@@ -41,7 +42,7 @@ impl Arbitrary {
 }
 
 /// The type of a scalar, or of a buffer's elements, where that is known.
-pub(super) fn plain(parameter: &Parameter) -> Option<Plain> {
+pub fn plain(parameter: &Parameter) -> Option<Plain> {
     let type_name = parameter.type_name();
     let of_number = |number: xclhost::Number| match number.class {
         _ if type_name.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == "bool") => {
@@ -65,7 +66,7 @@ pub(super) fn plain(parameter: &Parameter) -> Option<Plain> {
 }
 
 /// Refuses an array that the kernel would read as something else.
-pub(super) fn check(parameter: &Parameter, dtype: &Dtype, file: &Spec) -> Result<()> {
+pub fn check(parameter: &Parameter, dtype: &Dtype, file: &Spec) -> Result<()> {
     let (name, type_name, path) = (parameter.name(), parameter.type_name(), file.path.display());
     let has_fields = parameter.data_type().is_some_and(|found| matches!(found.form, Form::Struct(_)));
     let has_layout = parameter.is_alias() || (has_fields && parameter.number().is_some());
@@ -80,26 +81,22 @@ pub(super) fn check(parameter: &Parameter, dtype: &Dtype, file: &Spec) -> Result
             Ok(())
         }
         (Some(wanted), _) => {
-            let scale = Arbitrary::of(type_name)
-                .filter(|found| found.fraction != 0)
-                .map(|found| format!(", scaled by 2**{}", found.fraction));
-            bail!(
-                Input,
-                "{path} is of {dtype}, but `{name}` is `{type_name}`; make it {}{}",
-                Dtype::Plain(wanted),
-                scale.unwrap_or_default()
-            )
+            bail!(TypeError::Elements {
+                path: file.path.clone(),
+                found: dtype.clone(),
+                name: name.to_owned(),
+                type_name: type_name.to_owned(),
+                wanted: Dtype::Plain(wanted),
+                fraction_bits: Arbitrary::of(type_name).map_or(0, |found| found.fraction)
+            })
         }
     }
 }
 
 /// The type of an output that is given none: that of the first input, unless the kernel writes another struct.
-pub(super) fn inherited(parameter: &Parameter, first_input: &Dtype) -> Result<Dtype> {
+pub fn inherited(parameter: &Parameter, first_input: &Dtype) -> Result<Dtype> {
     match parameter.data_type() {
-        Some(own)
-            if matches!(own.form, Form::Struct(_))
-                && matches!(records::compare(first_input, Some(own)), Some(Difference::Wrong(_))) =>
-        {
+        Some(own) if matches!(own.form, Form::Struct(_)) && records::compare(first_input, Some(own)).is_some() => {
             numpy_type::dtype(own)
         }
         _ => Ok(first_input.clone()),
@@ -119,22 +116,22 @@ fn check_layout(parameter: &Parameter, dtype: &Dtype, file: &Spec) -> Result<()>
         Some(wanted) if wanted.form != Form::Unknown => format!("np.dtype({})", numpy_type::of(wanted)),
         _ => "a NumPy type with the struct's fields and `align=True`".to_owned(),
     };
-    let (name, type_name, path) = (parameter.name(), parameter.type_name(), file.path.display());
-    let message = |verb: &str, what: &str| {
-        text::printable(&format!("{path} {verb} `{name}`, which is `{type_name}`: {what}; use {remedy}"))
-    };
-    match difference {
+    let (difference, is_certain) = match difference {
         // A raw file has no type of its own, and may have been given that of another argument.
-        Difference::Wrong(what) if file.format() != Some(Format::Raw) => {
-            bail!(Input, "{}", message("does not match", &what))
-        }
-        Difference::Wrong(what) | Difference::Doubtful(what) => log::warn!("{}", message("may not match", &what)),
+        Difference::Wrong(what) => (what, file.format() != Some(Format::Raw)),
+        Difference::Doubtful(what) => (what, false),
+    };
+    let (path, name, type_name) = (file.path.clone(), parameter.name().to_owned(), parameter.type_name().to_owned());
+    let mismatch = TypeError::Layout { path, name, type_name, difference, remedy, is_certain };
+    if is_certain {
+        bail!(mismatch);
     }
+    log::warn!("{}", text::printable(&mismatch.to_string()));
     Ok(())
 }
 
 /// The bytes of a scalar argument: from a number, from `NUMBER:TYPE`, or from a file.
-pub(super) fn scalar(parameter: &Parameter, text: &str) -> Result<Vec<u8>> {
+pub fn scalar(parameter: &Parameter, text: &str) -> Result<Vec<u8>> {
     let typed = text
         .rsplit_once(':')
         .and_then(|(value, name)| Some((Number::parse(value).map(|_| value)?, Plain::named(name)?)));
@@ -142,16 +139,12 @@ pub(super) fn scalar(parameter: &Parameter, text: &str) -> Result<Vec<u8>> {
         (Some(number), _) => from_number(parameter, text, number)?,
         (None, Some((value, given))) => from_typed_number(parameter, value, &given)?,
         (None, None) if parameter.number().is_some() && !Spec::parse(text).is_ok_and(|spec| spec.path.exists()) => {
-            bail!(Input, "`{text}` is not a number")
+            bail!(TypeError::NotANumber { text: text.to_owned() })
         }
         (None, None) => from_file(parameter, &Spec::for_argument(text, parameter.name())?)?,
     };
     if let Some(size) = parameter.size().filter(|&size| size != bytes.len()) {
-        bail!(
-            Input,
-            "it takes {size} bytes, and {text} has {}; for a struct, use a NumPy type with `align=True`",
-            bytes.len()
-        );
+        bail!(TypeError::ScalarSize { text: text.to_owned(), found: bytes.len(), wanted: size });
     }
     Ok(bytes)
 }
@@ -175,10 +168,7 @@ fn from_number(parameter: &Parameter, text: &str, number: Number) -> Result<Vec<
         let is_negative = plain.kind == 'i' && bytes.last().is_some_and(|&top| top >= 0x80);
         bytes.resize(parameter.size().unwrap_or(plain.size), if is_negative { 0xff } else { 0 });
     } else {
-        bail!(
-            Input,
-            "this type is not known to be a number; say what the number is, as in {text}:u32, or give a .npy file"
-        );
+        bail!(TypeError::UntypedNumber { text: text.to_owned() });
     }
     Ok(bytes)
 }
@@ -197,7 +187,7 @@ fn from_typed_number(parameter: &Parameter, value: &str, given: &Plain) -> Resul
         let (given, wanted) = (Dtype::Plain(given.clone()), Dtype::Plain(wanted));
         let is_number = parameter.number().is_some() || Arbitrary::of(parameter.type_name()).is_some();
         let remedy = if is_number { format!("{value} with no type") } else { format!("{value}:{wanted}") };
-        bail!(Input, "the kernel would read the bits of a {given} as {wanted}; write {remedy}");
+        bail!(TypeError::NumberType { found: given, wanted, spelling: remedy });
     }
     let mut bytes = Vec::new();
     encode(value, given, &mut bytes).map(|()| bytes)

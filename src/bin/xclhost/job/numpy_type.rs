@@ -6,7 +6,7 @@ use xclhost_base::Result;
 use xclhost_xclbin::data_type::{DataType, Field, Form};
 
 /// The type of a file that holds such values.
-pub(super) fn dtype(data_type: &DataType) -> Result<Dtype> {
+pub fn dtype(data_type: &DataType) -> Result<Dtype> {
     Dtype::from_descr(&descr(data_type).0)
 }
 
@@ -52,7 +52,7 @@ fn number_code(data_type: &DataType) -> Option<String> {
 }
 
 /// What to pass to `np.dtype`, for messages.
-pub(super) fn of(data_type: &DataType) -> String {
+pub fn of(data_type: &DataType) -> String {
     let size = data_type.size;
     match &data_type.form {
         Form::Array { .. } => {

@@ -5,7 +5,7 @@ use std::fmt;
 use xclhost::{Kernel, NdRange};
 use xclhost_base::{Result, bail};
 
-use super::{Request, Source};
+use super::error::ArgumentError;
 
 /// The sizes of the range and of a work-group, in each dimension.
 #[derive(Clone, Debug)]
@@ -18,13 +18,30 @@ impl Range {
     /// Both must have the same number of dimensions.
     pub fn new(global: Vec<usize>, local: Option<Vec<usize>>) -> Result<Self> {
         if let Some(local) = local.as_ref().filter(|local| local.len() != global.len()) {
-            let (global, local) = (sides(&global), sides(local));
-            bail!(Input, "--global {global} and --local {local} differ in their dimensions; give both the same number");
+            bail!(ArgumentError::RangeDimensions { global: sides(&global), local: sides(local) });
         }
         Ok(Self { global, local })
     }
 
-    pub(super) fn to_nd_range(&self) -> NdRange {
+    /// Warns where the kernel will not run as the work-items that were typed.
+    pub fn warn_of_surprises(&self, kernel: &Kernel, is_from_manifest: bool) {
+        let (name, signature, global) = (kernel.name(), kernel.signature(), sides(&self.global));
+        if !signature.takes_range() {
+            // With a manifest, one command line serves both the card's kernel and its fallback.
+            if !is_from_manifest {
+                log::warn!("`{name}` is not OpenCL C, so it runs once and --global {global} is ignored");
+            }
+        } else if let Some(local) = self.local.clone().or(signature.required_work_group().map(Vec::from))
+            && self.global.iter().zip(&local).any(|(global, local)| !global.is_multiple_of(*local))
+        {
+            log::warn!(
+                "--global {global} is rounded up to whole work-groups of {}, so `{name}` must check its index",
+                sides(&local[..self.global.len()])
+            );
+        }
+    }
+
+    pub fn to_nd_range(&self) -> NdRange {
         let range = NdRange::new(self.global.clone());
         match &self.local {
             Some(local) => range.local(local.clone()),
@@ -43,23 +60,4 @@ impl fmt::Display for Range {
 
 fn sides(sizes: &[usize]) -> String {
     sizes.iter().map(usize::to_string).collect::<Vec<_>>().join("x")
-}
-
-/// Warns where the kernel will not run as the work-items that were typed.
-pub(super) fn warn_of_surprises(kernel: &Kernel, request: &Request) {
-    let Some(range) = &request.range else { return };
-    let (name, global) = (kernel.name(), sides(&range.global));
-    if !kernel.signature().takes_range() {
-        // With a manifest, one command line serves both the card's kernel and its fallback.
-        if matches!(request.source, Source::Xclbin(_)) {
-            log::warn!("`{name}` is not OpenCL C, so it runs once and --global {global} is ignored");
-        }
-    } else if let Some(local) = range.local.clone().or(kernel.signature().required_work_group().map(Vec::from))
-        && range.global.iter().zip(&local).any(|(global, local)| !global.is_multiple_of(*local))
-    {
-        log::warn!(
-            "--global {global} is rounded up to whole work-groups of {}, so `{name}` must check its index",
-            sides(&local[..range.global.len()])
-        );
-    }
 }

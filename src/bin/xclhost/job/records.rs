@@ -13,7 +13,7 @@ const MAX_REPEATS: usize = 1 << 16;
 
 /// How the two differ, in the words of a message.
 #[derive(Debug)]
-pub(super) enum Difference {
+pub enum Difference {
     /// The kernel would misread the data.
     Wrong(String),
     /// It may do so.
@@ -21,7 +21,7 @@ pub(super) enum Difference {
 }
 
 /// The most serious difference, if there is one. `wanted` is `None` where the image has only its name.
-pub(super) fn compare(given: &Dtype, wanted: Option<&DataType>) -> Option<Difference> {
+pub fn compare(given: &Dtype, wanted: Option<&DataType>) -> Option<Difference> {
     match (given, wanted) {
         (Dtype::Plain(plain), Some(wanted)) => compare_plain(plain, wanted),
         (Dtype::Plain(_), None) => None,
@@ -32,14 +32,37 @@ pub(super) fn compare(given: &Dtype, wanted: Option<&DataType>) -> Option<Differ
 
 /// A plain array may hold a struct's bytes, or its fields one after another.
 fn compare_plain(given: &Plain, wanted: &DataType) -> Option<Difference> {
-    let size = wanted.float_size()?;
-    let what = format!("it holds {}, and `{}` holds only float{}", Dtype::Plain(given.clone()), wanted.name, 8 * size);
-    match given.kind {
-        'f' if given.size != size => Some(Difference::Wrong(what)),
-        'c' if given.size != 2 * size => Some(Difference::Wrong(what)),
-        'i' if given.size > 1 => Some(Difference::Doubtful(what)),
-        _ => None,
+    let holds = format!("it holds {}, and `{}` holds", Dtype::Plain(given.clone()), wanted.name);
+    // Bytes and unsigned words are how people write down the bits of anything.
+    let (is_float, size) = match given.kind {
+        'f' => (true, given.size),
+        'c' => (true, given.size / 2),
+        'i' if given.size > 1 => (false, given.size),
+        _ => return None,
+    };
+    match wanted.float_size() {
+        Some(own) if is_float && own == size => None,
+        Some(own) if is_float => Some(Difference::Wrong(format!("{holds} only float{}", 8 * own))),
+        Some(own) => Some(Difference::Doubtful(format!("{holds} only float{}", 8 * own))),
+        None => {
+            let other = number_unlike(wanted, is_float, size)?;
+            Some(Difference::Doubtful(format!("{holds} `{}`", other.name)))
+        }
     }
+}
+
+/// The first number in a type that is not a float, or not an integer, of this size.
+fn number_unlike(data_type: &DataType, is_float: bool, size: usize) -> Option<&DataType> {
+    let is_like = match &data_type.form {
+        Form::Struct(fields) => return fields.iter().find_map(|field| number_unlike(&field.data_type, is_float, size)),
+        Form::Array { element, .. } => return number_unlike(element, is_float, size),
+        Form::Float => is_float && data_type.size == size,
+        Form::Integer { .. } | Form::Arbitrary { .. } | Form::Bool => !is_float && data_type.size == size,
+        Form::BitField { .. } => !is_float,
+        // A bus or a union may hold anything.
+        _ => true,
+    };
+    if is_like { None } else { Some(data_type) }
 }
 
 /// One number in a record, or one run of raw bytes.

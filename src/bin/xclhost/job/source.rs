@@ -17,14 +17,14 @@ pub enum Source {
 }
 
 impl Source {
-    pub(super) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         let (Self::Xclbin(path) | Self::Manifest(path)) = self;
         path
     }
 }
 
 /// The kernel, and hashes of all the code that it might be.
-pub(super) fn find(request: &Request) -> Result<(Kernel, Vec<String>)> {
+pub fn find(request: &Request) -> Result<(Kernel, Vec<String>)> {
     let name = request.kernel.split(':').next().unwrap_or_default();
     let (devices, hashes) = match &request.source {
         Source::Manifest(path) => {

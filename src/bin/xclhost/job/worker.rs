@@ -4,16 +4,17 @@ use std::ops::Range;
 
 use xclhost::{DynArgument, Slot, Timings};
 use xclhost_arrays::{Mismatches, Tolerance};
-use xclhost_base::{About, Result, error, text};
+use xclhost_base::{About, Cause, Result};
 
 use super::call::{Argument, Call};
+use super::error::ArgumentError;
 
-/// A slot's arguments.
-pub(super) struct Worker(Vec<DynArgument>);
+/// The arguments of one slot: its buffers, and the bytes of the scalars.
+pub struct Worker(Vec<DynArgument>);
 
 /// What some events gave. The lists have an entry for each of the call's results.
 #[derive(Default)]
-pub(super) struct Results {
+pub struct Results {
     pub bytes: Vec<Vec<u8>>,
     pub mismatches: Vec<Mismatches>,
     pub timings: Timings,
@@ -25,10 +26,12 @@ impl Worker {
         let passed = |argument: &Argument| match argument {
             Argument::Scalar(bytes) => Ok(DynArgument::Scalar(bytes.clone())),
             Argument::Array(array) => {
-                let (name, size) = (&array.name, together * call.share(array).size());
+                let (name, size) = (&array.name, together * call.per_event(array).size());
                 let mut buffer =
                     if array.is_result() { slot.output_bytes(name, size) } else { slot.input_bytes(name, size) }?;
-                if let Some(input) = array.input.as_ref().filter(|_| array.is_constant) {
+                if let Some(input) = &array.input
+                    && array.is_constant
+                {
                     input.read(0..input.layout.rows(), &mut buffer.write()?)?;
                 }
                 Ok(DynArgument::Buffer(buffer))
@@ -37,6 +40,7 @@ impl Worker {
         call.arguments.iter().map(passed).collect::<Result<_>>().map(Self)
     }
 
+    /// Reads the events' inputs, launches them `together` at a time, and checks the results.
     /// Without a batch, the whole call is event 0.
     pub fn run(
         &mut self,
@@ -56,19 +60,21 @@ impl Worker {
             for (position, (argument, passed)) in call.arguments.iter().zip(&mut self.0).enumerate() {
                 match (argument, passed) {
                     (Argument::Array(array), DynArgument::Buffer(buffer)) if !array.is_constant => {
-                        let bytes = &mut buffer.write()?[..launch.len() * call.share(array).size()];
+                        let bytes = &mut buffer.write()?[..launch.len() * call.per_event(array).size()];
                         // What a kernel leaves unwritten must not depend on which event came before.
                         match &array.input {
                             Some(input) => input.read(rows(input, &launch), bytes)?,
                             None => bytes.fill(0),
                         }
                     }
+                    // When events share a launch, the count must cover them all.
                     (_, DynArgument::Scalar(bytes)) if together > 1 => {
-                        let count = call
-                            .count
-                            .filter(|count| count.0 == position)
-                            .map(|(_, each)| (each * launch.len()).to_le_bytes());
-                        bytes.iter_mut().zip(count.into_iter().flatten()).for_each(|(byte, new)| *byte = new);
+                        if let Some((count_position, each)) = call.count
+                            && count_position == position
+                        {
+                            let count = (each * launch.len()).to_le_bytes();
+                            bytes.iter_mut().zip(count).for_each(|(byte, new)| *byte = new);
+                        }
                     }
                     _ => {}
                 }
@@ -84,7 +90,7 @@ impl Worker {
                 _ => None,
             });
             for ((array, buffer), bytes) in buffers.zip(&mut results.bytes) {
-                let size = launch.len() * call.share(array).size();
+                let size = launch.len() * call.per_event(array).size();
                 reserve(bytes, size, &array.name)?;
                 bytes.extend_from_slice(&buffer.read()?[..size]);
             }
@@ -99,7 +105,7 @@ impl Worker {
                     actual,
                     &expected,
                     &array.layout,
-                    events.start * call.share(array).count(),
+                    events.start * call.per_event(array).count(),
                     tolerance,
                 ))
             };
@@ -111,11 +117,7 @@ impl Worker {
 
 /// Makes room for `size` more bytes of the array `name`. A `Vec` that failed to grow would abort the process.
 fn reserve(bytes: &mut Vec<u8>, size: usize, name: &str) -> Result<()> {
-    bytes.try_reserve(size).map_err(|_| {
-        let size = text::bytes(size as u64);
-        error!(
-            Environment,
-            "out of memory for a copy of `{name}`, of {size}; raise the limit, or split the work with --batch"
-        )
-    })
+    bytes
+        .try_reserve(size)
+        .map_err(|source| ArgumentError::OutOfMemory { name: name.to_owned(), size, source }.into_error())
 }

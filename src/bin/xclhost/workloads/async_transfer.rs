@@ -5,7 +5,8 @@ use std::time::Instant;
 use xclhost::{Devices, Result};
 
 use super::check::compare;
-use super::{Figure, Outcome, Settings, Verdict, WorkItems};
+use super::outcome::{Figure, Outcome, Verdict};
+use super::settings::{Settings, WorkItems};
 
 pub(super) const KERNELS: [&str; 1] = ["factorial"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "n", per_item: 1, group: 256 };
@@ -39,7 +40,9 @@ pub(super) fn run(devices: &Devices, settings: &Settings) -> Result<Outcome> {
                 last_read = Some(slot.download(&mut buffers[0])?);
             }
         }
-        last_read.map(|read| read.wait()).transpose()?;
+        if let Some(read) = last_read {
+            read.wait()?;
+        }
         let time = started.elapsed();
 
         let mut mismatch = None;
@@ -56,7 +59,7 @@ pub(super) fn run(devices: &Devices, settings: &Settings) -> Result<Outcome> {
 }
 
 /// For each limit up to `last`, the wrapping product of every `i` with `1 <= i < limit`.
-pub(crate) fn factorials(last: u32) -> Vec<u32> {
+pub fn factorials(last: u32) -> Vec<u32> {
     let step = |product: &mut u32, limit: u32| {
         *product = product.wrapping_mul(limit.saturating_sub(1).max(1));
         Some(*product)

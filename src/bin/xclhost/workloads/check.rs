@@ -27,7 +27,7 @@ impl fmt::Display for Mismatch {
 }
 
 /// Compares exactly. Every workload's arithmetic is one correctly rounded step, or has no rounding.
-pub(crate) fn compare<T: Copy + PartialEq + fmt::Debug>(
+pub fn compare<T: Copy + PartialEq + fmt::Debug>(
     array: &'static str,
     actual: &[T],
     expected: impl Fn(usize) -> T,
@@ -45,7 +45,7 @@ pub(crate) fn compare<T: Copy + PartialEq + fmt::Debug>(
 
 /// Fills with numbers from 1 to 1,001, so that no sum or product is denormal, which some devices
 /// flush to zero. The seed makes a failure repeatable.
-pub(crate) fn fill_random(values: &mut [f32], seed: u64) {
+pub fn fill_random(values: &mut [f32], seed: u64) {
     let mut rng = Rng::with_seed(seed);
     values.fill_with(|| 1.0 + 1000.0 * rng.f32());
 }

@@ -1,9 +1,12 @@
 //! One buffer that visits every device, forward and then in reverse, and is added to on each.
 
-use xclhost::{Buffer, Devices, Error, ErrorKind, Result, Slot};
+use xclhost::{Buffer, Devices, Result, Slot};
+use xclhost_base::bail;
 
 use super::check::{Mismatch, compare};
-use super::{Outcome, Settings, Verdict, WorkItems};
+use super::error::WorkloadError;
+use super::outcome::{Outcome, Verdict};
+use super::settings::{Settings, WorkItems};
 
 pub(super) const KERNELS: [&str; 1] = ["migration_test"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "num_items", per_item: 1, group: 64 };
@@ -27,10 +30,7 @@ pub fn run_with(
     let items = size as usize;
     let total = items * devices.len();
     if u32::try_from(total).is_err() {
-        return Err(Error::new(
-            ErrorKind::Input,
-            format!("{total} items in all are more than the kernel's 32-bit index can reach; lower --size"),
-        ));
+        bail!(WorkloadError::TooManyItems { items: total });
     }
     // These are exact in any order of multiplying and adding, and never 0, so a device that adds
     // nothing is caught although `out` must start at 0.

@@ -3,14 +3,16 @@
 use std::panic::resume_unwind;
 use std::sync::RwLock;
 
-use xclhost::{Error, ErrorKind, Result};
+use xclhost_base::{Cause, Result};
+
+use super::error::WorkloadError;
 
 /// Gives each of `states` a thread, and starts them together. The results keep their order.
-pub(crate) fn in_threads<S: Send, R: Send>(
+pub fn in_threads<S: Send, R: Send>(
     states: impl IntoIterator<Item = S>,
     work: impl Fn(S) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    // Unlike a barrier, this also opens when some thread cannot be started.
+    // Each thread waits for this lock before it starts. A barrier would wait for ever if one could not be spawned.
     let (gate, work) = (&RwLock::new(()), &work);
     std::thread::scope(|scope| {
         let closed = gate.write();
@@ -20,12 +22,11 @@ pub(crate) fn in_threads<S: Send, R: Send>(
                 work(state)
             })
         };
-        let threads = states.into_iter().map(spawn).collect::<std::io::Result<Vec<_>>>().map_err(|cause| {
-            Error::new(
-                ErrorKind::Environment,
-                format!("cannot start a thread: {cause}; use fewer, or raise `ulimit -u`"),
-            )
-        })?;
+        let threads = states
+            .into_iter()
+            .map(spawn)
+            .collect::<std::io::Result<Vec<_>>>()
+            .map_err(|source| WorkloadError::NoThread { source }.into_error())?;
         drop(closed);
         threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
     })

@@ -3,7 +3,8 @@
 use xclhost::{Devices, Kernel, Result};
 
 use super::check::{compare, fill_random};
-use super::{Figure, Outcome, Settings, Verdict, WorkItems};
+use super::outcome::{Figure, Outcome, Verdict};
+use super::settings::{Settings, WorkItems};
 
 pub(super) const KERNELS: [&str; 2] = ["vec_add_normal_io", "vec_add_vector_io"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "N", per_item: 16, group: 128 };

@@ -2,7 +2,9 @@
 
 use xclhost::{Devices, Result};
 
-use super::{Outcome, Settings, WorkItems, vec_add};
+use super::outcome::Outcome;
+use super::settings::{Settings, WorkItems};
+use super::vec_add;
 
 pub(super) const KERNELS: [&str; 1] = ["vec_add_tuned"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "N", per_item: 4, group: 256 };

@@ -3,7 +3,8 @@
 use xclhost::{Devices, Result};
 
 use super::check::{compare, fill_random};
-use super::{Figure, Outcome, Settings, Verdict, WorkItems};
+use super::outcome::{Figure, Outcome, Verdict};
+use super::settings::{Settings, WorkItems};
 
 pub(super) const KERNELS: [&str; 1] = ["VectorMul"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "n", per_item: 1, group: 256 };

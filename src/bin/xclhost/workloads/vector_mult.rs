@@ -6,7 +6,9 @@ use fastrand::Rng;
 use xclhost::{Devices, Result, Slot};
 
 use super::check::{Mismatch, compare};
-use super::{Figure, Outcome, Settings, Verdict, WorkItems, in_threads, is_simulated};
+use super::outcome::{Figure, Outcome, Verdict};
+use super::settings::{Settings, WorkItems, is_simulated};
+use super::threads::in_threads;
 
 pub(super) const KERNELS: [&str; 1] = ["krnl_VectorMult"];
 pub(super) const WORK_ITEMS: WorkItems = WorkItems { count: "size", per_item: 1, group: 256 };

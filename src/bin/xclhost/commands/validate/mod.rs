@@ -51,7 +51,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         let manifest = self.choice.manifest()?;
-        self.trace.iter().try_for_each(|path| self.choice.check_output(path))?;
+        if let Some(path) = &self.trace {
+            self.choice.check_output(path)?;
+        }
         if let Some(status) = self.choice.run_emulated(manifest.as_ref())? {
             return Ok(status);
         }
@@ -67,7 +69,7 @@ impl Args {
             log::info!("running {}", workload.name);
             let row = Row::new(workload, &devices, &settings, self.workloads.is_empty() && manifest.is_some());
             match row.error() {
-                // No workload will do better, so say it once.
+                // Every other workload would fail in the same way.
                 Some(error) if error.kind() == ErrorKind::Environment => return Err(error.clone()),
                 _ => rows.push(row),
             }

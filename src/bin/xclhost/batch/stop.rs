@@ -12,8 +12,10 @@ extern "C" fn note(signal: i32) {
     RECEIVED.store(signal as u8, Ordering::Relaxed);
 }
 
-/// Call it once the drivers are loaded. It replaces their handlers, where the usual crates would
-/// call those too, and the one that PoCL's LLVM sets ends the process.
+/// Catches the signals. Call it once the drivers are loaded, since it replaces their handlers.
+///
+/// `signal-hook` and the like do not serve: they also call the earlier handler, and the one that PoCL's LLVM sets
+/// ends the process.
 pub(super) fn listen() -> Result<()> {
     let action =
         SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART | SaFlags::SA_RESETHAND, SigSet::empty());

@@ -3,25 +3,14 @@
 use serde::{Deserialize, Serialize};
 use xclhost_base::{Result, bail};
 
+use super::error::BatchError;
+
 /// How a batch is divided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Division {
     pub shares: usize,
     /// The first index, the step and the size of the job array that began it.
     array: Option<[usize; 3]>,
-}
-
-/// The part of a batch that one process was given.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct ShareOfBatch {
-    /// Which share it is, from 0.
-    pub number: usize,
-    /// How many shares the batch has.
-    pub shares: usize,
-    /// The events in this share.
-    pub events: usize,
-    /// The events in the whole batch.
-    pub total_events: usize,
 }
 
 /// More tasks than any cluster gives one job.
@@ -38,7 +27,7 @@ pub(super) fn choose(
     let number = |name: &str| {
         variable(&format!("SLURM_{name}"))?.trim().parse::<usize>().ok().filter(|&number| number <= u32::MAX as usize)
     };
-    // A batch script has SLURM_NTASKS too, but is one process. Only a step has this.
+    // A batch script has SLURM_NTASKS too, although it is one process. Only the tasks of `srun` have SLURM_STEP_NUM_TASKS.
     let step = number("PROCID").zip(number("STEP_NUM_TASKS")).filter(|(task, tasks)| task < tasks);
     let (task, tasks) = step.unwrap_or((0, 1));
     let (own, division) = match (given, number("ARRAY_TASK_ID")) {
@@ -46,35 +35,28 @@ pub(super) fn choose(
         (None, Some(index)) => {
             let [first, last, stride, size] =
                 ["MIN", "MAX", "STEP", "COUNT"].map(|part| number(&format!("ARRAY_TASK_{part}")).unwrap_or(1));
-            // An array that runs again has only the indices that failed.
+            // An array that is run again may have only the indices that failed, so the first run's indices decide.
             let earlier = begun.and_then(|begun| begun.array);
             let array @ [first, stride, size] = earlier.unwrap_or([first, stride.max(1), size]);
             let place =
                 index.checked_sub(first).filter(|offset| offset.is_multiple_of(stride)).map(|offset| offset / stride);
-            match place.filter(|&place| place < size && (earlier.is_some() || last == first + (size - 1) * stride)) {
+            let is_evenly_spaced = || earlier.is_some() || last == first + (size - 1) * stride;
+            match place.filter(|&place| place < size && is_evenly_spaced()) {
                 Some(place) => (place * tasks + task, Division { shares: size * tasks, array: Some(array) }),
-                None => bail!(
-                    Input,
-                    "the index {index} of this job array gives no share; use evenly spaced indices, or say --share I/N"
-                ),
+                None => bail!(BatchError::UnevenArray { index }),
             }
         }
         (None, None) => (task, Division { shares: tasks, array: None }),
     };
     match begun {
         _ if division.shares > MAX_SHARES => {
-            bail!(Input, "{} shares are over the limit of {MAX_SHARES}", division.shares)
+            bail!(BatchError::TooManyShares { shares: division.shares, limit: MAX_SHARES })
         }
         None => Ok((division, vec![own])),
         Some(begun) if begun.shares == division.shares => Ok((begun, vec![own])),
         // One process alone finishes whatever is left.
         Some(begun) if division.shares == 1 => Ok((begun, (0..begun.shares.min(MAX_SHARES)).collect())),
-        Some(begun) => bail!(
-            Input,
-            "this batch was begun in {} shares, and now there are {}; run it with as many tasks or with one, or pass --restart",
-            begun.shares,
-            division.shares
-        ),
+        Some(begun) => bail!(BatchError::SharesChanged { begun: begun.shares, now: division.shares }),
     }
 }
 

@@ -19,17 +19,19 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xclhost_arrays::Mismatches;
 use xclhost_base::directories::Writers;
-use xclhost_base::{OrCannot, Result, bail, directories, error, files};
+use xclhost_base::{Cause, OrCannot, Result, bail, directories, files};
 
-use super::call::{Array, Call};
+use super::error::BatchError;
 use super::share::Division;
+use crate::job::{Array, Call};
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 16 << 20;
 
-/// Everything that the results depend on, as what it is called and what it was.
+/// Everything that the results depend on. Each pair is a description for messages, and a value to compare.
 pub(super) type Facts = Vec<(String, String)>;
 
+/// The contents of `batch.json` and of `OUT.complete`.
 #[derive(Serialize, Deserialize)]
 struct Batch {
     version: u64,
@@ -38,9 +40,9 @@ struct Batch {
     /// Set if `--restart` began the batch: to the Slurm job that it was given to, or else to "".
     #[serde(default)]
     restarted_by: Option<String>,
-    /// Set once the shares are joined, and only the renaming is left. It has what checking found.
+    /// Set once the shares' results have been joined, to the mismatches of the whole batch. Only renaming is then left.
     joined: Option<Vec<Mismatches>>,
-    /// Once they are renamed too, the outputs' sizes and times.
+    /// The [`stamp`] of each output, once it has its final name.
     outputs: Vec<String>,
 }
 
@@ -52,9 +54,10 @@ pub(super) struct Progress {
     pub mismatches: Vec<Mismatches>,
 }
 
-pub(super) struct Ledger<'a> {
+/// The progress files of one call.
+pub(super) struct SavedProgress<'a> {
     call: &'a Call,
-    /// The first output.
+    /// The first output, beside which the records are kept.
     first: &'a Path,
     facts: Facts,
 }
@@ -80,18 +83,22 @@ fn beside(output: &Path, ending: &str) -> PathBuf {
     name.into()
 }
 
-/// An output may be in a directory such as `/tmp`, where another user could have made this one first.
-fn make_room_for(file: &Path) -> io::Result<()> {
+/// Makes the directory for `file`, and checks that it is ours. In a place such as `/tmp`, another user could
+/// have made it first.
+fn make_directory_for(file: &Path) -> io::Result<()> {
     let directory = files::parent(file);
     directories::make_private(directory).and_then(|()| directories::check(directory, Writers::OwnGroup))
 }
 
 fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let damaged = |cause| error!(Input, "{} is damaged ({cause}); pass --restart to begin again", path.display());
-    let Some(text) = path.exists().then(|| files::read_text(path, MAX_BYTES)).transpose()? else { return Ok(None) };
+    let damaged = |source| BatchError::Damaged { path: path.to_owned(), source }.into_error();
+    if !path.exists() {
+        return Ok(None);
+    }
+    let text = files::read_text(path, MAX_BYTES)?;
     let untyped: serde_json::Value = serde_json::from_str(&text).map_err(damaged)?;
     if untyped["version"].as_u64() > Some(VERSION) {
-        bail!(Input, "a newer xclhost wrote {}; upgrade, or pass --restart to begin again", path.display());
+        bail!(BatchError::NewerFormat { path: path.to_owned() });
     }
     serde_json::from_value(untyped).map_err(damaged)
 }
@@ -106,13 +113,13 @@ pub(super) fn events(total: usize, number: usize, shares: usize) -> Range<usize>
     edge(number)..edge(number + 1)
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> SavedProgress<'a> {
     /// `None` if the call writes no file.
     pub fn new(call: &'a Call, facts: Facts) -> Option<Self> {
         Some(Self { call, first: call.arrays().find_map(Array::file)?.0, facts })
     }
 
-    fn own(&self, name: &str) -> PathBuf {
+    fn record(&self, name: &str) -> PathBuf {
         beside(self.first, ".partial").join(name)
     }
 
@@ -123,13 +130,14 @@ impl<'a> Ledger<'a> {
     /// Keeps other tasks from beginning or ending the batch meanwhile.
     fn lock(&self) -> Result<File> {
         loop {
-            let path = self.own("lock");
-            let opened = make_room_for(&path).and_then(|()| File::options().append(true).create(true).open(&path));
+            let path = self.record("lock");
+            let opened = make_directory_for(&path).and_then(|()| File::options().append(true).create(true).open(&path));
             let file = match opened {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound && files::parent(self.first).is_dir() => continue,
                 other => other.or_cannot(format_args!("write {}", path.display()))?,
             };
-            // Some cluster file systems have no locks. Another task may have ended the batch meanwhile.
+            // Some cluster file systems have no locks, and there we go on without one. If another task ended the
+            // batch while we waited, it removed this file, and we try again.
             if file.lock().is_err() || file.metadata().is_ok_and(|found| found.nlink() > 0) {
                 return Ok(file);
             }
@@ -138,7 +146,7 @@ impl<'a> Ledger<'a> {
 
     /// Begins the batch, or takes it up again. `divide` is given the division that it was begun with.
     pub fn open<T>(&self, divide: impl FnOnce(Option<Division>) -> Result<(Division, T)>) -> Result<(Division, T)> {
-        let _turn = self.lock()?;
+        let _lock = self.lock()?;
         let begun = self.current()?.map(|begun| begun.division);
         let (division, own) = divide(begun)?;
         if begun.is_none() {
@@ -152,7 +160,7 @@ impl<'a> Ledger<'a> {
     /// Every share of a job is usually given it. The first to come begins the batch again. The
     /// others find that batch, and forget only the progress of their `own` shares.
     pub fn restart(&self, division: Division, own: &[usize], job: String) -> Result<()> {
-        let _turn = self.lock()?;
+        let _lock = self.lock()?;
         let is_restarted = division.shares > 1
             && matches!(self.current(), Ok(Some(begun))
                 if begun.division == division && begun.joined.is_none() && begun.restarted_by.as_ref() == Some(&job));
@@ -162,11 +170,7 @@ impl<'a> Ledger<'a> {
             File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
         };
         if let Some(path) = self.share_files().find(|path| is_forgotten(path) && is_being_written(path)) {
-            bail!(
-                Busy,
-                "cannot restart the batch: another process is writing {}; wait for it, or end it",
-                path.display()
-            );
+            bail!(BatchError::RestartWhileRunning { path });
         }
         if !is_restarted {
             return self.begin(division, Some(job));
@@ -177,11 +181,11 @@ impl<'a> Ledger<'a> {
     fn begin(&self, division: Division, restarted_by: Option<String>) -> Result<()> {
         // The records go first, so that a kill cannot leave one without the results that it counts.
         let _ = fs::remove_file(beside(self.first, ".complete"));
-        let _ = fs::remove_file(self.own("batch.json"));
+        let _ = fs::remove_file(self.record("batch.json"));
         self.remove_shares(|_| true)?;
         let facts = self.facts.clone();
         let batch = Batch { version: VERSION, facts, division, restarted_by, joined: None, outputs: Vec::new() };
-        save(&self.own("batch.json"), &batch)
+        save(&self.record("batch.json"), &batch)
     }
 
     /// The batch that is under way or complete. It is an error if that is not the one being asked for.
@@ -189,14 +193,10 @@ impl<'a> Ledger<'a> {
         if let Some(complete) = self.complete() {
             return Ok(Some(complete));
         }
-        let Some(begun) = load::<Batch>(&self.own("batch.json"))? else { return Ok(None) };
+        let Some(begun) = load::<Batch>(&self.record("batch.json"))? else { return Ok(None) };
         let is_in_both = |fact: &&(String, String)| self.facts.contains(fact) && begun.facts.contains(fact);
         if let Some((what, _)) = self.facts.iter().chain(&begun.facts).find(|fact| !is_in_both(fact)) {
-            bail!(
-                Input,
-                "{what} has changed since the batch in {} was begun, so it cannot go on; pass --restart to begin again",
-                files::parent(&self.own("lock")).display()
-            );
+            bail!(BatchError::InputChanged { what: what.clone(), directory: beside(self.first, ".partial") });
         }
         Ok(Some(begun))
     }
@@ -205,7 +205,7 @@ impl<'a> Ledger<'a> {
     fn still_current(&self, shares: usize) -> Result<Batch> {
         match self.current()? {
             Some(batch) if batch.division.shares == shares => Ok(batch),
-            _ => bail!(Input, "the progress of this batch was removed or restarted while it ran; run it again"),
+            _ => bail!(BatchError::ProgressRemoved),
         }
     }
 
@@ -216,18 +216,18 @@ impl<'a> Ledger<'a> {
             .then_some(batch)
     }
 
-    /// The file of an output's share, and its length when `done` events are in it.
+    /// The file that holds one share of an output, the header that starts it, and its length with `done` events.
     fn data(&self, array: &Array, number: usize, done: usize) -> Option<(PathBuf, Vec<u8>, u64)> {
         let (path, format) = array.file()?;
         let header = if number == 0 { array.layout.header(format) } else { Vec::new() };
-        let length = (header.len() + done * self.call.share(array).size()) as u64;
+        let length = (header.len() + done * self.call.per_event(array).size()) as u64;
         Some((beside(path, ".partial").join(format!("{number}.data")), header, length))
     }
 
     /// Opens a share where it was left. It is `None` if it is finished.
     pub fn share(&self, number: usize, shares: usize) -> Result<Option<Share>> {
-        let _turn = self.lock()?;
-        let record = self.own(&format!("{number}.json"));
+        let _lock = self.lock()?;
+        let record = self.record(&format!("{number}.json"));
         let progress = load::<Progress>(&record)?;
         let events = events(self.call.events.unwrap_or(0), number, shares).len();
         let is_running = self.still_current(shares)?.joined.is_none();
@@ -240,14 +240,14 @@ impl<'a> Ledger<'a> {
                 share.files.push(None);
                 continue;
             };
-            let opened = make_room_for(&path)
+            let opened = make_directory_for(&path)
                 .and_then(|()| File::options().write(true).create(true).truncate(false).open(&path));
             let mut file = opened.or_cannot(format_args!("write {}", path.display()))?;
             if let Err(TryLockError::WouldBlock) = file.try_lock() {
-                bail!(Busy, "another process is writing {}; wait for it, or end it", path.display());
+                bail!(BatchError::ShareInUse { path });
             }
             if share.progress.done > 0 && file.metadata().is_ok_and(|found| found.len() < length) {
-                bail!(Input, "{} has lost results; pass --restart to begin again", path.display());
+                bail!(BatchError::LostResults { path });
             }
             let placed = file
                 .write_all(&header)
@@ -261,12 +261,12 @@ impl<'a> Ledger<'a> {
 
     /// If every share is finished, makes the outputs of them, and gives all that checking found.
     pub fn finish(&self, shares: usize) -> Result<Option<Vec<Mismatches>>> {
-        let _turn = self.lock()?;
+        let _lock = self.lock()?;
         let mut batch = self.still_current(shares)?;
         if batch.joined.is_none() {
             let Some(found) = self.join(shares)? else { return Ok(None) };
             batch.joined = Some(found);
-            save(&self.own("batch.json"), &batch)?;
+            save(&self.record("batch.json"), &batch)?;
         }
         for (whole, path) in self
             .outputs()
@@ -289,7 +289,7 @@ impl<'a> Ledger<'a> {
         let size = |number| events(self.call.events.unwrap_or(0), number, shares).len();
         let mut total = Progress::default();
         for number in 0..shares {
-            let Some(progress) = load::<Progress>(&self.own(&format!("{number}.json")))?
+            let Some(progress) = load::<Progress>(&self.record(&format!("{number}.json")))?
                 .filter(|progress| progress.done >= size(number))
             else {
                 return Ok(None);
@@ -302,9 +302,14 @@ impl<'a> Ledger<'a> {
                 let Some((first, _, length)) = parts.next() else { return Ok(()) };
                 let mut whole = File::options().append(true).open(first)?;
                 let lost = || io::Error::other("a share has lost results; pass --restart to begin again");
-                (whole.metadata()?.len() >= length).then(|| whole.set_len(length)).ok_or_else(lost)??;
+                if whole.metadata()?.len() < length {
+                    return Err(lost());
+                }
+                whole.set_len(length)?;
                 for (part, _, length) in parts.by_ref() {
-                    (io::copy(&mut File::open(part)?, &mut whole)? == length).then_some(()).ok_or_else(lost)?;
+                    if io::copy(&mut File::open(part)?, &mut whole)? != length {
+                        return Err(lost());
+                    }
                 }
                 whole.sync_all()
             };
@@ -315,9 +320,9 @@ impl<'a> Ledger<'a> {
 
     /// Removes our own files, and leaves anything else that may be there.
     fn clear(&self) {
-        let _ = fs::remove_file(self.own("batch.json"));
+        let _ = fs::remove_file(self.record("batch.json"));
         let _ = self.remove_shares(|_| true);
-        let _ = fs::remove_file(self.own("lock"));
+        let _ = fs::remove_file(self.record("lock"));
         self.outputs().for_each(|(_, path)| drop(fs::remove_dir(beside(path, ".partial"))));
     }
 
@@ -365,7 +370,7 @@ impl Share {
             file.sync_data().or_cannot(format_args!("write {}", path.display()))?;
             // Where the file system has no locks, nothing stops another process from restarting the batch.
             if file.metadata().is_ok_and(|found| found.nlink() == 0) {
-                bail!(Input, "{} was removed while the batch ran; run it again", path.display());
+                bail!(BatchError::ResultsRemoved { path: path.clone() });
             }
         }
         save(&self.record, &self.progress)

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use xclhost::{Device, Kernel, Pipeline};
-use xclhost_arrays::Format;
+use xclhost_arrays::is_pipe;
 use xclhost_base::{OrCannot, Result, bail, lock};
 
-use super::call::{Argument, Call};
-use super::ledger::{self, Facts, Ledger, Progress, Share};
-use super::worker::Worker;
-use super::{Report, Request, ShareOfBatch, share, stop};
+use super::error::BatchError;
+use super::progress::{self, Facts, Progress, SavedProgress, Share};
+use super::{share, stop};
+use crate::job::{Argument, Call, Report, Request, ShareOfBatch, Worker};
 
 /// About how much of the largest array a slot takes at a time.
 const JOB_BYTES: usize = 1 << 20;
@@ -25,57 +25,60 @@ struct Runner<'a> {
     call: &'a Call,
     request: &'a Request,
     pipeline: Pipeline<Worker>,
-    /// The events in one launch, and in one job.
+    /// The events in one launch.
     together: usize,
+    /// The events in one job of the pipeline.
     job: usize,
     /// The cards whose failure has made XRT refuse all work in this process.
-    culprits: Mutex<Vec<Device>>,
+    failed_cards: Mutex<Vec<Device>>,
     report: &'a mut Report,
 }
 
-pub(super) fn run(
-    kernel: &Kernel,
-    hashes: &[String],
-    call: &Call,
-    request: &Request,
-    report: &mut Report,
-) -> Result<()> {
-    if let Some((path, _)) =
-        call.arrays().filter_map(|array| array.file()).find(|(_, format)| matches!(format, Format::Text(_)))
-    {
-        bail!(Input, "{}: a batch writes .npy or raw binary, not text; give the output another ending", path.display());
-    }
+/// Runs this process's share. `hashes` stand for the kernel's code, so that a change to it is noticed.
+pub fn run(kernel: &Kernel, hashes: &[String], call: &Call, request: &Request, report: &mut Report) -> Result<()> {
     let total = call.events.unwrap_or(0);
-    let ledger = Ledger::new(call, facts(hashes, call, request));
+    let saved = SavedProgress::new(call, facts(hashes, call, request));
     let variable = |name: &str| std::env::var(name).ok();
     let divide = |begun| share::choose(request.share, begun, variable);
-    let (division, own) = match &ledger {
-        Some(ledger) if request.restart => {
+    let mut inputs = call.arrays().flat_map(|array| array.input.iter().chain(&array.expected));
+    if let Some(pipe) = inputs.find(|file| is_pipe(&file.path))
+        && saved.is_some()
+        && divide(None)?.0.shares > 1
+    {
+        bail!(BatchError::SharedPipe { path: pipe.path.clone() });
+    }
+    let (division, own) = match &saved {
+        Some(saved) if request.restart => {
             let (division, own) = divide(None)?;
             // Shares that are numbered by hand may each be a Slurm job of their own.
             let job = if request.share.is_some() { String::new() } else { share::slurm_job(variable) };
-            ledger.restart(division, &own, job)?;
+            saved.restart(division, &own, job)?;
             (division, own)
         }
-        Some(ledger) => ledger.open(divide)?,
+        Some(saved) => saved.open(divide)?,
         None => divide(None)?,
     };
     if let (&[number], shares @ 2..) = (&own[..], division.shares) {
-        let events = ledger::events(total, number, shares).len();
+        let events = progress::events(total, number, shares).len();
         report.share = Some(ShareOfBatch { number, shares, events, total_events: total });
     }
     let mut runner = Runner::new(kernel, call, request, report)?;
     let mut found = Progress::default();
     for number in own {
-        let events = ledger::events(total, number, division.shares);
-        let outcome = match ledger.as_ref().map(|ledger| ledger.share(number, division.shares)).transpose()? {
-            Some(None) => continue,
-            share => runner.run(events, share.flatten()),
+        let events = progress::events(total, number, division.shares);
+        let share = match &saved {
+            Some(saved) => match saved.share(number, division.shares)? {
+                Some(unfinished) => Some(unfinished),
+                None => continue,
+            },
+            None => None,
         };
-        let culprits = std::mem::take(&mut *lock(&runner.culprits));
-        let spared: Vec<Device> = kernel.devices().into_iter().filter(|card| !culprits.contains(card)).collect();
-        if outcome.is_err() && !culprits.is_empty() && !spared.is_empty() {
-            report.start_again_on = Some(spared);
+        let outcome = runner.run(events, share);
+        let failed_cards = std::mem::take(&mut *lock(&runner.failed_cards));
+        let other_cards: Vec<Device> =
+            kernel.devices().into_iter().filter(|card| !failed_cards.contains(card)).collect();
+        if outcome.is_err() && !failed_cards.is_empty() && !other_cards.is_empty() {
+            report.start_again_on = Some(other_cards);
             return Ok(());
         }
         let progress = outcome?;
@@ -85,9 +88,9 @@ pub(super) fn run(
             break;
         }
     }
-    let of_all_shares = match ledger {
+    let of_all_shares = match saved {
         _ if report.stopped_by.is_some() => None,
-        Some(ledger) => ledger.finish(division.shares)?,
+        Some(saved) => saved.finish(division.shares)?,
         // With no output there is nowhere to record what the other shares have checked.
         None if report.share.is_some() => None,
         None => Some(found.mismatches.clone()),
@@ -97,7 +100,7 @@ pub(super) fn run(
     Ok(())
 }
 
-/// These words are stored, so they are part of the format.
+/// What the results depend on. The descriptions are stored too, so changing one changes the format.
 fn facts(hashes: &[String], call: &Call, request: &Request) -> Facts {
     let mut facts = vec![("the kernel".to_owned(), format!("{} {}", request.kernel, hashes.join(" ")))];
     facts.push((
@@ -116,7 +119,7 @@ fn facts(hashes: &[String], call: &Call, request: &Request) -> Facts {
                 for (role, file) in [("input", &array.input), ("golden file", &array.expected)] {
                     let Some(file) = file else { continue };
                     let member = file.member.as_ref().map(|member| format!(" {}", member.name)).unwrap_or_default();
-                    facts.push((format!("the {role} of `{}`", array.name), ledger::stamp(&file.path) + &member));
+                    facts.push((format!("the {role} of `{}`", array.name), progress::stamp(&file.path) + &member));
                 }
             }
         }
@@ -126,12 +129,16 @@ fn facts(hashes: &[String], call: &Call, request: &Request) -> Facts {
 
 impl<'a> Runner<'a> {
     fn new(kernel: &Kernel, call: &'a Call, request: &'a Request, report: &'a mut Report) -> Result<Self> {
-        let largest =
-            call.arrays().filter(|array| !array.is_constant).map(|array| call.share(array).size()).max().unwrap_or(0);
+        let largest = call
+            .arrays()
+            .filter(|array| !array.is_constant)
+            .map(|array| call.per_event(array).size())
+            .max()
+            .unwrap_or(0);
         let fitting = (JOB_BYTES / largest.max(1)).clamp(1, call.events.unwrap_or(1).max(1));
         // Events of an elementwise kernel can share a launch, if they fill their arrays and the count can hold them.
         let is_full = |count: usize| {
-            count > 0 && call.arrays().all(|array| !array.is_constant && call.share(array).count() == count)
+            count > 0 && call.arrays().all(|array| !array.is_constant && call.per_event(array).count() == count)
         };
         let most = call.count.filter(|&(_, count)| is_full(count)).map_or(1, |(position, count)| {
             match &call.arguments[position] {
@@ -148,7 +155,7 @@ impl<'a> Runner<'a> {
         })?;
         stop::listen()?;
         let job = fitting.min(together * JOB_LAUNCHES);
-        Ok(Self { call, request, pipeline, together, job, culprits: Mutex::default(), report })
+        Ok(Self { call, request, pipeline, together, job, failed_cards: Mutex::default(), report })
     }
 
     /// Runs what is left of `events`, and gives how far that is now.
@@ -163,7 +170,7 @@ impl<'a> Runner<'a> {
         let bar = ProgressBar::new(events.len() as u64).with_style(style).with_position(progress.done as u64);
         bar.reset_eta();
 
-        let (culprits, report) = (&self.culprits, &mut *self.report);
+        let (failed_cards, report) = (&self.failed_cards, &mut *self.report);
         let starts = (events.start + progress.done..events.end).step_by(job).take_while(|_| stop::asked().is_none());
         let (mut saved, save) = (Instant::now(), |share: &mut Option<Share>, progress: &Progress| {
             share.iter_mut().try_for_each(|share| {
@@ -176,7 +183,7 @@ impl<'a> Runner<'a> {
             |slot, worker, events| {
                 let results = worker.run(slot, call, events.clone(), together, request.tolerance);
                 if results.as_ref().is_err_and(xclhost::internal::needs_new_process) {
-                    lock(culprits).push(slot.device().clone());
+                    lock(failed_cards).push(slot.device().clone());
                 }
                 Ok((events.len(), results?))
             },

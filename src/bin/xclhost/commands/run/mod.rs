@@ -1,21 +1,24 @@
 //! `xclhost run`.
 
+mod report;
+
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::ArgGroup;
-use serde_json::{Value, json};
 use xclhost::internal::{self};
-use xclhost::{Device, Error, ErrorKind, Manifest, Result, Target, Xclbin};
+use xclhost::{Device, Error, Manifest, Result, Target, Trace, Xclbin};
+use xclhost_arrays::Tolerance;
+use xclhost_base::Cause;
 use xclhost_base::platform::Platform;
-use xclhost_base::text;
-use xclhost_base::text::{list, printable};
+use xclhost_base::text::list;
 
+use crate::batch::{self, BatchError, MAX_SHARES};
 use crate::choice::Kind;
 use crate::commands::emulate;
-use crate::job::{self, MAX_SHARES, Outcome, Range, Report, Request, ShareOfBatch, Source, Tolerance};
+use crate::job::{self, Call, Range, Report, Request, Source};
 use crate::{FAILED, SUCCESS, Status, output};
 
 #[derive(clap::Args)]
@@ -141,17 +144,15 @@ impl Args {
         if let Some(status) = run_emulated(&request)? {
             return Ok(status);
         }
-        let report = job::run(&request)?;
+        let report = execute(&request)?;
         if let Some(cards) = &report.start_again_on {
             output::release_stdout()?;
             return Err(start_again(cards));
         }
-        let differs =
-            report.results.iter().any(|result| result.check.as_ref().is_some_and(|(_, found)| found.count > 0));
         if self.json {
-            output::print_json(&to_json(&request, &report, differs))?;
+            output::print_json(&report::to_json(&request, &report))?;
         } else {
-            output::print(&to_text(&request, &report))?;
+            output::print(&report::to_text(&request, &report))?;
         }
         if report.stopped_by.is_some() {
             output::note("the batch was stopped; run the same command to go on");
@@ -160,26 +161,32 @@ impl Args {
         {
             // Someone who typed --share expects this. Someone whose share came from Slurm may not.
             let label = if request.share.is_some() { "" } else { "warning: " };
-            output::note(&format!("{label}{}", describe_incomplete(&report, share)));
+            output::note(&format!("{label}{}", report::describe_incomplete(&report, share)));
         }
-        Ok(report.stopped_by.map_or(if differs { FAILED } else { SUCCESS }, |signal| 128 + signal))
+        Ok(report.stopped_by.map_or(if report.has_mismatches() { FAILED } else { SUCCESS }, |signal| 128 + signal))
     }
 }
 
-/// What a task says when it has done its share of a batch, and the batch is not whole.
-fn describe_incomplete(report: &Report, share: &ShareOfBatch) -> String {
-    let ShareOfBatch { number, shares, events, total_events } = share;
-    let files: Vec<_> = report.results.iter().filter_map(|result| result.file.as_ref()).collect();
-    let the_rest = if files.is_empty() {
-        "This task has not checked the rest".to_owned()
+/// Finds the kernel, checks the arguments and runs it. A result that differs from its golden file is in the
+/// report, and is not an error.
+fn execute(request: &Request) -> Result<Report> {
+    let (kernel, hashes) = job::find_kernel(request)?;
+    let call = Call::new(&kernel, request)?;
+    job::check_outputs(&call, request)?;
+    if let Some(range) = &request.range {
+        range.warn_of_surprises(&kernel, matches!(request.source, Source::Manifest(_)));
+    }
+    let mut report = Report::new(&kernel, &call);
+    let (trace, started) = (request.trace.as_ref().map(|path| (Trace::start(), path)), Instant::now());
+    let ran = if request.batch {
+        batch::run(&kernel, &hashes, &call, request, &mut report)
     } else {
-        let files = list(files.iter().map(|file| file.display().to_string()));
-        format!("The output ({files}) is incomplete, and appears when the other shares have run on the same files")
+        job::run_once(&kernel, &call, request, &mut report)
     };
-    format!(
-        "this share is done: it is share {number}/{shares}, with {events} of the {total_events} events. {the_rest}. \
-        To have one task do a whole file, pass --share 0/1"
-    )
+    report.elapsed = started.elapsed();
+    // The timeline is saved even if the run failed, since that is when it is most useful.
+    let saved = trace.map_or(Ok(()), |(trace, path)| trace.save(path));
+    ran.and(saved).map(|()| report)
 }
 
 /// Runs this command again under the emulator, if it needs one and has none.
@@ -204,76 +211,5 @@ fn start_again(cards: &[Device]) -> Error {
     let mut command = Command::new("/proc/self/exe");
     command.args(std::env::args_os().skip(1).filter(|argument| argument != "--restart"));
     let cause = command.env(internal::CARDS_VARIABLE, indices.join(",")).exec();
-    Error::new(ErrorKind::Environment, format!("cannot start again: {cause}; run the same command to go on"))
-}
-
-fn times(report: &Report) -> [(&'static str, f64); 5] {
-    let times = &report.timings;
-    [
-        ("upload", times.upload),
-        ("wait", times.wait),
-        ("run", times.compute),
-        ("download", times.download),
-        ("total", times.total),
-    ]
-    .map(|(name, time)| (name, time.as_secs_f64() * 1e3))
-}
-
-fn to_json(request: &Request, report: &Report, differs: bool) -> Value {
-    let result = |result: &Outcome| {
-        json!({
-            "name": result.name,
-            "dtype": result.dtype,
-            "shape": result.shape,
-            "file": result.file.as_ref().map(|path| path.to_string_lossy()),
-            "expected": result.check.as_ref().map(|(path, _)| path.to_string_lossy()),
-            "mismatches": result.check.as_ref().map(|(_, found)| found),
-        })
-    };
-    json!({
-        "kernel": request.kernel,
-        "status": if differs { "fail" } else { "pass" },
-        "complete": report.is_complete,
-        "devices": report.devices.iter().map(output::device_json).collect::<Value>(),
-        "events": request.batch.then_some(report.events),
-        "share": report.share,
-        "seconds": report.elapsed.as_secs_f64(),
-        "milliseconds": times(report).into_iter().collect::<Value>(),
-        "results": report.results.iter().map(result).collect::<Value>(),
-    })
-}
-
-fn to_text(request: &Request, report: &Report) -> String {
-    let times = list(times(report).map(|(name, time)| format!("{name} {} ms", output::rounded(time))));
-    let place = format!("{} on {}", request.kernel, list(report.devices.iter().map(Device::to_string)));
-    let mut lines = if request.batch {
-        let (seconds, events) = (report.elapsed.as_secs_f64(), text::count(report.events, "event"));
-        let rate = output::rounded(report.events as f64 / seconds);
-        vec![
-            format!("{place}: {events} in {} s, {rate} events/s", output::rounded(seconds)),
-            format!("over all slots: {times}"),
-        ]
-    } else {
-        vec![format!("{place}: {times}")]
-    };
-    for Outcome { name, dtype, shape, file, check } in &report.results {
-        let shape = shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ");
-        lines.extend(
-            file.iter()
-                .filter(|_| report.is_complete)
-                .map(|path| format!("{name}: wrote {} ({shape} of {dtype})", path.display())),
-        );
-        let Some((path, found)) = check else { continue };
-        lines.push(match found.count {
-            0 => format!("{name}: all {} values agree with {}", found.values, path.display()),
-            count => format!("{name}: {count} of {} values differ from {}", found.values, path.display()),
-        });
-        lines.extend(
-            found
-                .first
-                .iter()
-                .map(|first| format!("  {name}{} is {}, expected {}", first.index, first.actual, first.expected)),
-        );
-    }
-    lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
+    BatchError::CannotStartAgain { source: cause }.into_error()
 }
