@@ -1,4 +1,5 @@
-// The stages of the tuned kernels, which move 512 bits in each cycle: one beat of a widened port.
+// The stages that the tuned kernels share. Each moves one beat in each cycle, which is one 512-bit
+// transfer on a widened memory port.
 #ifndef BEATS_H
 #define BEATS_H
 
@@ -11,7 +12,8 @@ template <class T> using Beats = hls::stream<hls::vector<T, LANES>>;
 
 static inline unsigned beats_for(unsigned n) { return n / LANES + (n % LANES != 0); }
 
-// Reads the whole beats as one burst. The rest go one at a time, so as to stay inside the buffer.
+// Reads all the full beats in one burst, and then any remaining elements one at a time, so that it
+// never reads past the end of the buffer.
 template <class T> void load(const T *from, Beats<T> &to, unsigned n) {
 whole:
     for (unsigned beat = 0; beat < n / LANES; beat++) {

@@ -88,7 +88,7 @@ struct carried<hls::axis<T, WUser, WId, WDest, Enabled, Strict>> {
         std::max({std::size_t(1), (WUser + 63) / 64, (WId + 31) / 32, (WDest + 31) / 32});
     using type = beat<wires<typename axis::data_type>::bytes, blocks>;
 
-    // A signal that this end lacks has AXI's default.
+    // A signal that this type does not have is sent with AXI's default value.
     static void pack(const axis &value, type &to) {
         carried<typename axis::data_type>::pack(value.data, to);
         if (Enabled & AXIS_ENABLE_KEEP) {

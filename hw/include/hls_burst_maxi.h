@@ -15,7 +15,8 @@ template <class T> class burst_maxi {
     static_assert((sizeof(T) & (sizeof(T) - 1)) == 0, "the element's size must be a power of two");
 
   public:
-    // Tells the code that calls a kernel to make this from a buffer's address.
+    // Marks this type for the generated code that calls a kernel, which then constructs it from a
+    // buffer's address.
     using xclhost_pointer = T *;
 
     burst_maxi(T *memory) : memory(memory), port(std::make_shared<requests>()) {}
@@ -67,10 +68,10 @@ template <class T> class burst_maxi {
         std::size_t start, next, end;
     };
 
-    // Copies share this, as they are one port.
+    // All copies of a burst_maxi share this state, because they stand for one port.
     struct requests {
         std::deque<burst> reads, writes;
-        // How many of `writes` lack only their response.
+        // How many of `writes` have all their data, and wait only for their response.
         std::size_t written = 0;
 
         ~requests() {

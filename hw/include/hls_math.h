@@ -31,7 +31,7 @@ template <class T> using atan_type = resized<T, width<T>, 2, 2>;
 template <class T> using atan2_type = resized<T, width<T>, 3, 3>;
 template <class T> using atanpi_type = resized<T, width<T>, width<T> - fraction<T>, 2>;
 
-// Gives an argument as the arithmetic takes it. A power or a count stays as it is.
+// Converts an argument to the form that the arithmetic takes. A power or a count is unchanged.
 struct count {
     long value;
 };
@@ -108,7 +108,8 @@ namespace plain = exact;
     XCLHOST_FOR_AP_TYPES(__VA_ARGS__)                                                              \
     }
 
-// The shapes of a function: its parameters, and those as arguments.
+// The signatures that a function can have. Each gives its parameter list, and the same names as a
+// list of arguments.
 #define XCLHOST_X(...) (__VA_ARGS__ x)
 #define XCLHOST_X_PASSED T(x)
 #define XCLHOST_XY(...) (__VA_ARGS__ x, __VA_ARGS__ y)

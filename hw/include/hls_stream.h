@@ -4,7 +4,7 @@
 // another. A kernel's stream argument is a port of the emulated card, and has its link's depth.
 #ifndef XCLHOST_HLS_STREAM_H
 #define XCLHOST_HLS_STREAM_H
-// A project's own copy of AMD's header, included later, then adds nothing.
+// These are the include guards of AMD's header. A project's own copy of it is then skipped.
 #define X_HLS_STREAM_SIM_H
 #define X_HLS_STREAM_H
 
@@ -97,7 +97,7 @@ template <class T> class stream<T, 0> {
             const char *noun = left == 1 ? " item in " : " items in ";
             xclhost::warn(("left " + std::to_string(left) + noun + inner->called()).c_str());
         }
-        // Nothing stops a task, so one may still be waiting here.
+        // Tasks are never stopped, so one may still be waiting on this stream.
         if (!xclhost::has_tasks()) {
             delete inner;
         }
@@ -132,7 +132,8 @@ template <class T> class stream<T, 0> {
     void operator>>(T &value) { read(value); }
     void operator<<(const T &value) { write(value); }
 
-    // These order accesses in hardware, where here the program's own order does.
+    // In hardware these fix the order of two accesses. Here, accesses happen in program order
+    // anyway.
     bool read_dep(T &value, volatile bool flag) {
         read(value);
         return flag;
@@ -221,8 +222,9 @@ template <class T> class stream<T, 0> {
         return xclhost::tried(true);
     }
 
-    // The card makes a kernel's stream arguments itself, as a port and a null. So these two are
-    // part of the format of an image, and a class that only wraps a stream can be an argument too.
+    // The card constructs a kernel's stream arguments itself, as a port followed by a null pointer.
+    // So these two members are part of the image format. It also means that a class which only
+    // wraps a stream can be an argument.
     void *xclhost_port = nullptr;
     fifo *inner;
 };

@@ -9,7 +9,7 @@
 
 #include "hls_stream.h"
 
-// A compute unit runs on one lasting thread, so its tasks start once.
+// A compute unit uses the same thread for every launch, so its tasks are started only once.
 #define hls_thread_local thread_local
 
 namespace hls {
@@ -34,7 +34,8 @@ class task {
     }
 
   private:
-    // What cannot be copied, such as a stream, goes by reference, and the rest by value.
+    // An argument that cannot be copied, such as a stream, is passed by reference. Others are
+    // passed by value.
     template <class T, class Plain = typename std::decay<T>::type>
     using held = typename std::conditional<std::is_copy_constructible<Plain>::value, Plain,
                                            std::reference_wrapper<Plain>>::type;

@@ -9,14 +9,14 @@
 
 namespace xclhost {
 
-// The bytes of a value on the wires.
+// How many bytes a value takes on a stream. `tidy` makes a received value valid.
 template <class T, class = void> struct wires {
     static constexpr std::size_t bytes = sizeof(T);
     static void tidy(T &) {}
 };
 
-// ap_int and ap_fixed have fewer bits than their storage, and rely on what the spare ones hold.
-// A class that derives from one and adds members is an ordinary struct.
+// ap_int and ap_fixed may have fewer bits than their storage, and need the unused bits to be set
+// correctly. A class that derives from one and adds members is treated as an ordinary struct.
 template <class T>
 struct wires<
     T, typename std::enable_if<sizeof(T) == sizeof(typename T::Base),
@@ -74,7 +74,8 @@ void take(const side_block (&side)[Blocks], unsigned char (side_block::*field)[N
     take(whole, value);
 }
 
-// A plain value is all data. ap_axi_sdata.h adds the types that have the other signals.
+// How a type is packed into a beat. A plain value uses only TDATA. ap_axi_sdata.h adds the types
+// that have the other signals.
 template <class T> struct carried {
     using type = beat<wires<T>::bytes>;
     template <std::size_t Blocks>

@@ -1,7 +1,8 @@
 // The functions of hls_math.h that need only integer arithmetic, at any width.
 //
-// Each number is a count of last places, in a signed type Raw that has room for a product. The
-// caller wraps the result into its type. docs/maths.md lists where AMD's rules differ from C's.
+// Each number is held as a multiple of its type's least significant bit (its "last place"), in a
+// signed type Raw that is wide enough for a product. The caller wraps the result into its type.
+// docs/maths.md lists where AMD's rules differ from C's.
 #ifndef XCLHOST_MATH_EXACT_H
 #define XCLHOST_MATH_EXACT_H
 
@@ -24,7 +25,7 @@ template <class Raw> Raw one(format f) { return scaled(Raw(1), f.fraction()); }
 template <class Raw> Raw lowest(format f) { return -scaled(Raw(1), f.signed_width() - 1); }
 template <class Raw> Raw highest(format f) { return -lowest<Raw>(f) - 1; }
 
-// What a signed type of this many bits keeps of x.
+// Wraps x into a signed integer of this many bits.
 template <class Raw> Raw wrapped(Raw x, int bits) {
     const Raw half = scaled(Raw(1), bits - 1);
     return low_part(Raw(x + half), bits) - half;
@@ -79,7 +80,8 @@ template <class Raw> long long to_long(format f, Raw x) {
 template <class Raw> long long llround(format f, Raw x) { return to_long(f, nearest(f, x, false)); }
 template <class Raw> long long llrint(format f, Raw x) { return to_long(f, nearest(f, x, true)); }
 
-// The lowest bit above the point becomes the result's sign, and a negative x turns that over.
+// As in AMD's function, the lowest integer bit of x becomes the sign bit of the result. It is
+// inverted if x is negative.
 template <class Raw> Raw fract(format f, Raw x) {
     return f.fraction() > 0 ? wrapped(x < 0 ? Raw(x + one<Raw>(f)) : x, f.fraction() + 1) : Raw(0);
 }
@@ -108,7 +110,8 @@ template <class Raw> Raw divide(format f, Raw x, Raw y) {
     return scaled(x, f.fraction()) / y;
 }
 
-// The dividend is 1 as the type holds it, which is not 1 unless there are two integer bits.
+// The dividend is 1 wrapped into the type, so it is really 1 only if the type has at least two
+// integer bits.
 template <class Raw> Raw recip(format f, Raw x) {
     return x == 0 ? x : divide(f, wrapped(one<Raw>(f), f.signed_width()), x);
 }
@@ -139,7 +142,7 @@ template <class Raw> Raw ldexp(format f, Raw x, long power) {
     return power >= f.signed_width() || power <= -f.signed_width() ? Raw(0) : scaled(x, power);
 }
 
-// The power of two of the highest bit. Zero gives one less than that of the last place.
+// The exponent of the highest set bit. For zero it is one less than the exponent of the last place.
 template <class Raw> Raw ilogb(format f, Raw x) {
     return scaled(Raw(bit_length(magnitude(x)) - 1 - f.fraction()), f.fraction());
 }

@@ -38,13 +38,15 @@ struct format {
     constexpr int signed_integer() const { return integer + !is_signed; }
 };
 
-// For each type: its format, its value as a count of last places (`raw`) and as a real number, and
-// the way back from each. The way back rounds down and wraps.
+// Gives each type's format, and converts its values to and from two forms: a multiple of its least
+// significant bit, or "last place" (`raw`), and a real number. Converting back rounds down and
+// wraps.
 template <class T, class = void> struct number;
 
 // The low 64 bits of the count of last places in `value`, rounded down.
 inline std::uint64_t low_bits(real value, int fraction) {
-    // A long double has 64 bits, so those of a larger count are all zeros.
+    // A long double has 64 significant bits, so the low 64 bits of a count of 2^127 or more are
+    // zero.
     const real count = std::floor(std::ldexp(value, fraction));
     return std::fabs(count) < std::ldexp(1.0L, 127) ? std::uint64_t(__int128(count)) : 0;
 }
@@ -128,7 +130,8 @@ using fixed =
 
 template <class T, int Bits, bool Signed>
 struct ap_integer_number : ap_bits<T, Bits, Bits, Signed> {
-    // `IntegerWidth` counts a sign bit, which an unsigned result lacks. 0 keeps the width.
+    // `IntegerWidth` includes a sign bit, which an unsigned result does not have. If it is 0, the
+    // width stays as it is.
     template <int Width, int Integer, int IntegerWidth>
     using resized = whole<IntegerWidth ? IntegerWidth - !Signed : Bits, Signed>;
 

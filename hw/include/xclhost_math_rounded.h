@@ -82,7 +82,7 @@ inline real sinh(format f, real x) {
     return std::copysign(towards_zero(f, saturated(f, std::sinh(std::fabs(x)))), x);
 }
 inline real cosh(format f, real x) { return saturated(f, std::cosh(x)); }
-// AMD's drops the sign, and stays below 1.
+// AMD's tanh drops the sign, and its result stays below 1.
 inline real tanh(format f, real x) { return std::min(std::tanh(std::fabs(x)), 1 - last_place(f)); }
 inline real asinh(format, real x) { return std::asinh(x); }
 inline real acosh(format, real x) { return std::acosh(x); }
@@ -131,7 +131,8 @@ inline real rsqrt(format f, real x) {
 
 inline real cbrt(format f, real x) { return towards_zero(f, std::cbrt(x)); }
 
-// It is rounded down. But within half a last place below a whole number, AMD's adds 1.
+// The result is rounded down. But if it is within half a last place below a whole number, AMD's
+// function adds 1.
 inline real hypot(format f, real x, real y) {
     const real length = std::hypot(x, y);
     if (x == 0 || y == 0) {

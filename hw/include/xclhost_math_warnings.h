@@ -1,7 +1,8 @@
-// Which functions of hls_math.h do not match AMD's for which types, and the warning of that.
+// Warns when a function of hls_math.h is used with a type for which it may not match AMD's.
 //
-// A warning is a string that the function's code refers to. So it is in a kernel's library only if
-// the function is, and `xclhost build` finds it there, whether or not the compiler had to run.
+// A warning is a string constant that the function's code refers to. So it ends up in a kernel's
+// library only if the kernel uses the function. `xclhost build` searches the library for it, which
+// also works when the library comes from the cache.
 #ifndef XCLHOST_MATH_WARNINGS_H
 #define XCLHOST_MATH_WARNINGS_H
 

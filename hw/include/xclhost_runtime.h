@@ -1,5 +1,5 @@
-// What the emulated card does for a kernel's code. Elsewhere, as in a test bench, there is no
-// card, and the headers here work without it.
+// The services that the emulated card offers to a kernel's code. In a test bench there is no card,
+// and our headers then work without these services.
 #ifndef XCLHOST_RUNTIME_H
 #define XCLHOST_RUNTIME_H
 
@@ -9,18 +9,21 @@
 
 namespace xclhost {
 
-// The layout is part of the format of an image, and matches `Services` in the worker.
+// This layout is part of the image format, and must match `Services` in the emulator's worker.
 struct services {
-    // A port is one end of a stream between kernels. These two give false only if `wait` is.
+    // A port is one end of a stream between kernels. `read` and `write` return false only if `wait`
+    // is false and the transfer cannot be made at once.
     bool (*read)(void *port, void *beat, size_t size, bool wait);
     bool (*write)(void *port, const void *beat, size_t size, bool wait);
     bool (*is_ready)(void *port, bool to_write);
     size_t (*held)(void *port);
     size_t (*depth)(void *port);
-    // Bracket a wait on a stream inside the kernel. The thread that ends the wait says so.
+    // These mark the start and the end of a wait on a stream inside the kernel. `wait_ends` is
+    // called by the thread that wakes the waiting one.
     void *(*wait_begins)(const char *stream, bool to_write);
     void (*wait_ends)(void *wait);
-    // For a thread that runs for ever, so that it rests when it achieves nothing.
+    // The thread of an hls::task runs for ever. It reports whether each attempt moved any data, so
+    // that the card can let it sleep while it is idle.
     void (*task_begins)();
     void (*task_tried)(bool achieved);
     // Each text completes the sentence "the kernel ...". `fail` does not return.

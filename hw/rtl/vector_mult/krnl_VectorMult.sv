@@ -167,7 +167,7 @@ module krnl_VectorMult
   assign {s_axi_control_bresp, s_axi_control_rresp} = '0;
   assign {m_axi_gmem0_rready, m_axi_gmem0_bready, m_axi_gmem1_rready, m_axi_gmem1_bready} = '1;
 
-  // Vitis wants a whole port, though gmem1 only reads.
+  // Vitis requires all of a port's signals, although gmem1 is only read.
   assign {m_axi_gmem1_awvalid, m_axi_gmem1_awaddr, m_axi_gmem1_awlen} = '0;
   assign {m_axi_gmem1_wvalid, m_axi_gmem1_wdata, m_axi_gmem1_wstrb, m_axi_gmem1_wlast} = '0;
   wire unused = &{m_axi_gmem1_awready, m_axi_gmem1_wready, m_axi_gmem1_bvalid, m_axi_gmem0_rlast, m_axi_gmem1_rlast};

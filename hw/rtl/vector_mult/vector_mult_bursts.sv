@@ -1,5 +1,5 @@
-// Drives an AXI address channel: cuts a buffer into bursts, and asks for each once its owner has
-// the room or the data for all of it.
+// Drives an AXI address channel. It splits a buffer into bursts, and requests each burst once the
+// reader has room for all of it, or the writer has all of its data.
 module vector_mult_bursts
   import vector_mult_pkg::*;
 (
@@ -9,7 +9,8 @@ module vector_mult_bursts
     input  logic   start,
     input  place_t first,
     input  count_t beats,
-    // How many beats the owner could take or give, and how many of them this cycle's burst uses up.
+    // How many beats the reader has room for, or the writer has ready, and how many of those the
+    // burst that is requested in this cycle uses.
     input  level_t credit,
     output level_t claimed,
 

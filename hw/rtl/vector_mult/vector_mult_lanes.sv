@@ -1,5 +1,5 @@
-// Multiplies two beats lane by lane, in a pipeline that never stalls. The stages round the
-// multiplication are for synthesis to move into the DSP blocks.
+// Multiplies two beats element by element, in a pipeline that never stalls. Synthesis can move the
+// registers before and after the multiplication into the DSP blocks.
 module vector_mult_lanes
   import vector_mult_pkg::*;
 (

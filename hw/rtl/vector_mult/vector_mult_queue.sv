@@ -1,4 +1,5 @@
-// A queue of beats in block RAM. Its owner counts what it holds, and never overfills it.
+// A queue of beats in block RAM. The module that uses it counts its contents, and must never
+// overfill it.
 module vector_mult_queue
   import vector_mult_pkg::*;
 (
@@ -15,7 +16,7 @@ module vector_mult_queue
   localparam int Bits = $clog2(QueueBeats);
 
   beat_t slots[QueueBeats];
-  // One bit more than an index, so that full differs from empty.
+  // The positions have one bit more than an index, so that a full queue differs from an empty one.
   level_t head, tail;
 
   wire fetch = head != tail && (!valid || ready);

@@ -1,5 +1,5 @@
-// Reads a buffer into a stream. It asks only for what its queue has room for, so it never holds
-// up the memory's answers.
+// Reads a buffer into a stream. It requests only as much as its queue has room for, so that it
+// never stalls the memory's responses.
 module vector_mult_reader
   import vector_mult_pkg::*;
 (

@@ -1,5 +1,5 @@
-// Writes a stream to a buffer. It begins a burst only when it holds all of it, so it never holds
-// up the memory, and it finishes when the last burst is acknowledged.
+// Writes a stream to a buffer. It begins a burst only when it has all of the burst's data, so that
+// it never stalls the memory. It finishes when the last burst is acknowledged.
 module vector_mult_writer
   import vector_mult_pkg::*;
 (
@@ -13,7 +13,7 @@ module vector_mult_writer
     input  logic   [BeatBytes-1:0] last_strobes,
     output logic                   finished,
 
-    // A beat is promised while there is room for it, and pushed some cycles later.
+    // Room for a beat is reserved with a promise, and the beat itself is pushed some cycles later.
     output logic  has_room,
     input  logic  promise,
     input  logic  push,

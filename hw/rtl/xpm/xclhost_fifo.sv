@@ -1,4 +1,5 @@
-// What the xpm_fifo_* models share. Positions count grains, which are the narrower side's words.
+// The FIFO behind all the xpm_fifo_* models. Its two sides may differ in width, so positions are
+// counted in grains. A grain is one word of the narrower side.
 module xclhost_fifo #(
     parameter int Depth = 16,
     parameter int WriteBits = 8,
@@ -38,7 +39,8 @@ module xclhost_fifo #(
 );
   localparam int Grain = WriteBits < ReadBits ? WriteBits : ReadBits;
   localparam int InWrite = WriteBits / Grain, InRead = ReadBits / Grain;
-  // Falling through takes two more registers, and so two more cycles. Two clocks cost one word.
+  // First-word fall-through adds two registers, and so two words of capacity and two cycles of
+  // delay. A FIFO with two clocks holds one word fewer.
   localparam int Capacity = (Depth - int'(Crossing > 0)) * InWrite + (FallsThrough ? 2 * InRead : 0);
   localparam int Forward = Crossing + (FallsThrough ? 2 : 0);
   localparam int Latency = FallsThrough ? 0 : ReadLatency;

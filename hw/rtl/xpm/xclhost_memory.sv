@@ -1,4 +1,5 @@
-// What the xpm_memory_* models share: two ports, which may differ in width, on one array of grains.
+// The memory behind all the xpm_memory_* models. Its two ports may differ in width, so it is stored
+// as an array of grains: pieces small enough that every access covers a whole number of them.
 module xclhost_memory #(
     parameter int Size = 2048,
     parameter int AddressBitsA = 6, WriteBitsA = 32, ByteBitsA = 32, ReadBitsA = 32, LatencyA = 2,
@@ -20,7 +21,8 @@ module xclhost_memory #(
 );
   `include "xclhost_xpm.svh"
 
-  // An address counts the narrower of its port's words, and the initial contents the narrowest of all.
+  // A port's address counts its read words or its write words, whichever are narrower. The initial
+  // contents are given in the narrowest words of either port.
   localparam int StepA = WriteBitsA < ReadBitsA ? WriteBitsA : ReadBitsA;
   localparam int StepB = WriteBitsB < ReadBitsB ? WriteBitsB : ReadBitsB;
   localparam int Grain = StepA < StepB ? StepA : StepB;

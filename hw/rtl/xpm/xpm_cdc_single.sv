@@ -1,7 +1,7 @@
 // A model of AMD's synchroniser for one bit.
 module xpm_cdc_single #(
     parameter DEST_SYNC_FF = 4, SRC_INPUT_REG = 1,
-    // These guide synthesis, or choose what the model always has.
+    // The model ignores these. They only guide synthesis, or turn on features that it always has.
     // verilator lint_off UNUSEDPARAM
     parameter INIT_SYNC_FF = 0, SIM_ASSERT_CHK = 0
     // verilator lint_on UNUSEDPARAM

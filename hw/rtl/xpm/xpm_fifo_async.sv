@@ -4,7 +4,7 @@ module xpm_fifo_async #(
     parameter READ_MODE = "std", FIFO_READ_LATENCY = 1, PROG_FULL_THRESH = 10, PROG_EMPTY_THRESH = 10,
     parameter FULL_RESET_VALUE = 0, DOUT_RESET_VALUE = "0", WR_DATA_COUNT_WIDTH = 1, RD_DATA_COUNT_WIDTH = 1,
     parameter CDC_SYNC_STAGES = 2,
-    // These guide synthesis, or choose what the model always has.
+    // The model ignores these. They only guide synthesis, or turn on features that it always has.
     // verilator lint_off UNUSEDPARAM
     parameter FIFO_MEMORY_TYPE = "auto", ECC_MODE = "no_ecc", USE_ADV_FEATURES = "0707", CASCADE_HEIGHT = 0,
     parameter SIM_ASSERT_CHK = 0, EN_SIM_ASSERT_ERR = "warning", WAKEUP_TIME = 0, RELATED_CLOCKS = 0
@@ -35,7 +35,7 @@ module xpm_fifo_async #(
       .ResetValue(READ_DATA_WIDTH'(from_hex(text_t'(DOUT_RESET_VALUE))))
   ) fifo (.*);
 
-  // A count that is too narrow loses its lowest bits.
+  // If a count's port is too narrow for it, the count's lowest bits are dropped.
   function automatic int shown(int count, int depth, int bits);
     return count >> ($clog2(depth) + 1 > bits ? $clog2(depth) + 1 - bits : 0);
   endfunction

@@ -3,7 +3,7 @@ module xpm_fifo_axis #(
     parameter FIFO_DEPTH = 2048, TDATA_WIDTH = 32, TID_WIDTH = 1, TDEST_WIDTH = 1, TUSER_WIDTH = 1,
     parameter CLOCKING_MODE = "common_clock", PACKET_FIFO = "false", CDC_SYNC_STAGES = 2, PROG_FULL_THRESH = 10,
     parameter PROG_EMPTY_THRESH = 10, WR_DATA_COUNT_WIDTH = 1, RD_DATA_COUNT_WIDTH = 1,
-    // These guide synthesis, or choose what the model always has.
+    // The model ignores these. They only guide synthesis, or turn on features that it always has.
     // verilator lint_off UNUSEDPARAM
     parameter FIFO_MEMORY_TYPE = "auto", ECC_MODE = "no_ecc", USE_ADV_FEATURES = "0707", CASCADE_HEIGHT = 0,
     parameter SIM_ASSERT_CHK = 0, EN_SIM_ASSERT_ERR = "warning", RELATED_CLOCKS = 0

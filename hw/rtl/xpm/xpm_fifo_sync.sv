@@ -3,7 +3,7 @@ module xpm_fifo_sync #(
     parameter FIFO_WRITE_DEPTH = 2048, WRITE_DATA_WIDTH = 32, READ_DATA_WIDTH = WRITE_DATA_WIDTH,
     parameter READ_MODE = "std", FIFO_READ_LATENCY = 1, PROG_FULL_THRESH = 10, PROG_EMPTY_THRESH = 10,
     parameter FULL_RESET_VALUE = 0, DOUT_RESET_VALUE = "0", WR_DATA_COUNT_WIDTH = 1, RD_DATA_COUNT_WIDTH = 1,
-    // These guide synthesis, or choose what the model always has.
+    // The model ignores these. They only guide synthesis, or turn on features that it always has.
     // verilator lint_off UNUSEDPARAM
     parameter FIFO_MEMORY_TYPE = "auto", ECC_MODE = "no_ecc", USE_ADV_FEATURES = "0707", CASCADE_HEIGHT = 0,
     parameter SIM_ASSERT_CHK = 0, EN_SIM_ASSERT_ERR = "warning", WAKEUP_TIME = 0

@@ -3,7 +3,7 @@ module xpm_memory_spram #(
     parameter MEMORY_SIZE = 2048, MEMORY_INIT_FILE = "none", MEMORY_INIT_PARAM = "", ADDR_WIDTH_A = 6,
     parameter WRITE_DATA_WIDTH_A = 32, BYTE_WRITE_WIDTH_A = WRITE_DATA_WIDTH_A, READ_DATA_WIDTH_A = 32,
     parameter READ_LATENCY_A = 2, READ_RESET_VALUE_A = "0", WRITE_MODE_A = "read_first",
-    // These guide synthesis, or choose what the model always has.
+    // The model ignores these. They only guide synthesis, or turn on features that it always has.
     // verilator lint_off UNUSEDPARAM
     parameter MEMORY_PRIMITIVE = "auto", MEMORY_OPTIMIZATION = "true", ECC_MODE = "no_ecc", ECC_TYPE = "none",
     parameter ECC_BIT_RANGE = "7:0", USE_MEM_INIT = 1, USE_MEM_INIT_MMI = 0, WAKEUP_TIME = "disable_sleep",

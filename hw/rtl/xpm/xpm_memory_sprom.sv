@@ -2,7 +2,7 @@
 module xpm_memory_sprom #(
     parameter MEMORY_SIZE = 2048, MEMORY_INIT_FILE = "none", MEMORY_INIT_PARAM = "", ADDR_WIDTH_A = 6,
     parameter READ_DATA_WIDTH_A = 32, READ_LATENCY_A = 2, READ_RESET_VALUE_A = "0",
-    // These guide synthesis, or choose what the model always has.
+    // The model ignores these. They only guide synthesis, or turn on features that it always has.
     // verilator lint_off UNUSEDPARAM
     parameter MEMORY_PRIMITIVE = "auto", MEMORY_OPTIMIZATION = "true", ECC_MODE = "no_ecc", ECC_TYPE = "none",
     parameter ECC_BIT_RANGE = "7:0", USE_MEM_INIT = 1, USE_MEM_INIT_MMI = 0, WAKEUP_TIME = "disable_sleep",

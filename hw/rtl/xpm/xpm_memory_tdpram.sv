@@ -6,7 +6,7 @@ module xpm_memory_tdpram #(
     parameter WRITE_DATA_WIDTH_B = 32, BYTE_WRITE_WIDTH_B = WRITE_DATA_WIDTH_B, READ_DATA_WIDTH_B = 32,
     parameter READ_LATENCY_B = 2, READ_RESET_VALUE_B = "0", WRITE_MODE_B = "no_change",
     parameter CLOCKING_MODE = "common_clock",
-    // These guide synthesis, or choose what the model always has.
+    // The model ignores these. They only guide synthesis, or turn on features that it always has.
     // verilator lint_off UNUSEDPARAM
     parameter MEMORY_PRIMITIVE = "auto", MEMORY_OPTIMIZATION = "true", ECC_MODE = "no_ecc", ECC_TYPE = "none",
     parameter ECC_BIT_RANGE = "7:0", USE_MEM_INIT = 1, USE_MEM_INIT_MMI = 0, WAKEUP_TIME = "disable_sleep",
