@@ -40,7 +40,8 @@ pub struct Mismatch {
 }
 
 impl Mismatches {
-    /// Compares the elements from number `start` on, of an array with this layout.
+    /// Compares a part of an array that has this layout. `actual` and `expected` both begin at element number
+    /// `start`.
     pub fn find(actual: &[u8], expected: &[u8], layout: &Layout, start: usize, tolerance: Tolerance) -> Self {
         let (leaves, size) = (layout.dtype.leaves(), layout.dtype.size().max(1));
         let mut found = Self { values: (actual.len() / size * leaves.len()) as u64, ..Self::default() };
@@ -51,7 +52,11 @@ impl Mismatches {
             for Leaf { path, offset, plain } in &leaves {
                 let bytes = [pair.0, pair.1].map(|element| &element[*offset..][..plain.size]);
                 let numbers = bytes.map(|bytes| Number::decode(plain, bytes));
-                if numbers[0].zip(numbers[1]).map_or(bytes[0] == bytes[1], |(a, b)| tolerance.allows(a, b)) {
+                let agree = match numbers {
+                    [Some(actual), Some(expected)] => tolerance.allows(actual, expected),
+                    _ => bytes[0] == bytes[1],
+                };
+                if agree {
                     continue;
                 }
                 found.count += 1;

@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use flate2::read::MultiGzDecoder;
-use xclhost_base::{About, Error, Result, bail, error, files, text};
+use xclhost_base::{About, Cause, Error, ErrorKind, Result, bail, files, text};
 
 /// The limit on what is held in memory whole: text, a pipe's data, and anything compressed, once it is decompressed.
 pub(super) const MAX_IN_MEMORY: u64 = 1 << 30;
@@ -32,6 +32,30 @@ enum Storage {
 pub(super) trait ReadSeek: Read + Seek {}
 
 impl<T: Read + Seek> ReadSeek for T {}
+
+/// Why the bytes of an input cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ContentsError {
+    #[error("cannot read it: {source}")]
+    Unreadable { source: io::Error },
+    #[error("cannot decompress it: {source}; copy it again, or name it .bin if it is raw")]
+    Gunzip { source: io::Error },
+    #[error(
+        "it holds more than {}, the limit for text, pipes and compressed data; save it as an uncompressed .npy or raw file",
+        text::bytes(*limit)
+    )]
+    TooLarge { limit: u64 },
+    #[error("it does not fit in memory; save it as an uncompressed .npy file, and try --batch")]
+    OutOfMemory,
+    #[error("nothing came through the pipe; did the program that writes to it fail?")]
+    EmptyPipe,
+}
+
+impl Cause for ContentsError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
 
 /// Whether the path is a FIFO, or a pipe by a name such as `/dev/stdin` or `/dev/fd/63`.
 pub fn is_pipe(path: &Path) -> bool {
@@ -94,7 +118,7 @@ impl Contents {
     /// All the bytes, within the limit.
     pub fn into_bytes(self) -> Result<Vec<u8>> {
         match self.storage {
-            _ if self.size() > MAX_IN_MEMORY => Err(too_large(MAX_IN_MEMORY)),
+            _ if self.size() > MAX_IN_MEMORY => bail!(ContentsError::TooLarge { limit: MAX_IN_MEMORY }),
             Storage::Memory(bytes) if bytes.len() as u64 == self.size() => Ok(bytes),
             _ => read_whole(self.reader()?.take(self.size()), MAX_IN_MEMORY, unreadable),
         }
@@ -105,8 +129,7 @@ impl Contents {
     }
 
     fn gunzip_within(self, limit: u64) -> Result<Self> {
-        let damaged =
-            |cause| error!(Input, "cannot decompress it: {cause}; copy it again, or name it .bin if it is raw");
+        let damaged = |source| ContentsError::Gunzip { source }.into_error();
         read_whole(MultiGzDecoder::new(self.reader()?), limit, damaged).map(Self::from)
     }
 }
@@ -117,16 +140,16 @@ impl From<Vec<u8>> for Contents {
     }
 }
 
-/// Reads to the end, unless that is more than `limit` bytes away. `explain` words a failure to read.
-pub(super) fn read_whole(reader: impl Read, limit: u64, explain: impl Fn(io::Error) -> Error) -> Result<Vec<u8>> {
+/// Reads to the end, and fails if there are more than `limit` bytes. `into_error` makes the error for a failed read.
+pub(super) fn read_whole(reader: impl Read, limit: u64, into_error: impl Fn(io::Error) -> Error) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match reader.take(limit + 1).read_to_end(&mut bytes) {
-        Ok(size) if size as u64 > limit => Err(too_large(limit)),
+        Ok(size) if size as u64 > limit => bail!(ContentsError::TooLarge { limit }),
         Ok(_) => Ok(bytes),
         Err(cause) if cause.kind() == io::ErrorKind::OutOfMemory => {
-            bail!(Input, "it does not fit in memory; save it as an uncompressed .npy file, and try --batch")
+            bail!(ContentsError::OutOfMemory)
         }
-        Err(cause) => Err(explain(cause)),
+        Err(cause) => Err(into_error(cause)),
     }
 }
 
@@ -144,21 +167,13 @@ fn read_pipe(path: &Path) -> Result<Vec<u8>> {
     let bytes = read_whole(pipe, MAX_IN_MEMORY, unreadable)?;
     drop(reading);
     if bytes.is_empty() {
-        bail!(Input, "nothing came through the pipe; did the program that writes to it fail?");
+        bail!(ContentsError::EmptyPipe);
     }
     Ok(bytes)
 }
 
-pub(super) fn too_large(limit: u64) -> Error {
-    error!(
-        Input,
-        "it holds more than {}, the limit for text, pipes and compressed data; save it as an uncompressed .npy or raw file",
-        text::bytes(limit)
-    )
-}
-
-fn unreadable(cause: io::Error) -> Error {
-    error!(Input, "cannot read it: {cause}")
+fn unreadable(source: io::Error) -> Error {
+    ContentsError::Unreadable { source }.into_error()
 }
 
 #[cfg(test)]
@@ -166,11 +181,11 @@ mod tests {
     use xclhost_testing::allocations;
 
     use super::*;
-    use crate::output::gzip;
+    use crate::gzip;
 
     #[test]
     fn decompressing_stops_at_the_limit_and_notices_damage() {
-        let packed = gzip(&vec![0; 1 << 20]).unwrap();
+        let packed = gzip::compress(&vec![0; 1 << 20]).unwrap();
         let unpack = |bytes: Vec<u8>| Contents::from(bytes).gunzip_within(2 << 20).map(|contents| contents.size());
         assert_eq!(unpack(packed.repeat(2)).unwrap(), 2 << 20);
         let (refusal, used) = allocations::measure(|| unpack(packed.repeat(500)).unwrap_err());

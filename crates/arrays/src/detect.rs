@@ -1,35 +1,52 @@
 //! Tells an input's format from its first bytes and its name.
 
 use encoding_rs::{Encoding, UTF_8};
-use xclhost_base::{Result, bail};
+use xclhost_base::{Cause, ErrorKind, Result, bail};
 
-use super::{Dtype, Format, Spec, npy};
+use super::{Dtype, Format, Spec, gzip, npy};
 
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 const EMPTY_ZIP_MAGIC: &[u8] = b"PK\x05\x06";
 
-/// A file that is named as raw may start with any bytes, so it is never decompressed.
-pub(super) fn is_gzip(spec: &Spec, sample: &[u8]) -> bool {
-    sample.starts_with(GZIP_MAGIC) && (spec.is_gzip() || spec.format() != Some(Format::Raw))
+/// A file that was named as an `.npz` archive, and is not one.
+#[derive(Debug, thiserror::Error)]
+enum FormatError {
+    #[error("this is not a NumPy archive; if it is raw binary, name it .bin, and if text, .txt")]
+    NotAnArchive,
+    #[error("this is not a NumPy archive, so it has no array `{member}`; leave the name out")]
+    MemberOfNonArchive { member: String },
 }
 
-/// The contents decide where they can, and the name's ending elsewhere. `sample` is taken after decompressing.
+impl Cause for FormatError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
+/// Whether to decompress the file. One that is named as raw is never decompressed, because raw data may start with
+/// any bytes.
+pub(super) fn is_gzip(spec: &Spec, sample: &[u8]) -> bool {
+    sample.starts_with(gzip::MAGIC) && (spec.is_gzip() || spec.format() != Some(Format::Raw))
+}
+
+/// Tells the format from the contents if they are conclusive, and otherwise from the name's ending. `sample` is the
+/// start of the contents after any decompression.
 pub(super) fn format(spec: &Spec, sample: &[u8], was_compressed: bool, dtype: Option<&Dtype>) -> Result<Format> {
-    // A name that is wrong about the compression says nothing of the rest.
+    // If the name ends in `.gz` but the file was not compressed, the rest of the name is not trusted either.
     let named = if spec.is_gzip() && !was_compressed { None } else { spec.format() };
     let format = match named {
         _ if sample.starts_with(npy::MAGIC) => Format::Npy,
         Some(Format::Raw) => Format::Raw,
         _ if sample.starts_with(ZIP_MAGIC) => Format::Npz,
         Some(Format::Npz) if !sample.starts_with(EMPTY_ZIP_MAGIC) => {
-            bail!(Input, "this is not a NumPy archive; if it is raw binary, name it .bin, and if text, .txt")
+            bail!(FormatError::NotAnArchive)
         }
         // Test benches use this ending for both text and binary.
         Some(_) if spec.ending() == "dat" && is_binary(sample) => Format::Raw,
         Some(format) => format,
         None if sample.is_ascii() && has_text_with_numbers(sample) => Format::Text(' '),
-        // Text in other scripts may be the very data of a kernel that takes bytes.
+        // Text that is not ASCII may be meant as raw data for a kernel that takes bytes. So it is read as numbers only
+        // if the elements are wider than a byte, or if it has a byte-order mark.
         None if has_text_with_numbers(sample) && dtype.is_some_and(|dtype| dtype.size() > 1) => Format::Text(' '),
         None if has_text_with_numbers(sample) && Encoding::for_bom(sample).is_some() => Format::Text(' '),
         None => Format::Raw,
@@ -37,14 +54,14 @@ pub(super) fn format(spec: &Spec, sample: &[u8], was_compressed: bool, dtype: Op
     if let Some(member) = &spec.member
         && format != Format::Npz
     {
-        bail!(Input, "this is not a NumPy archive, so it has no array `{member}`; leave the name out");
+        bail!(FormatError::MemberOfNonArchive { member: member.clone() });
     }
     Ok(format)
 }
 
 fn is_binary(sample: &[u8]) -> bool {
     match Encoding::for_bom(sample) {
-        // The mark of UTF-16 is also how a raw -2 or -257 starts.
+        // Raw data that start with -2 or -257 look as if they had the byte-order mark of UTF-16.
         Some((encoding, _)) => encoding != UTF_8 && !has_text_with_numbers(sample),
         None => sample.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()),
     }

@@ -3,29 +3,35 @@
 use std::fmt;
 
 use serde_json::Value;
-use xclhost_base::{Result, bail, error};
+use xclhost_base::{Cause, ErrorKind, Result, bail};
 
-/// Far above any real record.
+/// The largest element. This limit and the next are far above any real record.
 const MAX_BYTES: usize = 1 << 30;
+/// The most values in one element.
 const MAX_LEAVES: usize = 1 << 20;
 
+/// The type of an array's elements: NumPy's `dtype`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Dtype {
+    /// A type that has no fields.
     Plain(Plain),
-    /// Its padding is among the fields, with no name.
+    /// A structured type. Its padding is listed among its fields, without a name.
     Record(Vec<Field>),
 }
 
+/// A type that has no fields: a number, a time, a string or raw bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plain {
     /// NumPy's letter: `i`, `u`, `f`, `b`, `c`, `V` and so on.
     pub kind: char,
+    /// Its size in bytes.
     pub size: usize,
     is_big_endian: bool,
-    /// The `[ns]` of a time.
+    /// The unit of a time, such as `[ns]`.
     unit: String,
 }
 
+/// A field of a record. It is an array if it has a shape.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
     name: String,
@@ -36,18 +42,42 @@ pub struct Field {
 /// One number, or one run of bytes, within an element.
 #[derive(Clone, Debug)]
 pub struct Leaf {
-    /// Such as `.hits[2].x`.
+    /// Where it is in the element, such as `.hits[2].x`.
     pub path: String,
+    /// Its offset in bytes from the start of the element.
     pub offset: usize,
+    /// Its type.
     pub plain: Plain,
 }
 
+/// Why the `descr` of a `.npy` header is not a type that can be used.
+#[derive(Debug, thiserror::Error)]
+enum DtypeError {
+    #[error("it holds Python objects, which no kernel can take; save an array of numbers")]
+    PythonObjects,
+    #[error("`{code}` is not one of NumPy's types")]
+    UnknownCode { code: String },
+    #[error("{descr} is not one of NumPy's types")]
+    UnknownDescr { descr: Value },
+    #[error("{field} is not a field of a record")]
+    BadField { field: Value },
+    #[error("one element is over the limit of {MAX_BYTES} bytes or {MAX_LEAVES} values")]
+    TooLarge,
+}
+
+impl Cause for DtypeError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
 impl Plain {
+    /// The little-endian type with this letter and this size in bytes.
     pub fn new(kind: char, size: usize) -> Self {
         Self { kind, size, is_big_endian: false, unit: String::new() }
     }
 
-    /// Takes Rust's names, NumPy's and C's.
+    /// The type with this name in Rust, NumPy or C, such as `f32`, `float32` or `float`.
     pub fn named(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
         let (letters, bits) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
@@ -80,7 +110,7 @@ impl Plain {
             .map(|count| if kind == 'U' { 4 * count } else { count });
         let is_plain_unit = unit.chars().all(|c| c.is_ascii_alphanumeric() || "[]".contains(c));
         match (kind, size) {
-            ('O', _) => bail!(Input, "it holds Python objects, which no kernel can take; save an array of numbers"),
+            ('O', _) => bail!(DtypeError::PythonObjects),
             ('b', Some(size @ 1))
             | ('i' | 'u' | 'm' | 'M', Some(size @ (1 | 2 | 4 | 8)))
             | ('f', Some(size @ (2 | 4 | 8 | 16)))
@@ -90,12 +120,12 @@ impl Plain {
             {
                 Ok(Self { kind, size, is_big_endian: text.starts_with('>'), unit: unit.to_owned() })
             }
-            _ => bail!(Input, "`{text}` is not one of NumPy's types"),
+            _ => bail!(DtypeError::UnknownCode { code: text.to_owned() }),
         }
     }
 
-    /// The size of the words whose bytes have an order.
-    fn word(&self) -> usize {
+    /// The size of the units whose bytes are reversed in the other byte order.
+    fn word_size(&self) -> usize {
         match self.kind {
             'V' | 'S' => 1,
             'U' => 4,
@@ -109,28 +139,28 @@ impl Dtype {
     /// Reads the `descr` of a header.
     pub fn from_descr(descr: &Value) -> Result<Self> {
         let field = |field: &Value| {
-            let odd = || error!(Input, "{field} is not a field of a record");
-            // A field with a title has both that and its name.
-            let name = field[0].as_str().or(field[0][1].as_str()).ok_or_else(odd)?.to_owned();
-            let shape = field.get(2).map_or(Some(Vec::new()), shape).ok_or_else(odd)?;
+            let bad_field = || DtypeError::BadField { field: field.clone() }.into_error();
+            // A field that has a title is named by the pair `(title, name)`.
+            let name = field[0].as_str().or(field[0][1].as_str()).ok_or_else(bad_field)?.to_owned();
+            let shape = field.get(2).map_or(Some(Vec::new()), shape).ok_or_else(bad_field)?;
             Ok(Field { name, dtype: Self::from_descr(&field[1])?, shape })
         };
         let dtype = match descr {
             Value::String(text) => Self::Plain(Plain::parse(text)?),
             Value::Array(fields) => Self::Record(fields.iter().map(field).collect::<Result<_>>()?),
-            other => bail!(Input, "{other} is not one of NumPy's types"),
+            other => bail!(DtypeError::UnknownDescr { descr: other.clone() }),
         };
         if dtype.total(&|plain| plain.size) > MAX_BYTES || dtype.total(&|_| 1) > MAX_LEAVES {
-            bail!(Input, "one element is over the limit of {MAX_BYTES} bytes or {MAX_LEAVES} values");
+            bail!(DtypeError::TooLarge);
         }
         Ok(dtype)
     }
 
-    /// As Python writes it.
+    /// The `descr` of a `.npy` header for this type, as a Python literal.
     pub fn descr(&self) -> String {
         match self {
             Self::Plain(plain @ Plain { kind, size, unit, .. }) => {
-                let order = if plain.word() == 1 {
+                let order = if plain.word_size() == 1 {
                     '|'
                 } else if plain.is_big_endian {
                     '>'
@@ -156,10 +186,12 @@ impl Dtype {
         }
     }
 
+    /// The size of one element in bytes.
     pub fn size(&self) -> usize {
         self.total(&|plain| plain.size)
     }
 
+    /// The sum of `of` over every value in one element, padding included.
     fn total(&self, of: &dyn Fn(&Plain) -> usize) -> usize {
         let field =
             |field: &Field| field.shape.iter().fold(field.dtype.total(of), |total, &side| total.saturating_mul(side));
@@ -179,7 +211,7 @@ impl Dtype {
         }
     }
 
-    /// Every value in an element, without the padding. A complex number is two.
+    /// Every value in an element, without the padding. A complex number counts as two values.
     pub fn leaves(&self) -> Vec<Leaf> {
         let mut leaves = Vec::new();
         self.add_leaves(String::new(), 0, &mut leaves);
@@ -213,21 +245,22 @@ impl Dtype {
         }
     }
 
-    /// The offset and size of each word in an element whose bytes are the wrong way round.
-    pub fn swapped_words(&self) -> Vec<(usize, usize)> {
-        let foreign = self.leaves().into_iter().filter(|leaf| leaf.plain.is_big_endian && leaf.plain.word() > 1);
+    /// The offset and size of each big-endian word in an element. Their bytes are reversed when the array is read.
+    pub(crate) fn swapped_words(&self) -> Vec<(usize, usize)> {
+        let foreign = self.leaves().into_iter().filter(|leaf| leaf.plain.is_big_endian && leaf.plain.word_size() > 1);
         let words = |Leaf { offset, plain, .. }| {
-            (offset..offset + plain.size).step_by(plain.word()).map(move |at| (at, plain.word()))
+            (offset..offset + plain.size).step_by(plain.word_size()).map(move |at| (at, plain.word_size()))
         };
         foreign.flat_map(words).collect()
     }
 }
 
+/// Reads a shape from a header.
 pub(super) fn shape(sides: &Value) -> Option<Vec<usize>> {
     sides.as_array()?.iter().map(|side| side.as_u64()?.try_into().ok()).collect()
 }
 
-/// `(3,)` or `(3, 4)`.
+/// A shape as Python prints it, such as `(3,)` or `(3, 4)`.
 pub fn tuple(sides: &[usize]) -> String {
     format!(
         "({}{})",
@@ -236,7 +269,7 @@ pub fn tuple(sides: &[usize]) -> String {
     )
 }
 
-/// The `[1, 2]` of an item of an array, or nothing if it has no dimensions.
+/// The index of element number `item` in an array of this shape, such as `[1, 2]`. It is empty if there are no axes.
 pub(super) fn index(mut item: usize, shape: &[usize]) -> String {
     let mut sides: Vec<String> = shape
         .iter()

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use xclhost_base::text::{note, printable};
-use xclhost_base::{About, Result, bail, error, files};
+use xclhost_base::{About, Cause, ErrorKind, Result, bail, files};
 
 use super::contents::Contents;
 use super::dtype::{Dtype, Plain, tuple};
@@ -13,9 +13,11 @@ use super::{Format, Layout, Spec, detect, npy, text};
 
 /// An array that can be read a few rows at a time, from any thread.
 pub struct ArrayFile {
+    /// The file's path.
     pub path: PathBuf,
     /// Which array it is, if the file is an `.npz`.
     pub member: Option<Member>,
+    /// The type and shape in which the array is read.
     pub layout: Layout,
     data: Contents,
     /// The shape that the data were stored with, if that was in Fortran order.
@@ -32,8 +34,36 @@ struct Stored {
     data: Contents,
 }
 
+/// Why a file's contents cannot be taken as the array that was asked for.
+#[derive(Debug, thiserror::Error)]
+enum InputError {
+    #[error("it has the shape {}, which cannot be taken as {}", tuple(stored), tuple(wanted))]
+    WrongShape { stored: Vec<usize>, wanted: Vec<usize> },
+    #[error("it holds {stored}, not {wanted}; convert it with NumPy's `astype`")]
+    WrongType { stored: Dtype, wanted: Dtype },
+    #[error("the kernel does not say what type these numbers are; add it, as in {path}:f32")]
+    UnknownType { path: PathBuf },
+    #[error("this is not a NumPy file; if it is raw binary, name it .bin, and if text, .txt")]
+    NotNpy,
+    #[error("the file is cut short: it has {size} bytes and needs {needed}; save or copy it again")]
+    CutShort { size: u64, needed: u64 },
+    #[error("the file is empty; is it the right one?")]
+    Empty,
+    #[error("its {size} bytes are not a whole number of {dtype}; is it text, or of another type?")]
+    PartialElement { size: u64, dtype: Dtype },
+    #[error("{path} does not fit in memory; try --batch")]
+    OutOfMemory { path: PathBuf },
+}
+
+impl Cause for InputError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
 impl ArrayFile {
-    /// `default_dtype` is the type of a raw or text file whose `spec` gives none.
+    /// Opens the array that `spec` names. `default_dtype` is the element type of a raw or text file whose `spec`
+    /// gives none.
     pub fn open(spec: &Spec, default_dtype: Option<&Dtype>) -> Result<Self> {
         let contents = Contents::open(&spec.path)?;
         Self::from_contents(contents, spec, default_dtype).map_err(|e| e.about(spec.path.display()))
@@ -64,7 +94,7 @@ impl ArrayFile {
         let layout = Layout::new(own.dtype.clone(), spec.shape.clone().unwrap_or_else(|| own.shape.clone()))?;
         let is_fortran = stored.is_fortran && own.shape.len() > 1;
         if layout.count() != own.count() || (is_fortran && layout != own) {
-            bail!(Input, "it has the shape {}, which cannot be taken as {}", tuple(&own.shape), tuple(&layout.shape));
+            bail!(InputError::WrongShape { stored: own.shape, wanted: layout.shape });
         }
         Ok(Self {
             path: spec.path.clone(),
@@ -76,16 +106,18 @@ impl ArrayFile {
         })
     }
 
+    /// Reads the whole array into memory.
     pub fn read_all(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        bytes
-            .try_reserve_exact(self.layout.size())
-            .map_err(|_| error!(Input, "{} does not fit in memory; try --batch", self.path.display()))?;
+        if bytes.try_reserve_exact(self.layout.size()).is_err() {
+            bail!(InputError::OutOfMemory { path: self.path.clone() });
+        }
         bytes.resize(self.layout.size(), 0);
-        self.read(0..self.layout.rows(), &mut bytes).map(|()| bytes)
+        self.read(0..self.layout.rows(), &mut bytes)?;
+        Ok(bytes)
     }
 
-    /// Reads these rows, which are steps along the first axis. `into` must be exactly their size.
+    /// Reads a range of rows, which are the indices of the first axis. `into` must be exactly their size.
     pub fn read(&self, rows: Range<usize>, into: &mut [u8]) -> Result<()> {
         let size = self.layout.dtype.size();
         match &self.fortran_shape {
@@ -108,8 +140,9 @@ impl ArrayFile {
         if rows.len() == shape[0] {
             self.read_at(0, &mut columns)?;
         } else {
-            let mut each = columns.chunks_mut(rows.len() * size).enumerate();
-            each.try_for_each(|(column, bytes)| self.read_at((column * shape[0] + rows.start) * size, bytes))?;
+            for (column, bytes) in columns.chunks_mut(rows.len() * size).enumerate() {
+                self.read_at((column * shape[0] + rows.start) * size, bytes)?;
+            }
         }
         for (column, values) in columns.chunks(rows.len() * size).enumerate() {
             // The column's position within a row in C order, which has the axes the other way round.
@@ -130,26 +163,24 @@ impl ArrayFile {
 impl Stored {
     fn from_npy(contents: Contents, spec: &Spec) -> Result<Self> {
         if !contents.sample()?.starts_with(npy::MAGIC) {
-            bail!(Input, "this is not a NumPy file; if it is raw binary, name it .bin, and if text, .txt");
+            bail!(InputError::NotNpy);
         }
         let npy::Header { dtype, shape, is_fortran, length } = npy::read(contents.reader()?)?;
         let (size, needed) = (contents.size(), Layout::new(dtype.clone(), shape.clone())?.size() as u64 + length);
         if size < needed {
-            bail!(Input, "the file is cut short: it has {size} bytes and needs {needed}; save or copy it again");
+            bail!(InputError::CutShort { size, needed });
         }
-        if let Some(wanted) = spec.dtype.as_ref().filter(|&wanted| *wanted != dtype.native()) {
-            bail!(Input, "it holds {dtype}, not {wanted}; convert it with NumPy's `astype`");
+        if let Some(wanted) = &spec.dtype
+            && *wanted != dtype.native()
+        {
+            bail!(InputError::WrongType { stored: dtype, wanted: wanted.clone() });
         }
         Ok(Self { dtype, shape, is_fortran, data: contents.part(length..needed) })
     }
 
     fn from_text(contents: Contents, spec: &Spec, dtype: Option<&Dtype>) -> Result<Self> {
         let Some(Dtype::Plain(plain)) = dtype else {
-            bail!(
-                Input,
-                "the kernel does not say what type these numbers are; add it, as in {}:f32",
-                spec.path.display()
-            );
+            bail!(InputError::UnknownType { path: spec.path.clone() });
         };
         let decoded = files::decode(&contents.into_bytes()?)?;
         let table = text::parse(&decoded, plain, spec.format() == Some(Format::Text('\t')))?;
@@ -167,9 +198,9 @@ impl Stored {
         let dtype = dtype.cloned().unwrap_or(Dtype::Plain(Plain::new('u', 1)));
         let size = data.size();
         if size == 0 {
-            bail!(Input, "the file is empty; is it the right one?");
+            bail!(InputError::Empty);
         }
-        // A kernel that takes bytes may well be a decoder of that format.
+        // There is no warning if the kernel takes single bytes, because it may be a decoder of that format.
         if let Some(ending) = spec.unsupported_ending()
             && dtype.size() > 1
         {
@@ -180,7 +211,7 @@ impl Stored {
             );
         }
         if !size.is_multiple_of(dtype.size() as u64) {
-            bail!(Input, "its {size} bytes are not a whole number of {dtype}; is it text, or of another type?");
+            bail!(InputError::PartialElement { size, dtype });
         }
         if was_compressed && spec.format().is_none() && dtype.size() == 1 {
             warn(

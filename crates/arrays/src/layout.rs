@@ -1,6 +1,6 @@
 //! The type and shape of an array.
 
-use xclhost_base::{Result, bail};
+use xclhost_base::{Cause, ErrorKind, Result, bail};
 
 use super::dtype::{Dtype, tuple};
 use super::{Format, npy};
@@ -11,15 +11,31 @@ const MAX_AXES: usize = 64;
 /// An array's type and shape. In memory it is always in C order and this machine's byte order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
+    /// The type of each element.
     pub dtype: Dtype,
+    /// The length of each axis. It is empty for a single value.
     pub shape: Vec<usize>,
 }
 
+/// A shape with too many axes, or with more bytes than memory can address.
+#[derive(Debug, thiserror::Error)]
+#[error("the shape {} is too large", tuple(shape))]
+struct ShapeTooLarge {
+    shape: Vec<usize>,
+}
+
+impl Cause for ShapeTooLarge {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
 impl Layout {
+    /// Checks that an array of this shape is not too large to address.
     pub fn new(dtype: Dtype, shape: Vec<usize>) -> Result<Self> {
         let size = shape.iter().try_fold(dtype.size().max(1), |size, &side| size.checked_mul(side.max(1)));
         if size.is_none_or(|size| isize::try_from(size).is_err()) || shape.len() > MAX_AXES {
-            bail!(Input, "the shape {} is too large", tuple(&shape));
+            bail!(ShapeTooLarge { shape });
         }
         Ok(Self { dtype, shape })
     }

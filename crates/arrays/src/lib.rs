@@ -1,11 +1,14 @@
-//! Arrays in files: NumPy's `.npy` and `.npz`, raw binary and text, each perhaps compressed with gzip.
+//! Reads and writes arrays in files: NumPy's `.npy` and `.npz`, raw binary and text, each perhaps compressed with
+//! gzip. It depends only on `xclhost-base`, and knows nothing of kernels or cards.
 //!
-//! A [`Spec`] names a file, [`ArrayFile`] reads it, and [`write_all`] writes results. [`Mismatches`] compares two arrays.
+//! A [`Spec`] names a file, [`ArrayFile`] reads it, and [`write_all`] writes results. [`Mismatches`] compares two
+//! arrays.
 
 mod compare;
 mod contents;
 mod detect;
 mod dtype;
+mod gzip;
 mod input;
 mod layout;
 mod npy;

@@ -1,12 +1,13 @@
 //! The header of NumPy's `.npy` format, versions 1 to 3.
 //!
-//! The `npyz` crate (0.9) does not serve here. It refuses the Latin-1 field names and the field titles that NumPy
-//! writes, and it allocates as many bytes as a damaged header claims.
+//! The `npyz` crate (0.9) does not serve here, judging by its source: it was read, and not built. It refuses the
+//! Latin-1 field names and the field titles that NumPy writes, and it allocates as many bytes as a damaged header
+//! claims.
 
 use std::io::Read;
 
 use serde_json::Value;
-use xclhost_base::{Result, bail, error};
+use xclhost_base::{Cause, ErrorKind, Result, bail};
 
 use super::dtype::{self, Dtype};
 
@@ -17,28 +18,45 @@ const MAX_HEADER: usize = 1 << 20;
 pub(super) struct Header {
     pub dtype: Dtype,
     pub shape: Vec<usize>,
-    /// Whether the first index is the one that runs fastest.
+    /// Whether the data are in Fortran order, in which the first index changes fastest.
     pub is_fortran: bool,
     /// Where the data start.
     pub length: u64,
 }
 
+/// Why a header cannot be read.
+#[derive(Debug, thiserror::Error)]
+enum HeaderError {
+    #[error("the file is cut short within its header; save it again")]
+    CutShort,
+    #[error("it has version {version} of NumPy's format, and this xclhost reads 1 to 3")]
+    UnknownVersion { version: u8 },
+    #[error("its header has {size} bytes, and the limit is {MAX_HEADER}")]
+    TooLarge { size: usize },
+    #[error("its header is damaged; save it again with `numpy.save`")]
+    Damaged,
+}
+
+impl Cause for HeaderError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
 pub(super) fn read(mut file: impl Read) -> Result<Header> {
     let mut take = |count: usize| {
         let mut bytes = vec![0; count];
-        file.read_exact(&mut bytes)
-            .map(|()| bytes)
-            .map_err(|_| error!(Input, "the file is cut short within its header; save it again"))
+        file.read_exact(&mut bytes).map(|()| bytes).map_err(|_| HeaderError::CutShort.into_error())
     };
     let version = take(MAGIC.len() + 2)?[MAGIC.len()];
     let width = match version {
         1 => 2,
         2 | 3 => 4,
-        _ => bail!(Input, "it has version {version} of NumPy's format, and this xclhost reads 1 to 3"),
+        _ => bail!(HeaderError::UnknownVersion { version }),
     };
     let size = take(width)?.iter().rev().fold(0, |size, &byte| size << 8 | usize::from(byte));
     if size > MAX_HEADER {
-        bail!(Input, "its header has {size} bytes, and the limit is {MAX_HEADER}");
+        bail!(HeaderError::TooLarge { size });
     }
     let bytes = take(size)?;
     let text = if version == 3 {
@@ -48,7 +66,7 @@ pub(super) fn read(mut file: impl Read) -> Result<Header> {
     };
     let header = to_json(&text).and_then(|json| serde_json::from_str::<Value>(&json).ok()).unwrap_or_default();
     let (Some(shape), Some(is_fortran)) = (dtype::shape(&header["shape"]), header["fortran_order"].as_bool()) else {
-        bail!(Input, "its header is damaged; save it again with `numpy.save`");
+        bail!(HeaderError::Damaged);
     };
     Ok(Header {
         dtype: Dtype::from_descr(&header["descr"])?,
@@ -58,7 +76,7 @@ pub(super) fn read(mut file: impl Read) -> Result<Header> {
     })
 }
 
-/// The header is a Python literal, which differs from JSON only in its spelling.
+/// Converts the header, which is a Python literal, to JSON.
 fn to_json(python: &str) -> Option<String> {
     let (mut json, mut rest) = (String::new(), python.chars());
     while let Some(c) = rest.next() {

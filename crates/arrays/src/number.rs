@@ -1,25 +1,49 @@
-//! Numbers as people write them, and as elements hold them.
+//! Converts numbers between the text that people write and the bytes of an array's elements.
 
 use std::borrow::Cow;
 use std::fmt;
 
 use xclhost_base::text::{quote, shorten};
-use xclhost_base::{Result, bail, error};
+use xclhost_base::{Cause, ErrorKind, Result, bail};
 
 use super::dtype::Plain;
 
+/// A number that was parsed from text, or decoded from an element.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
+    /// An exact integer.
     Whole(i128),
+    /// A float of 32 bits, or of 16.
     Single(f32),
+    /// A float of 64 bits.
     Double(f64),
-    /// The nearest double to a written number that is not whole or is too large for `Whole`. The double itself may be
-    /// whole, as for `1.00000000000000000001`, but is never taken for an integer.
+    /// The nearest `f64` to a written number that has a fraction, or is too large for `Whole`. It never counts as an
+    /// integer, even if rounding made it one, as it does for `1.00000000000000000001`.
     Rounded(f64),
 }
 
+/// Why a piece of text cannot be stored as a value of some type.
+#[derive(Debug, thiserror::Error)]
+enum NumberError {
+    #[error("{} is not a number", quote(text))]
+    NotANumber { text: String },
+    #[error("{} is too large for a float of {bits} bits", shorten(text))]
+    FloatOverflow { text: String, bits: usize },
+    #[error("{} is not a whole number from {lowest} to {highest}", shorten(text))]
+    OutOfRange { text: String, lowest: i128, highest: i128 },
+    #[error("values of this type cannot be given as text; use a .npy file")]
+    NoTextForm,
+}
+
+impl Cause for NumberError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
 impl Number {
-    /// Takes decimal, `0x`, `0b`, floats, `nan`, `inf`, `true` and `false`, and the literals of C and Fortran.
+    /// Reads decimal, `0x` and `0b` integers, floats, `nan`, `inf`, `true` and `false`, and the literals of C and
+    /// Fortran.
     pub fn parse(text: &str) -> Option<Self> {
         let text = normalise(text);
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(&text);
@@ -31,7 +55,7 @@ impl Number {
             _ => exact_decimal(unsigned),
         };
         match magnitude {
-            // An integer has no minus zero.
+            // An integer cannot hold the sign of `-0`, which a float element needs.
             Some(0) if is_negative => Some(Self::Double(-0.0)),
             Some(magnitude) => Some(Self::Whole(if is_negative { -magnitude } else { magnitude })),
             None => {
@@ -42,6 +66,7 @@ impl Number {
         }
     }
 
+    /// The nearest `f64`.
     pub fn as_float(self) -> f64 {
         match self {
             Self::Whole(value) => value as f64,
@@ -136,9 +161,9 @@ fn exact_decimal(text: &str) -> Option<i128> {
     significant.checked_mul(10i128.checked_pow(power)?)
 }
 
-/// Adds the value that `text` gives to `bytes`, as an element of this type.
+/// Parses `text` as an element of this type, and appends that element to `bytes`.
 pub fn encode(text: &str, plain: &Plain, bytes: &mut Vec<u8>) -> Result<()> {
-    let number = || Number::parse(text).ok_or_else(|| error!(Input, "{} is not a number", quote(text)));
+    let number = || Number::parse(text).ok_or_else(|| NumberError::NotANumber { text: text.to_owned() }.into_error());
     let bits = match (plain.kind, plain.size) {
         ('b', _) => whole(text, number()?, false, 1)?,
         ('i' | 'u', size) => {
@@ -155,7 +180,7 @@ pub fn encode(text: &str, plain: &Plain, bytes: &mut Vec<u8>) -> Result<()> {
             _ => float(text, number()?, plain)?,
         },
         ('f', 2) => float(text, number()?, plain)?,
-        _ => bail!(Input, "values of this type cannot be given as text; use a .npy file"),
+        _ => bail!(NumberError::NoTextForm),
     };
     bytes.extend_from_slice(&bits.to_le_bytes()[..plain.size]);
     Ok(())
@@ -164,7 +189,7 @@ pub fn encode(text: &str, plain: &Plain, bytes: &mut Vec<u8>) -> Result<()> {
 /// The bits of the number as a float of this type.
 fn float(text: &str, number: Number, plain: &Plain) -> Result<i128> {
     let value = number.as_float();
-    // Going through a double would round a single twice.
+    // An `f32` is not made from the `f64`, because that would round it twice.
     let bits: i128 = match (plain.size, number) {
         (2, _) => half::f16::from_f64(value).to_bits().into(),
         (4, Number::Whole(whole)) => (whole as f32).to_bits().into(),
@@ -173,13 +198,13 @@ fn float(text: &str, number: Number, plain: &Plain) -> Result<i128> {
     };
     let stored = Number::decode(plain, &bits.to_le_bytes()[..plain.size]);
     if value.is_finite() && stored.is_some_and(|stored| stored.as_float().is_infinite()) {
-        bail!(Input, "{} is too large for a float of {} bits", shorten(text), 8 * plain.size);
+        bail!(NumberError::FloatOverflow { text: text.to_owned(), bits: 8 * plain.size });
     }
     Ok(bits)
 }
 
-/// The number as an integer of that many bits, which may be up to 127. As in C, hex or binary may give the bits of a
-/// negative value, so `0xFF` is -1 in 8 signed bits.
+/// Checks that `number`, which was parsed from `text`, fits an integer of `bits` bits (up to 127), and gives its
+/// value. As in C, hex or binary text may give the bit pattern of a negative value, so `0xFF` is -1 in 8 signed bits.
 pub fn whole(text: &str, number: Number, is_signed: bool, bits: u32) -> Result<i128> {
     let highest = i128::MAX >> (127 + u32::from(is_signed)).saturating_sub(bits).min(127);
     let lowest = if is_signed { !highest } else { 0 };
@@ -188,7 +213,7 @@ pub fn whole(text: &str, number: Number, is_signed: bool, bits: u32) -> Result<i
     match number.as_whole() {
         Some(value) if (lowest..=highest).contains(&value) => Ok(value),
         Some(value) if is_signed && value >> 1 <= highest && is_bit_pattern() => Ok(value | lowest),
-        _ => bail!(Input, "{} is not a whole number from {lowest} to {highest}", shorten(text)),
+        _ => bail!(NumberError::OutOfRange { text: text.to_owned(), lowest, highest }),
     }
 }
 

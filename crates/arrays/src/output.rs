@@ -1,22 +1,22 @@
 //! Writes arrays in the formats that their files' names ask for.
 
-use std::io::{self, Write};
-
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use xclhost_base::files::Draft;
 use xclhost_base::{About, OrCannot, Result, files};
 
-use super::{Format, Layout, Spec, npz, text};
+use super::{Format, Layout, Spec, gzip, npz, text};
 
 /// An array to write.
 pub struct Output<'a> {
+    /// The file that it goes to.
     pub spec: &'a Spec,
+    /// Its type and shape.
     pub layout: &'a Layout,
+    /// Its elements.
     pub bytes: &'a [u8],
 }
 
-/// Writes every file in full before any takes its name. Only an `.npz` may be named by several outputs.
+/// Writes the arrays to their files. No file is replaced until all have been written in full. Several outputs may
+/// name the same file only if it is an `.npz`.
 pub fn write_all<'a>(outputs: impl IntoIterator<Item = Output<'a>>) -> Result<()> {
     let mut by_file: Vec<Vec<Output<'a>>> = Vec::new();
     for output in outputs {
@@ -30,11 +30,11 @@ pub fn write_all<'a>(outputs: impl IntoIterator<Item = Output<'a>>) -> Result<()
         let path = &arrays[0].spec.path;
         let Output { spec, layout, bytes } = arrays[0];
         drafts.push(match spec.format().unwrap_or(Format::Raw) {
-            // These need no second copy of the array in memory.
+            // These formats are written straight from the array, without a second copy of it in memory.
             format @ (Format::Npy | Format::Raw) if !spec.is_gzip() => {
-                Draft::new(path)?.holding(&layout.header(format))?.holding(bytes)?
+                Draft::new(path)?.append(&layout.header(format))?.append(bytes)?
             }
-            _ => Draft::new(path)?.holding(&encode(arrays).map_err(|e| e.about(path.display()))?)?,
+            _ => Draft::new(path)?.append(&encode(arrays).map_err(|e| e.about(path.display()))?)?,
         });
     }
     drafts.into_iter().try_for_each(Draft::publish)
@@ -44,15 +44,16 @@ pub fn write_all<'a>(outputs: impl IntoIterator<Item = Output<'a>>) -> Result<()
 fn encode(arrays: &[Output<'_>]) -> Result<Vec<u8>> {
     let Output { spec, layout, bytes } = arrays[0];
     let encoded = match spec.format().unwrap_or(Format::Raw) {
-        Format::Npz => npz::pack(arrays).or_cannot("make the archive")?,
+        Format::Npz => {
+            let entries = arrays.iter().map(|array| npz::Entry {
+                name: array.spec.member_name(),
+                layout: array.layout,
+                bytes: array.bytes,
+            });
+            npz::pack(entries).or_cannot("make the archive")?
+        }
         Format::Text(separator) => text::format(bytes, &layout.dtype, &layout.shape, separator)?.into_bytes(),
         format => [&layout.header(format), bytes].concat(),
     };
-    if spec.is_gzip() { gzip(&encoded).or_cannot("compress it") } else { Ok(encoded) }
-}
-
-pub(super) fn gzip(bytes: &[u8]) -> io::Result<Vec<u8>> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(bytes)?;
-    encoder.finish()
+    if spec.is_gzip() { gzip::compress(&encoded).or_cannot("compress it") } else { Ok(encoded) }
 }

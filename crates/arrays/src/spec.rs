@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use xclhost_base::{Result, bail, files};
+use xclhost_base::{Cause, ErrorKind, Result, bail, files};
 
 use super::dtype::{Dtype, Plain};
 
@@ -11,29 +11,52 @@ const UNSUPPORTED_ENDINGS: &str = "7z arrow avro bmp bz2 coe feather fits h5 hdf
     mif nc ods orc parquet pgm pickle pkl png ppm pt pth root safetensors tar tif tiff toml wav xls xlsx xml xz yaml yml \
     zip zst";
 
-/// A file of an array, and what the user said about it.
+/// An array's file, with the type and shape that the user gave for it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Spec {
+    /// The file's path, with any `~/` expanded.
     pub path: PathBuf,
     /// The array of an `.npz` that was named, as in `data.npz:weights`.
     pub member: Option<String>,
     /// The kernel argument that the file is for. It names the array of an `.npz` if `member` does not.
     pub argument: String,
+    /// The `TYPE` that was given.
     pub dtype: Option<Dtype>,
+    /// The `COUNT` that was given, such as `16x256`.
     pub shape: Option<Vec<usize>>,
 }
 
+/// How an array is stored in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
+    /// NumPy's file of one array.
     Npy,
+    /// NumPy's zip archive of several arrays.
     Npz,
-    /// The character separates the values of a line when the file is written.
+    /// Numbers as text. When the file is written, this character separates the values in a line.
     Text(char),
+    /// The bytes of the elements, and nothing else.
     Raw,
 }
 
+/// Text whose part after a colon is neither a type nor a count.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "`{text}` should be FILE, FILE:TYPE or FILE:TYPE:COUNT, with a type such as u32 or f64, and a count such as 4096 or 16x256"
+)]
+struct BadSpec {
+    text: String,
+}
+
+impl Cause for BadSpec {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
 impl Spec {
-    /// A name may have colons of its own, so only what reads as a type or a count is taken for one.
+    /// Reads `FILE[:TYPE[:COUNT]]`. A file's name may contain colons too, so a part is split off only if it is a
+    /// valid type or count.
     pub fn parse(text: &str) -> Result<Self> {
         let shape = |count: &str| count.split(['x', 'X']).map(|side| side.parse().ok()).collect::<Option<Vec<usize>>>();
         let dtype = |name: &str| Plain::named(name).map(Dtype::Plain);
@@ -46,10 +69,7 @@ impl Spec {
             }
             _ if dtype(last).is_some() => Ok(Self { dtype: dtype(last), ..Self::from_name(front)? }),
             _ if whole.member.is_some() || last.contains(['.', '/']) => Ok(whole),
-            _ => bail!(
-                Input,
-                "`{text}` should be FILE, FILE:TYPE or FILE:TYPE:COUNT, with a type such as u32 or f64, and a count such as 4096 or 16x256"
-            ),
+            _ => bail!(BadSpec { text: text.to_owned() }),
         }
     }
 
@@ -86,7 +106,7 @@ impl Spec {
         name.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
     }
 
-    /// What the name's ending says, if anything.
+    /// The format that the name's ending stands for, if any.
     pub fn format(&self) -> Option<Format> {
         match self.ending().as_str() {
             "npy" => Some(Format::Npy),
@@ -99,7 +119,7 @@ impl Spec {
         }
     }
 
-    /// The name's ending, if it promises a format that xclhost does not know.
+    /// The name's ending, if it stands for a well-known format that xclhost does not support.
     pub fn unsupported_ending(&self) -> Option<&'static str> {
         let ending = self.ending();
         UNSUPPORTED_ENDINGS.split(' ').find(|&unsupported| unsupported == ending)

@@ -1,6 +1,6 @@
-//! Keeps what compilers made, by the hash of all that went into it.
+//! A cache of compilers' outputs, in the user's cache directory. An entry is named by the hash of all its inputs.
 //!
-//! The cache is only ever a saving: one that is missing, full or damaged changes no result.
+//! The cache only saves time. If it is missing, full or damaged, the results are the same.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,31 +11,35 @@ use sha2::{Digest, Sha256};
 
 use crate::{Result, directories, files};
 
-/// Its number is the version of the entries: a SHA-256, and then the bytes that it is of.
+/// The number is the version of the entries' format. An entry is the SHA-256 of its data, followed by the data.
 const DIRECTORY: &str = "compiled-1";
-/// Over this, the entries that were used longest ago go.
+/// When the cache grows past this size, the least recently used entries are deleted.
 const MAX_BYTES: u64 = 512 << 20;
 
+/// The hash of everything that an entry depends on.
 #[derive(Clone, Default)]
 pub struct Key(Sha256);
 
 impl Key {
+    /// Adds one input to the key.
     pub fn with(self, part: impl AsRef<[u8]>) -> Self {
         let part = part.as_ref();
         Self(self.0.chain_update((part.len() as u64).to_le_bytes()).chain_update(part))
     }
 
-    /// For something installed, which is too large to hash at each run: its path, size and time.
+    /// Adds an installed file, such as a compiler, by its path, size and modification time. Hashing its contents at
+    /// each run would be too slow.
     pub fn with_file(self, path: &Path) -> Self {
         let found = fs::metadata(path).map(|found| (found.len(), found.modified().ok())).ok();
         self.with(path.as_os_str().as_encoded_bytes()).with(format!("{found:?}"))
     }
 
+    /// The key in hex, for use as a file name.
     pub fn name(&self) -> String {
         hex::encode(self.0.clone().finalize())
     }
 
-    /// What was made for this key before, or else what `make` makes now.
+    /// Gives the entry for this key. If there is none, calls `make` and stores its result.
     pub fn get_or_make(&self, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         get_or_make(directories::cache().ok().map(|cache| cache.join(DIRECTORY).join(self.name())), make)
     }
@@ -46,8 +50,8 @@ fn get_or_make(entry: Option<PathBuf>, make: impl FnOnce() -> Result<Vec<u8>>) -
     if let Some(found) = read(&entry) {
         return Ok(found);
     }
-    // Builds that run side by side often need the same slow thing, which one then makes for all.
-    let _turn = Turn::take(&entry);
+    // Parallel builds often need the same entry. One makes it, while the others wait here and then read it.
+    let _lock = EntryLock::acquire(&entry);
     if let Some(found) = read(&entry) {
         return Ok(found);
     }
@@ -59,22 +63,23 @@ fn get_or_make(entry: Option<PathBuf>, make: impl FnOnce() -> Result<Vec<u8>>) -
     Ok(made)
 }
 
-/// The right to make an entry, until it is dropped.
-struct Turn {
+/// A lock file that lets only one process at a time make an entry. Dropping it releases the lock.
+struct EntryLock {
     path: PathBuf,
     _lock: File,
 }
 
-impl Turn {
-    fn take(entry: &Path) -> io::Result<Self> {
+impl EntryLock {
+    fn acquire(entry: &Path) -> io::Result<Self> {
         let path = entry.with_extension("lock");
         fs::create_dir_all(files::parent(entry))?;
         let file = File::create(&path)?;
-        file.lock().map(|()| Self { path, _lock: file })
+        file.lock()?;
+        Ok(Self { path, _lock: file })
     }
 }
 
-impl Drop for Turn {
+impl Drop for EntryLock {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
@@ -82,7 +87,11 @@ impl Drop for Turn {
 
 fn read(entry: &Path) -> Option<Vec<u8>> {
     let stored = fs::read(entry).ok()?;
-    let (_, bytes) = stored.split_at_checked(32).filter(|(digest, bytes)| Sha256::digest(bytes)[..] == **digest)?;
+    let (digest, bytes) = stored.split_at_checked(32)?;
+    if Sha256::digest(bytes)[..] != *digest {
+        return None;
+    }
+    // The modification time records the last use, for `prune`.
     let _ = File::open(entry).and_then(|file| file.set_modified(SystemTime::now()));
     Some(bytes.to_vec())
 }
@@ -96,6 +105,7 @@ fn write(entry: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Deletes the least recently used entries, so that the rest take at most `limit` bytes.
 fn prune(directory: &Path, limit: u64) {
     let described = |path: PathBuf| {
         let found = fs::metadata(&path).ok()?;

@@ -1,8 +1,8 @@
-//! The channel by which an emulated card reports kernel faults.
+//! How an emulated card reports kernel faults to hosts and to the supervisor.
 //!
-//! XRT tells a host that every launch succeeded. So the device process appends a line of JSON to
-//! a file before it marks a faulted launch done, and hosts and the supervisor read that file.
-//! For a launch that does not end, they ask the card where it is, over a socket.
+//! XRT tells a host that every launch succeeded. So the device process appends a line of JSON to a log file before it
+//! marks a faulted launch as done, and hosts and the supervisor read that file. If a launch does not end, they ask
+//! the card over a socket where in its code the kernel is.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
@@ -19,14 +19,16 @@ use crate::files;
 /// Names the directory of the emulation that this process runs in.
 pub const RUN_VARIABLE: &str = "XCLHOST_EMULATION";
 
-const ASK: &str = "where-";
-const ANSWER_LIMIT: Duration = Duration::from_secs(5);
+/// A card's socket is named with this, the host's process id and the card's index.
+const SOCKET_PREFIX: &str = "where-";
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The directory of the emulation that this process runs in, if it runs in one of ours.
 pub fn run_directory() -> Option<PathBuf> {
     files::path_from_env(RUN_VARIABLE)
 }
 
+/// One report from a card: a kernel's fault, or where a launch that is still running has got to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     /// The process id of the host whose card this is.
@@ -35,28 +37,31 @@ pub struct Fault {
     pub card: usize,
     /// The compute unit, or `None` if the whole card is concerned.
     pub unit: Option<String>,
+    /// What happened, for the user.
     pub message: String,
 }
 
+/// The file of faults that all the cards and hosts of one emulation share.
 #[derive(Debug)]
 pub struct FaultLog(File);
 
 impl FaultLog {
+    /// Opens the emulation's log, and creates it if need be.
     pub fn open(run_directory: &Path) -> io::Result<Self> {
         OpenOptions::new().read(true).append(true).create(true).open(run_directory.join("faults")).map(Self)
     }
 
-    /// One write, so that reports from several cards do not mix.
+    /// Appends a fault. It takes a single write, so that reports from several cards do not mix.
     pub fn report(&self, fault: &Fault) -> io::Result<()> {
         (&self.0).write_all(format!("{}\n", serde_json::to_string(fault)?).as_bytes())
     }
 
-    /// The present end of the log, for [`Self::since`].
+    /// The offset of the log's present end, to pass to [`Self::since`] later.
     pub fn mark(&self) -> io::Result<u64> {
         Ok(self.0.metadata()?.len())
     }
 
-    /// The faults reported after `mark`, and the mark that follows them.
+    /// The faults that were reported after the offset `mark`, and the offset at which the next one will start.
     pub fn since(&self, mark: u64) -> io::Result<(Vec<Fault>, u64)> {
         let mut bytes = vec![0; self.mark()?.saturating_sub(mark) as usize];
         self.0.read_exact_at(&mut bytes, mark)?;
@@ -66,13 +71,13 @@ impl FaultLog {
     }
 }
 
-/// Where the launches in progress are, on the cards of one host or of all. A card that does not
-/// answer is left out.
+/// Asks cards where their running launches are: the cards of one host, or all if `host` is `None`. A card that does
+/// not answer is left out.
 pub fn running_launches(run_directory: &Path, host: Option<u32>) -> Vec<Fault> {
-    let start = host.map_or_else(|| ASK.to_owned(), |host| format!("{ASK}{host}-"));
+    let start = host.map_or_else(|| SOCKET_PREFIX.to_owned(), |host| format!("{SOCKET_PREFIX}{host}-"));
     let ask = |name: &str| -> io::Result<Vec<Fault>> {
         let card = with_short_path(run_directory, name, UnixStream::connect)?;
-        card.set_read_timeout(Some(ANSWER_LIMIT))?;
+        card.set_read_timeout(Some(ANSWER_TIMEOUT))?;
         Ok(serde_json::from_reader(io::BufReader::new(card))?)
     };
     let sockets = files::entries(run_directory);
@@ -85,15 +90,16 @@ pub fn running_launches(run_directory: &Path, host: Option<u32>) -> Vec<Fault> {
         .collect()
 }
 
-/// A card's end of [`running_launches`].
+/// Opens the socket on which a card answers [`running_launches`].
 pub fn listen(run_directory: &Path, host: u32, card: usize) -> io::Result<UnixListener> {
-    let name = format!("{ASK}{host}-{card}");
+    let name = format!("{SOCKET_PREFIX}{host}-{card}");
     // A host may open a card again.
     let _ = std::fs::remove_file(run_directory.join(&name));
     with_short_path(run_directory, &name, UnixListener::bind)
 }
 
-/// A socket's path has room for 107 bytes, and `TMPDIR` may be longer.
+/// Opens a socket in `directory` by a short path through `/proc`. A socket's path may have only 107 bytes, and
+/// `TMPDIR` alone may be longer.
 fn with_short_path<T>(directory: &Path, name: &str, open: fn(String) -> io::Result<T>) -> io::Result<T> {
     let directory = File::open(directory)?;
     open(format!("/proc/self/fd/{}/{name}", directory.as_raw_fd()))

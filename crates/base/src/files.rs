@@ -1,94 +1,133 @@
-//! Reading what users wrote, and writing outputs whole.
+//! Reads users' files with clear errors, writes files atomically, and has small helpers for paths.
 
 use std::fs::{self, File, Permissions};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::{About, Error, OrCannot, Result, bail, error, text};
+use crate::{About, Cause, Error, ErrorKind, OrCannot, Result, bail, text};
 
-/// Starts the name of a file that is still being written.
+/// The start of the name of a temporary file or directory that is still being written.
 pub const DRAFT_PREFIX: &str = ".xclhost-";
+
+/// Why a path that the user gave cannot be used.
+#[derive(Debug, thiserror::Error)]
+enum FileError {
+    #[error("{path}: this is a directory; give the path of a file")]
+    Directory { path: PathBuf },
+    #[error("{path}: this is a pipe or a device; give the path of a file")]
+    PipeOrDevice { path: PathBuf },
+    #[error("cannot read {path}: {source}")]
+    Unreadable { path: PathBuf, source: io::Error },
+    #[error("{path}: the file is over the limit of {}; is it the right one?", text::bytes(*limit))]
+    TooLarge { path: PathBuf, limit: u64 },
+    #[error("this is not a text file; if it should be, save it as UTF-8")]
+    NotText,
+    #[error("cannot write {path}: it is not an ordinary file; give the path of a file")]
+    OutputIsNotAFile { path: PathBuf },
+    #[error("{path}: HOME is not set, so `~` has no meaning; give the whole path")]
+    NoHome { path: PathBuf },
+}
+
+impl Cause for FileError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
 
 /// Opens a user's input. Pipes and devices are refused, since reading one may never end.
 pub fn open_input(path: &Path) -> Result<File> {
     let kind = fs::metadata(path).map_err(|cause| unreadable(path, cause))?.file_type();
+    if kind.is_dir() {
+        bail!(FileError::Directory { path: path.to_owned() });
+    }
     if !kind.is_file() {
-        let what = if kind.is_dir() { "a directory" } else { "a pipe or a device" };
-        bail!(Input, "{}: this is {what}; give the path of a file", path.display());
+        bail!(FileError::PipeOrDevice { path: path.to_owned() });
     }
     File::open(path).map_err(|cause| unreadable(path, cause))
 }
 
-pub fn unreadable(path: &Path, cause: std::io::Error) -> Error {
-    error!(Input, "cannot read {}: {cause}", path.display())
+/// The error for a user's file that could not be read.
+pub fn unreadable(path: &Path, source: io::Error) -> Error {
+    FileError::Unreadable { path: path.to_owned(), source }.into_error()
 }
 
-/// Reads a text file however an editor saved it: UTF-8, or UTF-16 with a byte-order mark, and
-/// with any line ends. The result has `\n` line ends and no mark.
+/// Reads a text file of at most `limit` bytes, however an editor saved it: as UTF-8, or as UTF-16 with a byte-order
+/// mark, and with any line ends. The result has `\n` line ends and no byte-order mark.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     open_input(path)?.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(path, cause))?;
     if bytes.len() as u64 > limit {
-        bail!(Input, "{}: the file is over the limit of {}; is it the right one?", path.display(), text::bytes(limit));
+        bail!(FileError::TooLarge { path: path.to_owned(), limit });
     }
     decode(&bytes).map_err(|e| e.about(path.display()))
 }
 
-/// As [`read_text`], for what has been read already.
+/// As [`read_text`], for bytes that are already in memory.
 pub fn decode(bytes: &[u8]) -> Result<String> {
     // A stray Latin-1 byte is nearly always in a comment, so it is replaced and not refused.
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {
-        bail!(Input, "this is not a text file; if it should be, save it as UTF-8");
+        bail!(FileError::NotText);
     }
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Writes `path` whole or not at all, making its directory if need be. It keeps its permissions.
+/// Writes `path` whole or not at all, and makes its directory if need be. An existing file keeps its permissions, and
+/// a symbolic link is followed.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    Draft::new(path)?.holding(bytes)?.publish()
+    Draft::new(path)?.append(bytes)?.publish()
 }
 
-/// As [`write_atomically`] for a file of our own. A link in its place is replaced, and not followed.
+/// As [`write_atomically`], for one of xclhost's own files: a symbolic link at `path` is replaced, not followed.
 pub fn replace_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    Draft::replacing(path, path.to_owned())?.holding(bytes)?.publish()
+    Draft::replacing(path, path.to_owned())?.append(bytes)?.publish()
 }
 
-/// A file that takes its name only when it is published.
+/// A temporary file that [`Draft::publish`] renames to its final path. If it is dropped before that, it is deleted.
 pub struct Draft<'a> {
+    /// The final path as the user gave it, for messages.
     path: &'a Path,
+    /// The path that is replaced.
     real: PathBuf,
     file: tempfile::NamedTempFile,
 }
 
 impl<'a> Draft<'a> {
+    /// Starts an empty draft in the directory of the file that `path` leads to.
     pub fn new(path: &'a Path) -> Result<Self> {
-        // Renaming over a link would replace the link, and over /dev/null, the device.
+        // Publishing renames the draft, which would replace a symbolic link itself. So the link is followed first.
         Self::replacing(path, fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()))
     }
 
     fn replacing(path: &'a Path, real: PathBuf) -> Result<Self> {
         let old = fs::symlink_metadata(&real).ok().filter(|found| !found.is_symlink());
+        // Renaming over a device such as /dev/null would replace the device.
         if old.as_ref().is_some_and(|found| !found.is_file()) {
-            bail!(Input, "cannot write {}: it is not an ordinary file; give the path of a file", path.display());
+            bail!(FileError::OutputIsNotAFile { path: path.to_owned() });
         }
-        let create = || {
+        let create = || -> io::Result<_> {
             fs::create_dir_all(parent(&real))?;
             let file = tempfile::Builder::new()
                 .prefix(DRAFT_PREFIX)
                 .permissions(Permissions::from_mode(0o666))
                 .tempfile_in(parent(&real))?;
-            old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions())).map(|()| file)
+            if let Some(old) = old {
+                file.as_file().set_permissions(old.permissions())?;
+            }
+            Ok(file)
         };
         Ok(Self { file: create().or_cannot(format_args!("write {}", path.display()))?, path, real })
     }
 
-    pub fn holding(mut self, bytes: &[u8]) -> Result<Self> {
+    /// Adds bytes to the draft, and flushes them to the disk.
+    pub fn append(mut self, bytes: &[u8]) -> Result<Self> {
         let written = self.file.write_all(bytes).and_then(|()| self.file.as_file().sync_all());
-        written.or_cannot(format_args!("write {}", self.path.display())).map(|()| self)
+        written.or_cannot(format_args!("write {}", self.path.display()))?;
+        Ok(self)
     }
 
+    /// Gives the draft its final name, which replaces any file of that name in one step.
     pub fn publish(self) -> Result<()> {
         self.file.persist(&self.real).map(drop).or_cannot(format_args!("write {}", self.path.display()))
     }
@@ -122,7 +161,7 @@ pub fn entries(directory: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// The last part of a path, if it is text.
+/// The last part of a path. It is empty if there is none, or if it is not UTF-8.
 pub fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
@@ -137,11 +176,12 @@ pub fn expand_home(text: &str) -> Result<PathBuf> {
     let Some(rest) = text.strip_prefix("~/") else { return Ok(text.into()) };
     match path_from_env("HOME") {
         Some(home) => Ok(home.join(rest.trim_start_matches('/'))),
-        None => bail!(Input, "{text}: HOME is not set, so `~` has no meaning; give the whole path"),
+        None => bail!(FileError::NoHome { path: text.into() }),
     }
 }
 
-/// A program's path that holds in any working directory. A bare name is left for `PATH` to find.
+/// Makes a program's path absolute, so that it still works from another working directory. A bare name stays as it
+/// is, for `PATH` to find.
 pub fn anchored(program: PathBuf) -> PathBuf {
     if program.components().count() > 1 { std::path::absolute(&program).unwrap_or(program) } else { program }
 }

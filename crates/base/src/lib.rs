@@ -18,7 +18,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use self::error::{About, Cause, Error, ErrorKind, OrCannot, Result, SystemError, cause_of, with_kind};
 pub use self::target::Target;
 
-/// Locks a mutex whose data stays whole even if a holder panicked.
+/// Locks a mutex, and ignores poisoning. Use it only for data that a panic cannot leave half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,9 +1,10 @@
-//! The Alveo cards that can be emulated and built for. Their facts are in `emconfig/`.
+//! The Alveo cards that can be emulated and built for. Each has a profile in `emconfig/`, with its shell, its FPGA
+//! and its memory banks.
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Result, bail, text};
+use crate::{Cause, ErrorKind, Result, bail, text};
 
 const PROFILES: [(&str, &str); 5] = [
     ("u50", include_str!("../emconfig/u50/emconfig.json")),
@@ -16,7 +17,8 @@ const PROFILES: [(&str, &str); 5] = [
 /// The card to assume when none is named.
 pub const DEFAULT: &str = "u250";
 
-/// The most emulated cards. XRT makes a card's index its PCI device number, which has five bits.
+/// The most cards that can be emulated at once. XRT uses a card's index as its PCI device number, which has five
+/// bits.
 pub const MAX_EMULATED: usize = 32;
 
 /// A platform name together with the profile of its card.
@@ -29,36 +31,49 @@ pub struct Platform {
     facts: Facts,
 }
 
+/// A profile's `Xclhost` entry, which holds what XRT's own format has no place for.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Facts {
     shell: String,
     part: String,
     family: String,
-    banks: Vec<BankRun>,
+    banks: Vec<Memory>,
 }
 
+/// The banks of one kind of memory, which all have the same size.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct BankRun {
+struct Memory {
     tag: String,
     count: u64,
     #[serde(rename = "KiB")]
     kib: u64,
 }
 
+/// A platform name that matches no profile.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "there is no profile for the platform `{given}`; give one of {}, or a full platform name for one of them",
+    text::list(PROFILES.map(|(card, _)| card))
+)]
+struct UnknownPlatform {
+    given: String,
+}
+
+impl Cause for UnknownPlatform {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
 impl Platform {
     /// Takes a card (`u250`), any full platform name for a known card, or the path of its `.xpfm`.
     pub fn named(given: &str) -> Result<Self> {
         let stem = stem(given);
-        let (card, plain) = (board(stem), is_plain(stem));
-        let Some((short, json)) = PROFILES.into_iter().find(|profile| plain && Some(profile.0) == card.as_deref())
-        else {
-            let known = text::list(PROFILES.map(|profile| profile.0));
-            bail!(
-                Input,
-                "there is no profile for the platform `{given}`; give one of {known}, or a full platform name for one of them"
-            );
+        let card = if is_plain(stem) { board(stem) } else { None };
+        let Some((short, json)) = PROFILES.into_iter().find(|&(known, _)| Some(known) == card.as_deref()) else {
+            bail!(UnknownPlatform { given: given.to_owned() });
         };
         let mut profile: Value = serde_json::from_str(json).expect("the built-in profiles are JSON");
         let facts = serde_json::from_value(profile["Xclhost"].take()).expect("the built-in profiles have their facts");
@@ -69,7 +84,8 @@ impl Platform {
         Ok(Self { name: device["Name"].as_str().unwrap_or_default().to_owned(), device, facts })
     }
 
-    /// As [`Self::named`], but a project for a card that has no profile still builds and runs.
+    /// As [`Self::named`], but a full platform name that has no profile gets a warning and the banks of the
+    /// [`DEFAULT`] card. So a project for such a card still builds and runs.
     pub fn named_or_like_default(given: &str) -> Result<Self> {
         Self::named(given).or_else(|unknown| {
             let name = stem(given);
@@ -88,7 +104,7 @@ impl Platform {
 
     /// Each kind of memory, such as `DDR`, with its number of banks and the bytes in one.
     pub fn memories(&self) -> impl Iterator<Item = (&str, u64, u64)> {
-        self.facts.banks.iter().map(|run| (run.tag.as_str(), run.count, run.kib * 1024))
+        self.facts.banks.iter().map(|memory| (memory.tag.as_str(), memory.count, memory.kib * 1024))
     }
 
     /// The FPGA's part number and its family.
@@ -96,7 +112,8 @@ impl Platform {
         (&self.facts.part, &self.facts.family)
     }
 
-    /// The card to emulate for an image. One that has no profile is a U250 under the image's name.
+    /// The card to emulate for an image that was built for the platform `name`. If that has no profile, it is the
+    /// [`DEFAULT`] card under that name.
     pub fn for_image(name: &str) -> Result<Self> {
         Self::named(name).or_else(|_| {
             let mut platform = Self::named(DEFAULT)?;
@@ -113,10 +130,12 @@ impl Platform {
     }
 }
 
+/// The platform's name, without any directory or `.xpfm` ending.
 fn stem(platform: &str) -> &str {
     platform.trim_end_matches('/').rsplit('/').next().unwrap_or_default().trim_end_matches(".xpfm")
 }
 
+/// Whether the name has only the usual characters, and fits the field in an xclbin's header.
 fn is_plain(name: &str) -> bool {
     name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c)) && name.len() < 64
 }

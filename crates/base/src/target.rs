@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Error, Result, bail};
+use crate::{Cause, Error, ErrorKind, Result, bail};
 
 /// The variable by which XRT chooses between cards and emulation.
 pub const MODE_VARIABLE: &str = "XCL_EMULATION_MODE";
@@ -21,6 +21,21 @@ pub enum Target {
     SwEmu,
 }
 
+/// Text that names no target.
+#[derive(Debug, thiserror::Error)]
+enum TargetError {
+    #[error("`{name}` is not a target: use sw_emu, hw_emu or hw")]
+    UnknownName { name: String },
+    #[error("{MODE_VARIABLE} is `{value}`: set it to sw_emu or hw_emu, or unset it to use real cards")]
+    UnknownMode { value: String },
+}
+
+impl Cause for TargetError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
 impl Target {
     /// The name that Vitis and XRT use: `hw`, `hw_emu` or `sw_emu`.
     pub fn name(self) -> &'static str {
@@ -36,14 +51,11 @@ impl Target {
         let value = std::env::var_os(MODE_VARIABLE).unwrap_or_default();
         match value.to_string_lossy().trim() {
             "" => Ok(None),
-            // XRT's no-op driver stands where a card would.
+            // This selects XRT's no-op driver, which takes the place of a real card.
             "noop" => Ok(Some(Self::Hw)),
             value => match value.parse() {
                 Ok(target) => Ok(Some(target)),
-                Err(_) => bail!(
-                    Input,
-                    "{MODE_VARIABLE} is `{value}`: set it to sw_emu or hw_emu, or unset it to use real cards"
-                ),
+                Err(_) => bail!(TargetError::UnknownMode { value: value.to_owned() }),
             },
         }
     }
@@ -63,7 +75,7 @@ impl FromStr for Target {
             "hw" => Ok(Self::Hw),
             "hw_emu" => Ok(Self::HwEmu),
             "sw_emu" => Ok(Self::SwEmu),
-            _ => bail!(Input, "`{text}` is not a target: use sw_emu, hw_emu or hw"),
+            _ => bail!(TargetError::UnknownName { name: text.to_owned() }),
         }
     }
 }

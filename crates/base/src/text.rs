@@ -1,9 +1,9 @@
-//! Text for messages and terminals.
+//! Formats text for messages, and makes it safe to print on a terminal.
 
 use std::borrow::Borrow;
 use std::io::Write;
 
-/// Escapes whatever could drive a terminal or reorder a line.
+/// Escapes control characters, which could drive a terminal, and the Unicode characters that reorder a line.
 pub fn printable(text: &str) -> String {
     escape(text, |_| false)
 }
@@ -26,7 +26,8 @@ fn escape(text: &str, keep: fn(char) -> bool) -> String {
     escaped
 }
 
-/// Tells the command's user something that is no cause for concern. The log would show it only as a warning.
+/// Prints a remark for the command's user on standard error. It bypasses the log, which by default shows nothing
+/// milder than a warning.
 pub fn note(text: &str) {
     let _ = writeln!(std::io::stderr(), "xclhost: {}", printable(text));
 }
@@ -44,18 +45,18 @@ pub fn quote(text: &str) -> String {
     format!("`{}`", shorten(text))
 }
 
-/// `a, b, c`, or `none`.
+/// Joins items as `a, b, c`. If there are no items, gives `none`.
 pub fn list<S: Borrow<str>>(items: impl IntoIterator<Item = S>) -> String {
     let items: Vec<S> = items.into_iter().collect();
     if items.is_empty() { "none".to_owned() } else { items.join(", ") }
 }
 
-/// `1 card`, `2 cards`.
+/// A number with its noun, such as `1 card` or `2 cards`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// What to say after an unknown name: the nearest known one, or else all of them.
+/// The end of a message about an unknown name. It suggests a similar known name, or else lists them all.
 pub fn alternatives<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     let given = given.to_lowercase();

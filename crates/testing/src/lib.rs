@@ -1,4 +1,4 @@
-//! Helpers for the unit tests of the other crates. It is never published.
+//! Helpers for the unit tests of the other crates. It depends on none of them, and is never published.
 
 pub mod allocations;
 pub mod mutation;

@@ -1,5 +1,8 @@
-//! What the toolchain tells the emulated card and the host that an xclbin has no place for. It travels as JSON
-//! in the image's XML, and its version is the image's format.
+//! The blueprint: facts about a design that the emulated card and the host need, and that the xclbin format has no
+//! place for.
+//!
+//! The toolchain stores it as JSON in the image's XML. So the names of these fields and variants are part of the
+//! image format, whose version is [`FORMAT`](crate::loadable::FORMAT).
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,95 +12,124 @@ use serde::{Deserialize, Serialize};
 use super::data_type::{DataType, Form};
 use super::model::{Arg, ArgKind, Kernel};
 
-/// The addresses that each compute unit has for its registers.
+/// The size of the address range that each compute unit has for its registers.
 pub const REGISTER_WINDOW: u64 = 0x1_0000;
-/// The most items that a link holds. Vitis allows 32,768.
+/// The most items that a stream link may hold. Vitis allows only 32,768.
 pub const MAX_LINK_DEPTH: u32 = 1 << 20;
 
 /// The names under which XRT passes an NDRange to an OpenCL C kernel, each with its number of
 /// 8-byte registers.
-pub const WORK_ITEM_REGISTERS: [(&str, u64); 6] =
+pub(crate) const WORK_ITEM_REGISTERS: [(&str, u64); 6] =
     [("work_dim", 1), ("global_offset", 3), ("global_size", 3), ("local_size", 3), ("num_groups", 3), ("group_id", 3)];
+/// The total size of the registers through which XRT passes an NDRange.
 pub const WORK_ITEM_BYTES: u64 = 16 * 8;
 
+/// All that the toolchain records about one image.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Blueprint {
+    /// The image's kernels.
     pub kernels: Vec<Description>,
+    /// The streams between compute units.
     pub links: Vec<Link>,
-    /// Only for `hw_emu`, since in `sw_emu` a buffer's address says nothing of its bank.
+    /// Which ports reach which banks. Only `hw_emu` images have this, because in `sw_emu` a buffer's address does not
+    /// tell its bank.
     #[serde(default)]
     pub banks: Vec<WiredBank>,
+    /// The clock frequencies of the RTL compute units.
     #[serde(default)]
     pub clocks: Vec<Clock>,
 }
 
-/// The files of a `hw_emu` bitstream, which is a zip. XRT unpacks it and runs [`LAUNCHER`] there.
+/// A directory in the bitstream of a `hw_emu` image, which is a zip archive. XRT unpacks the archive, and runs
+/// [`LAUNCHER`] in this directory.
 pub const SIMULATION_DIRECTORY: &str = "behav_waveform/xsim";
+/// The script by which XRT starts the simulation.
 pub const LAUNCHER: &str = "simulate.sh";
-/// A copy of the image's XML, which in `hw_emu` XRT does not pass on.
+/// The file in that archive with a copy of the image's XML. In `hw_emu`, XRT does not pass the XML to the card.
 pub const XML_COPY: &str = "xclhost.xml";
-/// What the launcher starts, in the emulation's directory.
+/// The program that [`LAUNCHER`] starts. It is in the emulation's directory.
 pub const HARDWARE_CARD: &str = "xclhost-card";
 
+/// A memory bank, and the ports that are connected to it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WiredBank {
+    /// The bank's name, such as `DDR[0]`.
     pub tag: String,
+    /// The addresses that it covers.
     pub addresses: Range<u64>,
-    /// Each is a compute unit and one of its ports.
+    /// Each is the name of a compute unit and the name of one of its ports.
     pub ports: Vec<(String, String)>,
 }
 
 /// The frequency of one clock input of an RTL compute unit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Clock {
+    /// The compute unit's name.
     pub unit: String,
+    /// The clock input's name.
     pub pin: String,
+    /// The frequency.
     pub hertz: u64,
 }
 
-/// The top module of a kernel that is simulated.
+/// The interface of the top module of a kernel that is simulated as RTL.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rtl {
-    /// In the order in which the model gives their addresses.
+    /// Every input and output, in the order in which the compiled model gives their addresses.
     pub pins: Vec<Pin>,
+    /// The AXI interfaces.
     pub ports: Vec<Port>,
-    /// The ports are on the first.
+    /// The names of the clock inputs. The AXI interfaces use the first.
     pub clocks: Vec<String>,
-    /// Each with whether it is active when high.
+    /// The names of the reset inputs, each with whether it is active when high.
     pub resets: Vec<(String, bool)>,
 }
 
+/// One input or output of a top module.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pin {
+    /// Its name in the RTL.
     pub name: String,
+    /// Its width.
     pub bits: u32,
+    /// Whether it is an input of the module, and not an output.
     pub is_input: bool,
 }
 
 /// An AXI interface. Its pins are named `<name>_<signal>`, in any letter case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Port {
+    /// The name that its pins start with.
     pub name: String,
+    /// What it carries.
     pub kind: PortKind,
-    /// The width of its data.
+    /// The width of its data in bits.
     pub bits: u32,
 }
 
+/// The kinds of AXI interface.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PortKind {
     /// AXI4-Lite, with this many bytes of registers.
     Control(u64),
+    /// An AXI4 master, which reads and writes device memory.
     Memory,
+    /// An AXI4-Stream into the kernel.
     StreamIn,
+    /// An AXI4-Stream out of the kernel.
     StreamOut,
 }
 
-/// Why a port cannot reach an address, if it cannot.
+/// If `address` is in a bank that this port of this unit is not wired to, gives the end of a message that says so.
 pub fn wrong_bank(banks: &[WiredBank], unit: &str, port: &str, address: u64) -> Option<String> {
     let is_wired = |bank: &&WiredBank| bank.ports.iter().any(|wired| wired.0 == unit && wired.1 == port);
-    let found = &banks.iter().find(|bank| bank.addresses.contains(&address)).filter(|bank| !is_wired(bank))?.tag;
+    let bank = banks.iter().find(|bank| bank.addresses.contains(&address))?;
+    if is_wired(&bank) {
+        return None;
+    }
+    let found = &bank.tag;
     let wired: Vec<&str> = banks.iter().filter(is_wired).map(|bank| bank.tag.as_str()).collect();
-    // A port that no argument is on has no wiring to break.
+    // A port that carries no argument is wired to no bank, and may use any address.
     (!wired.is_empty()).then(|| {
         format!(
             "which is in {found}, and the port {port} is wired to {}; make the buffer there, or link with `sp={unit}.{port}:{found}`",
@@ -107,12 +139,13 @@ pub fn wrong_bank(banks: &[WiredBank], unit: &str, port: &str, address: u64) -> 
 }
 
 impl Rtl {
-    /// The position of a port's signal among the pins.
+    /// The position in [`Self::pins`] of one signal of a port.
     pub fn pin(&self, port: &str, signal: &str) -> Option<usize> {
         let name = format!("{port}_{signal}");
         self.pins.iter().position(|pin| pin.name.eq_ignore_ascii_case(&name))
     }
 
+    /// The port with this name, in any letter case.
     pub fn port(&self, name: &str) -> Option<&Port> {
         self.ports.iter().find(|port| port.name.eq_ignore_ascii_case(name))
     }
@@ -121,17 +154,24 @@ impl Rtl {
 /// A compiled kernel.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Description {
+    /// The kernel's name.
     pub name: String,
+    /// How it is started.
     pub control: Control,
+    /// Its arguments, in order.
     pub parameters: Vec<Parameter>,
-    /// Where the bitstream is a zip of several shared objects, the one with this kernel.
+    /// If the bitstream is a zip archive of several shared objects, the name of the one that has this kernel.
     pub library: Option<String>,
+    /// Whether it was compiled with sanitizers.
     pub sanitized: bool,
-    /// Whether it has stages that run side by side in hardware, and one after another here.
+    /// Whether it has a dataflow region, whose stages run side by side in hardware but one after another in
+    /// emulation.
     pub dataflow: bool,
+    /// Which optional registers it has.
     pub extras: Extras,
-    /// For OpenCL C, where the [`WORK_ITEM_REGISTERS`] start.
+    /// For OpenCL C, the offset of the registers through which XRT passes the NDRange.
     pub work_items: Option<u64>,
+    /// The work-group size that it requires, if any.
     pub work_group: Option<[usize; 3]>,
     /// For OpenCL C, whether it uses its work-item's id. Images from xclhost 0.1 do not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -141,70 +181,94 @@ pub struct Description {
     pub rtl: Option<Rtl>,
 }
 
+/// The protocol by which a kernel is started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Control {
+    /// `ap_ctrl_hs`: one launch at a time.
     #[default]
     Handshake,
+    /// `ap_ctrl_chain`: the next launch may be queued while one runs.
     Chain,
+    /// `ap_ctrl_none`: it always runs, and is never launched.
     FreeRunning,
 }
 
-/// The optional registers from 0x10 to 0x1c.
+/// Which of the optional registers, at offsets 0x10 to 0x1c, a kernel has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extras {
+    /// The number of times that the kernel restarts itself.
     pub restart_counter: bool,
+    /// The mailbox through which a host changes the arguments of a running kernel.
     pub input_mailbox: bool,
+    /// The mailbox through which a host reads the outputs of a running kernel.
     pub output_mailbox: bool,
 }
 
+/// One argument of a compiled kernel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parameter {
+    /// Its name.
     pub name: String,
+    /// Its C type, as the XML gives it.
     pub type_name: String,
+    /// How it is passed.
     pub role: Role,
+    /// The AXI port that carries it.
     pub port: String,
-    /// Its registers.
+    /// The offset of its first register.
     pub offset: u64,
+    /// The size of its registers in bytes.
     pub size: u64,
     /// The size of the value in C++.
     pub host_size: u64,
-    /// The type of a value or of a buffer's elements. An image need not have it.
+    /// The type of a value, or of a buffer's elements, if the image records it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data_type: Option<DataType>,
 }
 
+/// How an argument is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
+    /// By value, in registers.
     Value,
     /// A register that the kernel can write too.
     Reference,
-    /// `element` is in bytes, or 0 if it is not known.
+    /// As the address of a buffer.
     Buffer {
+        /// The size of one element in bytes, or 0 if it is not known.
         element: u64,
     },
-    /// `width` is the bytes of data in a transfer.
+    /// As an AXI4-Stream.
     Stream {
+        /// The bytes of data in one transfer.
         width: u64,
     },
     /// OpenCL C's `__local` memory.
     Local,
 }
 
-/// A `stream_connect`.
+/// A stream between two compute units, as `stream_connect` in a link config makes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
+    /// The argument that writes to it.
     pub from: End,
+    /// The argument that reads from it.
     pub to: End,
+    /// How many items it holds.
     pub depth: u32,
 }
 
+/// One end of a [`Link`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct End {
+    /// The compute unit's name.
     pub unit: String,
+    /// The argument's index.
     pub arg: usize,
 }
 
 impl Control {
+    /// Vitis's name for the protocol.
     pub fn protocol(self) -> &'static str {
         match self {
             Self::Handshake => "ap_ctrl_hs",
@@ -213,13 +277,14 @@ impl Control {
         }
     }
 
+    /// The protocol that has this name in Vitis.
     pub fn from_protocol(name: &str) -> Option<Self> {
         [Self::Handshake, Self::Chain, Self::FreeRunning].into_iter().find(|control| control.protocol() == name)
     }
 }
 
 impl Description {
-    /// All that the XML alone says, for an image that has no blueprint.
+    /// Describes a kernel from the XML alone, for an image that has no blueprint.
     pub fn of(kernel: &Kernel) -> Self {
         let parameter = |arg: &Arg| Parameter {
             name: arg.name.clone(),
@@ -246,8 +311,9 @@ impl Description {
         }
     }
 
-    /// Tells a compiled kernel's arguments their types, or else the sizes of those.
-    pub fn add_data_types(self, kernel: &mut Kernel) {
+    /// Sets [`Arg::data_type`] for the arguments of a kernel that is not RTL. If a type was not recorded, only its
+    /// size is set.
+    pub(crate) fn add_data_types(self, kernel: &mut Kernel) {
         if self.rtl.is_some() {
             return;
         }
@@ -258,12 +324,12 @@ impl Description {
                 Role::Stream { .. } | Role::Local => 0,
             };
             let name = arg.type_name.trim_end_matches(['*', '&']).to_owned();
-            let data_type = parameter.data_type.unwrap_or(DataType { name, size: size as usize, form: Form::Unknown });
+            let data_type = parameter.data_type.unwrap_or(DataType::new(name, size as usize, Form::Unknown));
             arg.data_type = (data_type.size > 0).then(|| Arc::new(data_type));
         }
     }
 
-    /// The kernel as an xclbin has it, with no compute unit yet.
+    /// The kernel as an xclbin describes it, without any compute units.
     pub fn kernel(&self) -> Kernel {
         let arg = |(index, parameter): (usize, &Parameter)| Arg {
             name: parameter.name.clone(),

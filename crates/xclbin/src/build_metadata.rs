@@ -1,5 +1,5 @@
-//! The JSON of the BUILD_METADATA section. XRT does not read it, but `xclbinutil --info` lists
-//! kernels from nowhere else.
+//! Writes the JSON of the BUILD_METADATA section. XRT does not read it, but `xclbinutil --info` takes its list of
+//! kernels only from there.
 
 use serde_json::{Value, json};
 

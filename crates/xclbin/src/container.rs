@@ -1,7 +1,8 @@
-//! The header, the section table and the record tables, with every offset checked.
+//! Reads an xclbin's header, its section table and the tables of records in its sections, and checks every offset.
 
 use xclhost_base::{Result, bail, text};
 
+use super::error::{Damage, NotAnXclbin, ReadError, damaged};
 use super::layout::{Header, Kind, MAGIC, Record, SectionHeader};
 
 /// Real files have about ten.
@@ -22,31 +23,31 @@ impl<'a> Container<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let size = bytes.len() as u64;
         if bytes.is_empty() || !(bytes.starts_with(&MAGIC) || MAGIC.starts_with(bytes)) {
-            bail!(Input, "{}", what_it_is(bytes));
+            bail!(identify(bytes));
         }
         let Some((header, rest)) = bytes.split_at_checked(size_of::<Header>()) else {
-            return cut_short(size, size_of::<Header>() as u64);
+            bail!(ReadError::CutShort { size, needed: size_of::<Header>() as u64 });
         };
         let header: Header = bytemuck::pod_read_unaligned(header);
         if header.length > size {
-            return cut_short(size, header.length);
+            bail!(ReadError::CutShort { size, needed: header.length });
         }
         let count = header.num_sections as usize;
         if count > MAX_SECTIONS {
-            return damaged(format_args!("it lists {count} sections, and the limit is {MAX_SECTIONS}"));
+            return damaged(Damage::TooManySections { count, limit: MAX_SECTIONS });
         }
         let Some(sections) = records::<SectionHeader>(rest, count) else {
-            return damaged(format_args!("its table of {count} sections runs past the end of the file"));
+            return damaged(Damage::SectionTablePastEnd { count });
         };
-        // The bound is the file's size: the header's length is too small in some real files.
+        // Sections are checked against the file's size, because some real files have too small a length in their header.
         for section in &sections {
             if section.offset.checked_add(section.size).is_none_or(|end| end > size) {
-                return damaged(format_args!(
-                    "section {} ({} bytes at offset {}) runs past the end of the file ({size} bytes)",
-                    Kind(section.kind),
-                    section.size,
-                    section.offset
-                ));
+                return damaged(Damage::SectionPastEnd {
+                    kind: Kind(section.kind),
+                    size: section.size,
+                    offset: section.offset,
+                    file_size: size,
+                });
             }
         }
         Ok(Self { header, sections, bytes })
@@ -64,15 +65,15 @@ impl<'a> Container<'a> {
             return Ok(None);
         };
         let Some(count_bytes) = section.get(..R::COUNT_BYTES) else {
-            return damaged(format_args!("section {kind} has only {} bytes", section.len()));
+            return damaged(Damage::NoRecordCount { kind, size: section.len() });
         };
         let count = count_bytes.iter().rev().fold(0, |count, &byte| count << 8 | usize::from(byte));
         if count > MAX_RECORDS {
-            return damaged(format_args!("section {kind} lists {count} entries, and the limit is {MAX_RECORDS}"));
+            return damaged(Damage::TooManyRecords { kind, count, limit: MAX_RECORDS });
         }
         match records(section.get(R::START..).unwrap_or_default(), count) {
             Some(table) => Ok(Some(table)),
-            None => damaged(format_args!("section {kind} lists {count} entries but has only {} bytes", section.len())),
+            None => damaged(Damage::RecordsPastEnd { kind, count, size: section.len() }),
         }
     }
 }
@@ -88,33 +89,19 @@ pub(super) fn field_text(field: &[u8]) -> String {
     text::printable(&String::from_utf8_lossy(&field[..end]))
 }
 
-pub(super) fn damaged<T>(detail: impl std::fmt::Display) -> Result<T> {
-    bail!(Input, "the xclbin is damaged: {detail}; copy or build it again")
-}
-
-fn cut_short<T>(size: u64, needed: u64) -> Result<T> {
-    bail!(Input, "the xclbin is cut short: it has {size} bytes and needs {needed}; copy or build it again")
-}
-
-/// Names the things that people pass in place of an xclbin.
-fn what_it_is(bytes: &[u8]) -> &'static str {
-    const KNOWN: [(&[u8], &str); 7] = [
-        (b"version https://git-lfs", "this is a Git LFS pointer, not the xclbin itself; run `git lfs pull`"),
-        (
-            b"PK\x03\x04",
-            "this is a zip archive, such as a compiled kernel (.xo); link it into an xclbin with `v++ --link`",
-        ),
-        (b"\x00\x09\x0f\xf0\x0f\xf0", "this is a bare bitstream (.bit); XRT needs the xclbin that `v++ --link` writes"),
-        (b"xclbin0", "this is the old `xclbin0` format, which XRT no longer loads; build it again with a newer Vitis"),
-        (b"xclbin2", "the xclbin is damaged: its first 8 bytes are wrong; copy it again, in binary mode"),
-        (b"\x7fELF", "this is a program or library (ELF), not an xclbin"),
-        (b"\x1f\x8b", "this is compressed with gzip; unpack it first"),
+/// Recognises the files that people pass in place of an xclbin.
+fn identify(bytes: &[u8]) -> NotAnXclbin {
+    const KNOWN: [(&[u8], NotAnXclbin); 7] = [
+        (b"version https://git-lfs", NotAnXclbin::LfsPointer),
+        (b"PK\x03\x04", NotAnXclbin::Zip),
+        (b"\x00\x09\x0f\xf0\x0f\xf0", NotAnXclbin::Bitstream),
+        (b"xclbin0", NotAnXclbin::OldFormat),
+        (b"xclbin2", NotAnXclbin::DamagedMagic),
+        (b"\x7fELF", NotAnXclbin::Elf),
+        (b"\x1f\x8b", NotAnXclbin::Gzip),
     ];
     if bytes.is_empty() {
-        return "the file is empty; the build or copy that made it did not finish";
+        return NotAnXclbin::Empty;
     }
-    let known = KNOWN.iter().find(|(start, _)| bytes.starts_with(start));
-    known.map_or("this is not an xclbin, which starts with `xclbin2`; `xclhost build` or Vitis makes one", |found| {
-        found.1
-    })
+    KNOWN.into_iter().find(|(start, _)| bytes.starts_with(start)).map_or(NotAnXclbin::Unknown, |(_, what)| what)
 }

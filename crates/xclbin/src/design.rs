@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use xclhost_base::{Result, Target};
 
-use super::container::{Container, damaged, field_text};
+use super::container::{Container, field_text};
 use super::device_tree;
+use super::error::{Damage, damaged};
 use super::layout::{self, ClockFreq, Connection, IpData, Kind, MemData, Record};
 use super::model::{Bank, Clock, ComputeUnit, Kernel, MAX_BANKS, Section, Shell};
 use super::xml::Metadata;
@@ -52,6 +53,7 @@ impl Design {
         let mut kernels = xml.kernels;
         attach_units(file, connectivity, &mut kernels, banks.len())?;
         let clocks = file.table::<ClockFreq>(Kind::CLOCK_FREQ_TOPOLOGY)?.unwrap_or_default();
+        let header_platform = field_text(&header.platform_vbnv);
         Ok(Self {
             uuid: uuid::Uuid::from_bytes(header.uuid).to_string(),
             target: match header.mode {
@@ -59,7 +61,7 @@ impl Design {
                 layout::MODE_HW_EMU | layout::MODE_HW_EMU_PR => Target::HwEmu,
                 _ => Target::Hw,
             },
-            platform: Some(field_text(&header.platform_vbnv)).filter(|name| !name.is_empty()).unwrap_or(xml.platform),
+            platform: if header_platform.is_empty() { xml.platform } else { header_platform },
             format: xml.format,
             shell: shell(file)?,
             is_signed: header.signature_length > 0,
@@ -83,19 +85,23 @@ pub(super) fn metadata(file: &Container<'_>) -> Result<Metadata> {
 }
 
 fn shell(file: &Container<'_>) -> Result<Shell> {
-    let tree = file.section(Kind::PARTITION_METADATA).map(device_tree::interface_uuids).transpose()?;
+    let interface_uuids = match file.section(Kind::PARTITION_METADATA) {
+        Some(tree) => device_tree::interface_uuids(tree)?,
+        None => Vec::new(),
+    };
     let uuid = uuid::Uuid::from_bytes(file.header.interface_uuid);
     Ok(Shell {
-        interface_uuids: tree.unwrap_or_default(),
+        interface_uuids,
         rom_timestamp: file.header.feature_rom_timestamp,
         uuid: (!uuid.is_nil()).then(|| uuid.to_string()),
     })
 }
 
-/// For an argument that spans several banks, Vitis adds a "memory bank group" that covers them.
+/// The members of each bank that is a group. For an argument that spans several banks, Vitis adds a "memory bank
+/// group" (MBG) whose addresses cover them.
 fn groups(banks: &[Bank]) -> BTreeMap<usize, Vec<usize>> {
     let is_group = |bank: &Bank| bank.tag.starts_with("MBG");
-    // XRT can use no more, and this keeps the work small for a file with thousands.
+    // XRT can use only the first `MAX_BANKS`. Stopping there keeps this quick for a file that lists thousands.
     let numbered = || banks.iter().enumerate().take(MAX_BANKS);
     let members = |group: &Bank| {
         let span = group.base_address..group.base_address.saturating_add(group.size);
@@ -105,7 +111,8 @@ fn groups(banks: &[Bank]) -> BTreeMap<usize, Vec<usize>> {
     numbered().filter(|(_, bank)| is_group(bank)).map(|(index, group)| (index, members(group))).collect()
 }
 
-/// XRT prefers each GROUP section to its plain twin, and they can disagree.
+/// The records of a GROUP section, or of the plain section if the file has no GROUP one. The two can disagree, and
+/// XRT prefers the GROUP one.
 fn grouped<R: Record>(file: &Container<'_>, group: Kind, plain: Kind) -> Result<Vec<R>> {
     match file.table(group)? {
         Some(table) => Ok(table),
@@ -115,7 +122,7 @@ fn grouped<R: Record>(file: &Container<'_>, group: Kind, plain: Kind) -> Result<
 
 fn bank(memory: &MemData) -> Bank {
     let kind = layout::MEMORY_KINDS.get(usize::from(memory.kind)).copied().unwrap_or("unknown");
-    // A stream's entry keeps its routing in these two fields.
+    // In the entry for a stream, the size and address fields hold its routing instead.
     let stream = kind.starts_with("streaming");
     Bank {
         tag: field_text(&memory.tag),
@@ -126,12 +133,14 @@ fn bank(memory: &MemData) -> Bank {
     }
 }
 
-/// Replaces the XML's instances with those of IP_LAYOUT, which XRT goes by, where it has any.
+/// Gives each kernel its compute units from IP_LAYOUT, which is what XRT uses. A kernel that has none there keeps the
+/// instances that the XML lists.
 fn attach_units(file: &Container<'_>, connectivity: Kind, kernels: &mut [Kernel], banks: usize) -> Result<()> {
     let ips = file.table::<IpData>(Kind::IP_LAYOUT)?.unwrap_or_default();
     let mut connections = grouped(file, connectivity, Kind::CONNECTIVITY)?;
     if ips.is_empty() || banks == 0 {
-        // The missing section is the thing to report, if the file is ever loaded.
+        // A section that the connections refer to is missing. Loading the file reports that, which is clearer than
+        // an error about a connection.
         connections.clear();
     }
     let wirings = wirings(&connections, ips.len(), banks)?;
@@ -154,7 +163,7 @@ fn attach_units(file: &Container<'_>, connectivity: Kind, kernels: &mut [Kernel]
             let protocol = if ip.kind == layout::IP_KERNEL { ip.properties.to_le_bytes()[1] } else { 0 };
             units.entry(owner).or_default().push(ComputeUnit {
                 name: name.to_owned(),
-                base_address: Some(ip.base_address).filter(|&address| address != layout::NO_ADDRESS),
+                base_address: (ip.base_address != layout::NO_ADDRESS).then_some(ip.base_address),
                 control: layout::CONTROL_PROTOCOLS.get(usize::from(protocol)).copied().unwrap_or("unknown"),
                 wiring,
             });
@@ -166,13 +175,14 @@ fn attach_units(file: &Container<'_>, connectivity: Kind, kernels: &mut [Kernel]
     Ok(())
 }
 
-/// For each IP, the banks of each argument, without the repeats of GROUP_CONNECTIVITY.
+/// For each entry of IP_LAYOUT, the banks of each argument. GROUP_CONNECTIVITY repeats connections, and the repeats
+/// are dropped.
 fn wirings(connections: &[Connection], ips: usize, banks: usize) -> Result<Vec<BTreeMap<usize, Vec<usize>>>> {
     let mut wirings = vec![BTreeMap::<usize, Vec<usize>>::new(); ips];
     for connection in connections {
         let (ip, bank) = (connection.ip_index as usize, connection.mem_index as usize);
         if ip >= ips || bank >= banks {
-            return damaged(format_args!("a connection joins unit {ip} (of {ips}) to bank {bank} (of {banks})"));
+            return damaged(Damage::ConnectionOutOfRange { unit: ip, units: ips, bank, banks });
         }
         wirings[ip].entry(connection.arg_index as usize).or_default().push(bank);
     }

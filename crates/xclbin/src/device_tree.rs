@@ -1,11 +1,12 @@
 //! Finds the interface uuids in PARTITION_METADATA, which is a flattened device tree.
 //!
-//! The device-tree crates cannot do this: they refuse AMD's node names (`@0`, and ones over 31
-//! bytes), or panic on a damaged tree.
+//! This is written by hand because the crates for device trees either refuse AMD's node names (`@0`, and ones over 31
+//! bytes) or panic on a damaged tree.
 
 use xclhost_base::Result;
 
-use super::container::{damaged, field_text};
+use super::container::field_text;
+use super::error::{Damage, damaged};
 
 const MAGIC: usize = 0xd00d_feed;
 const BEGIN_NODE: usize = 1;
@@ -14,11 +15,15 @@ const PROPERTY: usize = 3;
 const NOP: usize = 4;
 const END: usize = 9;
 
-/// Each `/interfaces/*/interface_uuid`.
+/// The values of the properties `/interfaces/*/interface_uuid`.
 pub(super) fn interface_uuids(tree: &[u8]) -> Result<Vec<String>> {
-    walk(tree).map_or_else(|| damaged("section PARTITION_METADATA is not a whole device tree"), Ok)
+    match walk(tree) {
+        Some(uuids) => Ok(uuids),
+        None => damaged(Damage::DeviceTree),
+    }
 }
 
+/// Gives `None` if the tree is damaged.
 fn walk(tree: &[u8]) -> Option<Vec<String>> {
     let word = |at: usize| Some(u32::from_be_bytes(*tree.get(at..)?.first_chunk()?) as usize);
     if word(0)? != MAGIC || word(4)? > tree.len() {

@@ -1,4 +1,5 @@
-//! The container's records as they lie in the file: little-endian, named after XRT's `xclbin.h`.
+//! The structures of an xclbin as they are stored in the file, in little-endian order. The comment on each gives its
+//! name in XRT's `xclbin.h`.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -49,7 +50,7 @@ pub(super) struct SectionHeader {
 
 /// A section that is a count followed by that many records.
 pub(super) trait Record: Pod {
-    /// The width of the count.
+    /// The size of the count in bytes.
     const COUNT_BYTES: usize;
     /// Where the first record starts.
     const START: usize;
@@ -72,7 +73,7 @@ impl Record for MemData {
     const START: usize = 8;
 }
 
-/// `MEM_TYPE`, by value.
+/// The names of `MEM_TYPE`'s values, in numerical order.
 pub(super) const MEMORY_KINDS: [&str; 12] = [
     "ddr3",
     "ddr4",
@@ -121,7 +122,7 @@ pub(super) const IP_KERNEL: u32 = 1;
 pub(super) const IP_PS_KERNEL: u32 = 7;
 /// The base address of a unit that has no control registers.
 pub(super) const NO_ADDRESS: u64 = u64::MAX;
-/// `IP_CONTROL` by value, which is bits 8 to 15 of a kernel's properties.
+/// The names of `IP_CONTROL`'s values, in numerical order. The value is in bits 8 to 15 of a kernel's properties.
 pub(super) const CONTROL_PROTOCOLS: [&str; 6] =
     ["ap_ctrl_hs", "ap_ctrl_chain", "ap_ctrl_none", "ap_ctrl_me", "accel_adapter", "fast_adapter"];
 

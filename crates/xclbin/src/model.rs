@@ -1,4 +1,4 @@
-//! What an xclbin says of its banks, kernels and compute units.
+//! The types that describe an xclbin's banks, kernels and compute units. They are public API of `xclhost`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::data_type::DataType;
 
-/// XRT's limit, which links between kernels count towards.
+/// The most banks that XRT allows in an image. Each stream link between kernels counts as one.
 pub const MAX_BANKS: usize = 256;
 
 /// A memory bank, or a group of banks that one argument spans.
@@ -37,9 +37,11 @@ pub struct Kernel {
     pub args: Vec<Arg>,
     /// The instances on the card.
     pub compute_units: Vec<ComputeUnit>,
-    /// The work-group size that an OpenCL C kernel requires.
+    /// The work-group size in each dimension, if the kernel requires one, as OpenCL C does with
+    /// `reqd_work_group_size`. Vitis records `[1, 1, 1]` for a C++ kernel.
     pub work_group: Option<[usize; 3]>,
-    /// Whether an OpenCL C kernel uses its work-item's id, if the image says.
+    /// Whether an OpenCL C kernel uses its work-item's id, and so must be launched over a range of work-items. It is
+    /// `None` if the image does not say: only xclhost records this, and only for OpenCL C.
     pub needs_range: Option<bool>,
 }
 
@@ -68,15 +70,17 @@ pub struct Arg {
     pub kind: ArgKind,
     /// Its C type, as the compiler wrote it.
     pub type_name: String,
-    /// Where its register is, from the compute unit's base address.
+    /// The offset of its register from the compute unit's base address.
     pub offset: u64,
-    /// The bytes of register that it takes.
+    /// The size of its register in bytes.
     pub size: u64,
     /// The AXI port that carries it.
     pub port: String,
-    /// The bytes that a host passes, which is less than `size` for a `short`.
+    /// The size in bytes of the value that a host passes. It can be less than `size`: a `short` is passed as 2 bytes,
+    /// and has a register of 4.
     pub host_size: u64,
-    /// The type of a scalar or of a buffer's elements, in an image that xclhost compiled.
+    /// The layout of a scalar, or of one element of a buffer. Only kernels that xclhost compiled from C++ or OpenCL C
+    /// have it. It is `None` for streams, for `__local` memory, and where not even the size is known.
     pub data_type: Option<Arc<DataType>>,
 }
 
@@ -104,6 +108,7 @@ pub struct ComputeUnit {
     pub base_address: Option<u64>,
     /// How it is started, such as `ap_ctrl_hs`. `ap_ctrl_none` is free-running.
     pub control: &'static str,
+    /// For each argument's index, the positions of the banks that it reaches.
     pub(crate) wiring: BTreeMap<usize, Vec<usize>>,
 }
 

@@ -1,6 +1,6 @@
-//! Makes and changes the parts of a design, for the toolchain.
+//! Lets the toolchain make and change banks and compute units.
 //!
-//! These are functions and not methods, because `xclhost` re-exports the types and their methods with them.
+//! These are functions, because methods would become public API of `xclhost`, which re-exports the types.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ pub fn bank(tag: String, kind: &'static str, size: u64) -> Bank {
     Bank { tag, kind, size, base_address: 0, used: false }
 }
 
-/// A card's banks, all unused, laid end to end.
+/// A card's banks, all unused, at consecutive addresses from 0.
 pub fn banks_of(platform: &Platform) -> Vec<Bank> {
     let mut banks = Vec::new();
     let mut base_address = 0;

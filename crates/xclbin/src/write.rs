@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use xclhost_base::{OrCannot, Result, Target, bail};
 
 use super::blueprint::{Blueprint, Description, PortKind, Role, WORK_ITEM_REGISTERS};
+use super::error::NameTooLong;
 use super::layout::{self, Connection, Header, IpData, Kind, MemData, Record, SectionHeader};
 use super::loadable::FORMAT;
 use super::model::{ArgKind, Bank, Kernel};
@@ -20,25 +21,29 @@ pub const CONTROL_PORT: &str = "S_AXI_CONTROL";
 
 /// What goes into an xclbin.
 pub struct Image<'a> {
+    /// What the image is for.
     pub target: Target,
+    /// The platform's full name.
     pub platform: &'a str,
+    /// The memory banks, and an entry for each stream link.
     pub banks: &'a [Bank],
+    /// The kernels, with their compute units and wiring.
     pub kernels: &'a [Kernel],
-    /// For our emulated card, the kernels' code.
+    /// The BITSTREAM section. For our emulated card it holds the kernels' compiled code.
     pub bitstream: &'a [u8],
 }
 
 impl Image<'_> {
     #[cfg(test)]
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
         self.assemble(&self.sections()?)
     }
 
-    /// An image for our emulated card.
+    /// The bytes of an image for our emulated card.
     ///
-    /// In `sw_emu` XRT puts a buffer in bank 0 whichever bank the host names, and then refuses it
-    /// for an argument that is wired elsewhere. So the GROUP sections, which XRT goes by, let every
-    /// buffer argument reach bank 0 too. The plain sections keep the true wiring.
+    /// In `sw_emu`, XRT puts a buffer in bank 0 whichever bank the host names, and then refuses that buffer for an
+    /// argument that is wired elsewhere. XRT takes the wiring from the GROUP sections, so those let every buffer
+    /// argument reach bank 0 too. The plain sections keep the true wiring.
     pub fn to_bytes_with(&self, blueprint: &Blueprint) -> Result<Vec<u8>> {
         let mut sections = self.sections_with(Some(blueprint))?;
         let (mut banks, mut kernels) = (self.banks.to_vec(), self.kernels.to_vec());
@@ -76,6 +81,7 @@ impl Image<'_> {
         ])
     }
 
+    /// Puts a header and a section table in front of these sections.
     pub(super) fn assemble(&self, sections: &[(Kind, Vec<u8>)]) -> Result<Vec<u8>> {
         let mut file = vec![0; size_of::<Header>() + sections.len() * size_of::<SectionHeader>()];
         let mut entries = Vec::new();
@@ -102,7 +108,7 @@ impl Image<'_> {
             num_sections: sections.len() as u32,
             ..Zeroable::zeroed()
         };
-        // XRT tells images apart by uuid alone, so it comes from everything else in the file.
+        // XRT tells images apart by their uuid alone, so the uuid is a hash of everything else in the file.
         let digest = Sha256::new().chain_update(bytemuck::bytes_of(&header)).chain_update(&file).finalize();
         header.uuid =
             uuid::Builder::from_custom_bytes(bytemuck::pod_read_unaligned(&digest[..16])).into_uuid().into_bytes();
@@ -112,6 +118,7 @@ impl Image<'_> {
         Ok(file)
     }
 
+    /// The records of the IP_LAYOUT and CONNECTIVITY sections.
     fn units(&self) -> Result<(Vec<IpData>, Vec<Connection>)> {
         let (mut ips, mut connections) = (Vec::new(), Vec::new());
         for kernel in self.kernels {
@@ -135,6 +142,7 @@ impl Image<'_> {
         Ok((ips, connections))
     }
 
+    /// The XML of the EMBEDDED_METADATA section.
     pub fn xml(&self, blueprint: Option<&Blueprint>) -> io::Result<Vec<u8>> {
         let target = match self.target {
             Target::HwEmu => "hw_em",
@@ -242,18 +250,20 @@ fn kernel_xml(xml: &mut Xml, kernel: &Kernel, described: &Description) -> io::Re
                 ],
             )?;
         }
-        // XRT fills in the arguments that have no id.
+        // The work-item registers are arguments without an id, which XRT fills in itself.
         let hidden = WORK_ITEM_REGISTERS.into_iter().flat_map(|(name, count)| (0..count).map(move |_| name));
-        for (offset, name) in described.work_items.into_iter().flat_map(|start| (start..).step_by(8)).zip(hidden) {
-            let fixed = [
-                ("addressQualifier", "0"),
-                ("id", ""),
-                ("port", CONTROL_PORT),
-                ("size", "0x8"),
-                ("hostSize", "0x8"),
-                ("type", "size_t"),
-            ];
-            leaf(xml, "arg", &[&[("name", name), ("offset", &hex(offset))], &fixed[..]].concat())?;
+        if let Some(start) = described.work_items {
+            for (offset, name) in (start..).step_by(8).zip(hidden) {
+                let fixed = [
+                    ("addressQualifier", "0"),
+                    ("id", ""),
+                    ("port", CONTROL_PORT),
+                    ("size", "0x8"),
+                    ("hostSize", "0x8"),
+                    ("type", "size_t"),
+                ];
+                leaf(xml, "arg", &[&[("name", name), ("offset", &hex(offset))], &fixed[..]].concat())?;
+            }
         }
         if let Some([x, y, z]) = kernel.work_group.map(|sides| sides.map(|side| side.to_string())) {
             for name in ["compileWorkGroupSize", "maxWorkGroupSize"] {
@@ -280,18 +290,20 @@ fn mem_data(bank: &Bank) -> Result<MemData> {
     })
 }
 
-/// The number that the format gives to a name.
+/// The number that stands for `name` in the file, which is its position in `names`.
 fn position(names: &[&str], name: &str) -> u8 {
     names.iter().position(|&known| known == name).map_or(u8::MAX, |position| position as u8)
 }
 
+/// The bytes of a section that holds these records.
 pub(super) fn table<R: Record>(records: &[R]) -> Vec<u8> {
     [&(records.len() as u64).to_le_bytes()[..R::START], bytemuck::cast_slice(records)].concat()
 }
 
-pub(super) fn field<const N: usize>(text: &str, what: &str) -> Result<[u8; N]> {
+/// `text` as a fixed-size field that ends in NUL. `what` names the field in the error.
+fn field<const N: usize>(text: &str, what: &'static str) -> Result<[u8; N]> {
     if text.len() >= N {
-        bail!(Input, "the {what} `{text}` has {} bytes, and an xclbin has room for {}; shorten it", text.len(), N - 1);
+        bail!(NameTooLong { what, name: text.to_owned(), room: N - 1 });
     }
     let mut field = [0; N];
     field[..text.len()].copy_from_slice(text.as_bytes());

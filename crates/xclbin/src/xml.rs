@@ -1,4 +1,9 @@
 //! Reads the XML of the EMBEDDED_METADATA section.
+//!
+//! It takes events from `quick-xml`, and builds no tree. `roxmltree` (0.21) was built and tried, and does not serve
+//! here. Its tree takes 5 to 11 times the size of a real file's XML, and about 60 times that of a file of empty
+//! elements. It also refuses a whole file for one control character in a name, which we escape so that the file can
+//! still be inspected.
 
 use std::collections::HashMap;
 
@@ -7,13 +12,13 @@ use quick_xml::{Reader, XmlVersion};
 use xclhost_base::{Result, text};
 
 use super::blueprint::Blueprint;
-use super::container::damaged;
+use super::error::{Damage, XmlError, damaged};
 use super::layout::CONTROL_PROTOCOLS;
 use super::model::{Arg, ArgKind, ComputeUnit, Kernel};
 
 /// Real files reach about 1 MiB.
 const MAX_BYTES: usize = 64 << 20;
-/// XRT's own parser recurses, so a deeper file could overflow its stack.
+/// XRT's own parser is recursive, so elements that nest deeper could overflow its stack.
 const MAX_DEPTH: usize = 200;
 /// The most kernels, arguments and instances in all.
 const MAX_ITEMS: usize = 65_536;
@@ -32,34 +37,36 @@ pub struct Metadata {
     pub blueprint: Option<String>,
     /// The platform's name, joined from its parts.
     pub platform: String,
+    /// The kernels, with the instances that the XML lists.
     pub kernels: Vec<Kernel>,
     /// The end of the last register that XRT would write, hidden arguments included.
-    pub registers_end: u64,
+    pub(crate) registers_end: u64,
     /// How the kernel being read is started.
     control: &'static str,
     items: usize,
 }
 
 impl Metadata {
+    /// Reads the bytes of the section. If there are none, the result has no kernels.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         if bytes.len() > MAX_BYTES {
-            return damaged(format_args!("its XML has {} bytes, and the limit is {MAX_BYTES}", bytes.len()));
+            return damaged(Damage::XmlTooLarge { size: bytes.len(), limit: MAX_BYTES });
         }
         let xml = String::from_utf8_lossy(bytes);
         let mut reader = Reader::from_str(xml.trim_end_matches('\0'));
         let mut metadata = Self::default();
         match metadata.read(&mut reader) {
             Ok(()) => Ok(metadata),
-            Err(cause) => damaged(format_args!("in its XML near byte {}: {cause}", reader.buffer_position())),
+            Err(source) => damaged(Damage::Xml { position: reader.buffer_position(), source }),
         }
     }
 
-    fn read(&mut self, reader: &mut Reader<&[u8]>) -> Result<(), String> {
+    fn read(&mut self, reader: &mut Reader<&[u8]>) -> Result<(), XmlError> {
         let mut path: Vec<String> = Vec::new();
         loop {
-            match reader.read_event().map_err(|cause| cause.to_string())? {
+            match reader.read_event()? {
                 Event::Start(_) if path.len() == MAX_DEPTH => {
-                    return Err(format!("elements nest over {MAX_DEPTH} deep"));
+                    return Err(XmlError::TooDeep { limit: MAX_DEPTH });
                 }
                 Event::Start(element) => {
                     self.visit(&path, Element(&element))?;
@@ -68,7 +75,7 @@ impl Metadata {
                 Event::Empty(element) => self.visit(&path, Element(&element))?,
                 Event::End(_) => drop(path.pop()),
                 Event::Eof if path.is_empty() => break,
-                Event::Eof => return Err("the text ends inside an element".to_owned()),
+                Event::Eof => return Err(XmlError::Unclosed),
                 _ => {}
             }
         }
@@ -77,7 +84,8 @@ impl Metadata {
         Ok(())
     }
 
-    /// A blueprint that is damaged, or of a later format, is refused when the image is loaded.
+    /// Adds what only the blueprint records about each kernel. A blueprint that cannot be read is ignored here: if it
+    /// is damaged or of a later format, it is refused when the image is loaded.
     fn add_blueprint_facts(&mut self) {
         let Some(Ok(blueprint)) = self.blueprint.as_deref().map(serde_json::from_str::<Blueprint>) else { return };
         let mut described: HashMap<_, _> =
@@ -90,8 +98,9 @@ impl Metadata {
         }
     }
 
-    /// Elements are matched by their whole path: `<device>`, for one, is also a PCI id.
-    fn visit(&mut self, parents: &[String], element: Element<'_>) -> Result<(), String> {
+    /// Takes what we need from one element. Elements are matched by their whole path, because a name can have several
+    /// meanings: under `<board>`, `<device>` is a PCI id.
+    fn visit(&mut self, parents: &[String], element: Element<'_>) -> Result<(), XmlError> {
         const CORE: [&str; 4] = ["project", "platform", "device", "core"];
         if parents.len() > CORE.len() + 2 {
             return Ok(());
@@ -111,7 +120,7 @@ impl Metadata {
         Ok(())
     }
 
-    fn add_to_platform(&mut self, element: Element<'_>, attributes: &[&str]) -> Result<(), String> {
+    fn add_to_platform(&mut self, element: Element<'_>, attributes: &[&str]) -> Result<(), XmlError> {
         for attribute in attributes {
             let part = element.text(attribute)?;
             if !part.is_empty() && !self.platform.is_empty() {
@@ -122,11 +131,12 @@ impl Metadata {
         Ok(())
     }
 
-    fn visit_kernel(&mut self, below: &[&str], element: Element<'_>) -> Result<(), String> {
+    /// `below` is the element's path under its `<kernel>`, which is empty for the `<kernel>` itself.
+    fn visit_kernel(&mut self, below: &[&str], element: Element<'_>) -> Result<(), XmlError> {
         if matches!(below, [] | ["arg" | "instance"]) {
             self.items += 1;
             if self.items > MAX_ITEMS {
-                return Err(format!("there are over {MAX_ITEMS} kernels, arguments and instances"));
+                return Err(XmlError::TooManyItems { limit: MAX_ITEMS });
             }
         }
         if below.is_empty() {
@@ -145,7 +155,7 @@ impl Metadata {
                     1 | 2 => ArgKind::Buffer,
                     3 => ArgKind::Local,
                     4 => ArgKind::Stream,
-                    other => return Err(format!("{other} is not an addressQualifier")),
+                    value => return Err(XmlError::UnknownAddressQualifier { value }),
                 };
                 if kind != ArgKind::Stream {
                     self.registers_end = self.registers_end.max(offset.saturating_add(size.max(host_size)));
@@ -168,7 +178,8 @@ impl Metadata {
             }
             ["compileWorkGroupSize"] => {
                 let side = |name| element.number(name).map(|n| n.unwrap_or(0) as usize);
-                kernel.work_group = Some([side("x")?, side("y")?, side("z")?]).filter(|sides| !sides.contains(&0));
+                let sides = [side("x")?, side("y")?, side("z")?];
+                kernel.work_group = if sides.contains(&0) { None } else { Some(sides) };
             }
             ["instance"] => kernel.compute_units.push(ComputeUnit {
                 name: element.name()?,
@@ -187,7 +198,8 @@ impl Metadata {
     }
 }
 
-/// The components of a vector argument come as several elements that share an id.
+/// Sorts the arguments, and joins those that share an id. The XML lists each component of a vector argument
+/// separately.
 fn merge_args(kernel: &mut Kernel) {
     kernel.args.sort_by_key(|arg| arg.index);
     kernel.args.dedup_by(|part, whole| {
@@ -206,22 +218,24 @@ struct Element<'a>(&'a BytesStart<'a>);
 
 impl Element<'_> {
     /// An attribute's value, made safe to print. A missing one is empty.
-    fn text(self, attribute: &str) -> Result<String, String> {
-        let Some(found) = self.0.try_get_attribute(attribute).map_err(|cause| cause.to_string())? else {
+    fn text(self, attribute: &str) -> Result<String, XmlError> {
+        let Some(found) = self.0.try_get_attribute(attribute)? else {
             return Ok(String::new());
         };
-        let value = found.normalized_value(XmlVersion::Implicit1_0).map_err(|cause| cause.to_string())?;
+        let value = found.normalized_value(XmlVersion::Implicit1_0)?;
         Ok(text::printable(&value))
     }
 
-    fn name(self) -> Result<String, String> {
-        Some(self.text("name")?)
-            .filter(|name| !name.is_empty())
-            .ok_or_else(|| format!("<{}> has no name", self.0.name().0))
+    fn name(self) -> Result<String, XmlError> {
+        let name = self.text("name")?;
+        if name.is_empty() {
+            return Err(XmlError::Unnamed { element: self.0.name().0.to_owned() });
+        }
+        Ok(name)
     }
 
     /// Reads a number as XRT does, with C's `0x` and `0` prefixes.
-    fn number(self, attribute: &str) -> Result<Option<u64>, String> {
+    fn number(self, attribute: &str) -> Result<Option<u64>, XmlError> {
         let value = self.text(attribute)?;
         let parsed = match value.trim().as_bytes() {
             [] => return Ok(None),
@@ -229,6 +243,6 @@ impl Element<'_> {
             [b'0', ..] => u64::from_str_radix(value.trim(), 8),
             _ => value.trim().parse(),
         };
-        parsed.map(Some).map_err(|_| format!("{attribute}=\"{value}\" is not a number"))
+        parsed.map(Some).map_err(|_| XmlError::NotANumber { attribute: attribute.to_owned(), value })
     }
 }

@@ -3,18 +3,16 @@
 //! A sign is a warning if the numbers as read could be what was meant, and otherwise an error.
 
 use csv::StringRecord;
-use xclhost_base::text::{count, quote};
+use xclhost_base::text::quote;
 use xclhost_base::{Result, bail};
 
+use super::error::{Irregularity, RaggedRemedy, TableError, USE_POINTS};
 use super::heading::{Heading, counts_from_zero};
-use super::is_separator_or_space;
-use super::row::{FILL, Row, is_digits};
+use super::row::{Row, is_digits};
+use super::separators::is_separator_or_space;
 
-const USE_POINTS: &str = "save the file with decimal points";
-const UNGROUP: &str = "save the file without thousands separators";
-
-/// What the rows so far have shown. Of each sign, it keeps the first.
-pub(super) struct Survey<'a> {
+/// Collects the signs of a misreading while the rows are read. It keeps the first occurrence of each.
+pub(super) struct AmbiguityCheck<'a> {
     heading: &'a Heading<'a>,
     is_tsv: bool,
     pub has_index_column: bool,
@@ -26,22 +24,25 @@ pub(super) struct Survey<'a> {
     has_uneven_cells: bool,
     /// The line of an empty cell between tabs.
     tab_gap: Option<usize>,
-    /// The line of a row that has separators and no values, and of one that turned out to have more rows below it.
-    last_empty_row: Option<usize>,
+    /// The line of the first row that has separators but no values.
+    first_empty_row: Option<usize>,
+    /// The same line, once a row with values has come after it.
     inner_empty_row: Option<usize>,
-    /// The warning for a value that seems to be written in several parts.
-    split_number: Option<String>,
+    /// A value that seems to be written in several parts.
+    split_number: Option<Irregularity>,
     /// The warning for a value that starts with a zero, as the second part of `1 000` or `1,05` does.
     leading_zero: Option<String>,
     /// Whether a row starts with such a value, which shows that the file pads its values with zeros.
     is_zero_padded: bool,
+    /// Whether every row so far could be one number with a decimal comma.
     is_all_like_decimals: bool,
+    /// The label that the next row should have in the index column.
     next_index: Option<u64>,
     /// The line at which the index column stops counting the rows.
     irregular_index: Option<usize>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> AmbiguityCheck<'a> {
     pub fn new(heading: &'a Heading<'a>, is_tsv: bool) -> Self {
         Self {
             heading,
@@ -52,7 +53,7 @@ impl<'a> Survey<'a> {
             ragged: None,
             has_uneven_cells: false,
             tab_gap: None,
-            last_empty_row: None,
+            first_empty_row: None,
             inner_empty_row: None,
             split_number: None,
             leading_zero: None,
@@ -86,7 +87,7 @@ impl<'a> Survey<'a> {
             self.is_zero_padded = true;
             return;
         };
-        // The row is searched for each such value, which would take too long in a very long row.
+        // The code below searches the row once for each such value, so a very long row is left out.
         if self.leading_zero.is_some() || self.is_zero_padded || row.text.len() > 4096 {
             return;
         }
@@ -101,14 +102,14 @@ impl<'a> Survey<'a> {
         } else if let Some(joined) =
             [' ', ','].map(|joint| format!("{previous}{joint}{word}")).into_iter().find(is_thousands)
         {
-            self.leading_zero = Some(grouped_thousands(line, &joined));
+            self.leading_zero = Some(Irregularity::GroupedThousands { line, number: joined }.to_string());
         }
     }
 
     pub fn add_row(&mut self, row: &Row<'a>, record: &StringRecord) -> Result<()> {
         if row.values == 0 {
             if row.cells > 1 && (self.is_tsv || self.heading.delimiter != '\t') {
-                self.last_empty_row.get_or_insert(row.line);
+                self.first_empty_row.get_or_insert(row.line);
             }
             return Ok(());
         }
@@ -125,7 +126,7 @@ impl<'a> Survey<'a> {
             self.tab_gap.get_or_insert(row.line);
         }
         self.rows += 1;
-        self.inner_empty_row = self.last_empty_row;
+        self.inner_empty_row = self.first_empty_row;
         self.has_uneven_cells |= row.cells != self.first.cells;
         self.is_all_like_decimals = self.is_all_like_decimals && row.may_be_one_decimal();
         Ok(())
@@ -140,32 +141,26 @@ impl<'a> Survey<'a> {
         let has_other_separator =
             || (row.has_tabs || row.has_semicolons_or_bars) && row.trimmed().contains([';', '|', '\t']);
         if row.has_commas && (is_other_declared || has_other_separator()) && has_comma_before_digit() {
-            bail!(
-                Input,
-                "line {line} seems to have decimal commas or grouped thousands; save plain numbers, with decimal points"
-            );
+            bail!(TableError::CommaInNumber { line });
         }
         if !row.has_spaces_in_cell {
             return Ok(());
         }
-        // Nobody separates values with a no-break space or a thin one.
+        // A no-break space or a thin space is never meant to separate values, so this is an error and not a warning.
         if !row.is_ascii
             && let Some(number) = row.text.split([' ', '\t', ',', ';', '|']).find(|word| is_grouped(word))
         {
-            bail!(Input, "line {line} has {}, with spaces between its thousands; {UNGROUP}", quote(number));
+            bail!(TableError::SpaceInNumber { line, number: number.to_owned() });
         }
         if self.split_number.is_some() {
             return Ok(());
         }
         let has_several_cells = row.cells > 1 && record.iter().filter(|cell| !cell.trim().is_empty()).count() > 1;
         if has_several_cells && let Some(number) = record.iter().map(str::trim).find(|cell| is_grouped(cell)) {
-            self.split_number = Some(grouped_thousands(line, number));
+            self.split_number = Some(Irregularity::GroupedThousands { line, number: number.to_owned() });
         } else if has_comma_before_digit() {
-            self.split_number = Some(format!(
-                "line {line} ({}) may have decimal commas, but was read as {}; if it has, {USE_POINTS}",
-                quote(row.trimmed()),
-                count(row.values, "value")
-            ));
+            self.split_number =
+                Some(Irregularity::DecimalCommas { line, row: row.trimmed().to_owned(), values: row.values });
         }
         Ok(())
     }
@@ -178,9 +173,12 @@ impl<'a> Survey<'a> {
         if let Some(problem) = &uneven
             && !matches!(has_names, Ok(false))
         {
-            bail!(Input, "{problem}");
+            bail!(TableError::Irregular(problem.clone()));
         }
-        let mut warnings = Vec::from_iter(if has_names? { None } else { uneven.or_else(|| self.weaker_sign()) });
+        let mut warnings = Vec::new();
+        if !has_names? {
+            warnings.extend(uneven.map(|problem| problem.to_string()).or_else(|| self.weaker_sign()));
+        }
         if let Some(line) = self.inner_empty_row {
             warnings
                 .push(format!("line {line} has only empty cells, and was skipped; fill them in, or remove the line"));
@@ -194,8 +192,8 @@ impl<'a> Survey<'a> {
         Ok(warnings)
     }
 
-    fn empty_cell_or_ragged_row(&self) -> Option<String> {
-        let empty_cell = |line| format!("line {line} has an empty cell, which gives no value; {FILL}");
+    fn empty_cell_or_ragged_row(&self) -> Option<Irregularity> {
+        let empty_cell = |line| Irregularity::EmptyCell { line };
         let Some(other) = self.ragged else {
             return if self.is_tsv || !self.has_uneven_cells { self.tab_gap.map(empty_cell) } else { None };
         };
@@ -203,20 +201,21 @@ impl<'a> Survey<'a> {
         if short.has_gap() && short.cells >= long.cells {
             return Some(empty_cell(short.line));
         }
+        let row = long.trimmed().to_owned();
         let remedy = if long.may_be_one_decimal() {
-            format!("if {} has a decimal comma, {USE_POINTS}", quote(long.trimmed()))
-        } else if is_grouped(long.trimmed()) {
-            format!("if {} is one number, {UNGROUP}", quote(long.trimmed()))
+            RaggedRemedy::UseDecimalPoints { row }
+        } else if is_grouped(&row) {
+            RaggedRemedy::Ungroup { row }
         } else {
-            "look for a missing value, or give every row the same length".to_owned()
+            RaggedRemedy::FindMissingValue
         };
-        Some(format!(
-            "the rows differ in length: line {} has {}, and line {} has {}; {remedy}",
-            self.first.line,
-            count(self.first.values, "value"),
-            other.line,
-            other.values
-        ))
+        Some(Irregularity::RaggedRows {
+            first_line: self.first.line,
+            first_values: self.first.values,
+            other_line: other.line,
+            other_values: other.values,
+            remedy,
+        })
     }
 
     /// Signs that matter only in a table that is otherwise regular, and whose columns have no names.
@@ -245,10 +244,6 @@ impl<'a> Survey<'a> {
         }
         None
     }
-}
-
-fn grouped_thousands(line: usize, number: &str) -> String {
-    format!("line {line} has {}, which counts as several values; if it is one number, {UNGROUP}", quote(number))
 }
 
 /// Whether the text could be one number with its thousands set apart, such as `-12 345.5` or `1,000`.

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use xclhost_base::text::quote;
 use xclhost_base::{Result, bail};
 
-use super::is_separator_or_space;
+use super::error::TableError;
+use super::separators::is_separator_or_space;
 use crate::Number;
 
 /// What a spreadsheet writes for a formula that failed, which must not pass for a comment.
@@ -24,14 +24,11 @@ pub(super) fn remove(text: &str) -> Result<Cow<'_, str>> {
         let start = line.match_indices(['#', '/', '%']).map(|(at, _)| at).find(|&at| starts_comment(line, at));
         let (data, comment) = line.split_at(start.unwrap_or(line.len()));
         if let Some(cell) = FAILED_CELLS.iter().find(|&cell| comment.starts_with(cell)) {
-            bail!(Input, "line {number} has `{cell}` in place of a number; mend it in the spreadsheet");
+            bail!(TableError::FailedFormula { line: number, cell });
         }
         if data.ends_with("1.") && MICROSOFT_NON_FINITE.iter().any(|mark| comment.starts_with(mark)) {
-            let word = quote(&format!("1.{}", comment.split(is_separator_or_space).next().unwrap_or_default()));
-            bail!(
-                Input,
-                "line {number} has {word}, which is how Windows prints an infinity or a NaN; write inf or nan"
-            );
+            let word = format!("1.{}", comment.split(is_separator_or_space).next().unwrap_or_default());
+            bail!(TableError::WindowsNonFinite { line: number, word });
         }
         kept.push_str(data);
         kept.push('\n');
@@ -46,7 +43,8 @@ fn starts_comment(line: &str, at: usize) -> bool {
     if before.trim_end().is_empty() {
         return true;
     }
-    // After a value it may be a percent sign, as in `50%` or `50 %, 60 %`. Only words make it a comment.
+    // After a value it may be a percent sign, as in `50%` or `50 %, 60 %`. There it starts a comment only if a space or
+    // a separator comes before it, and a word that is not a number after it.
     let after = after.trim_start();
     let first_word = after.split(is_separator_or_space).next().unwrap_or_default();
     before.ends_with(is_separator_or_space) && !first_word.is_empty() && Number::parse(first_word).is_none()

@@ -2,9 +2,10 @@
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 use xclhost_base::text::quote;
-use xclhost_base::{Error, Result, error};
+use xclhost_base::{Cause, Error, Result};
 
-use super::{SEPARATORS, is_separator_or_space, remedy};
+use super::error::TableError;
+use super::separators::{SEPARATORS, is_separator_or_space};
 use crate::Number;
 
 /// The numbers must start within this many lines, not counting blank lines and comments.
@@ -29,14 +30,14 @@ pub(super) struct Heading<'a> {
 #[derive(Clone, Copy)]
 struct Line<'a> {
     number: usize,
-    /// Without its comment.
+    /// The line without its comment.
     text: &'a str,
-    /// With it, since a column's name may contain `#` or `%`.
+    /// The line with its comment, which may really be a column's name that contains `#` or `%`.
     original: &'a str,
 }
 
 impl<'a> Heading<'a> {
-    /// `text` is `original` without its comments.
+    /// Finds the first row of numbers, and keeps the lines above it. `text` is `original` without its comments.
     pub fn find(text: &'a str, original: &'a str) -> Result<Self> {
         let mut heading = Self { body: text, first_line: 1, delimiter: ',', is_declared: false, lines: Vec::new() };
         for (text, original) in text.split_inclusive('\n').zip(original.lines()) {
@@ -60,8 +61,8 @@ impl<'a> Heading<'a> {
             heading.first_line += 1;
         }
         let is_meant_as_data = |line: &&Line<'_>| heading.words(line.text).any(resembles_a_value);
-        let refusal = heading.lines.iter().find(is_meant_as_data).and_then(|line| heading.refusal(line));
-        Err(refusal.unwrap_or_else(|| error!(Input, "it has no numbers; is it the right file?")))
+        let error = heading.lines.iter().find(is_meant_as_data).and_then(|line| heading.damaged_row_error(line));
+        Err(error.unwrap_or_else(|| TableError::NoNumbers.into_error()))
     }
 
     fn first_row(&self) -> &'a str {
@@ -81,9 +82,9 @@ impl<'a> Heading<'a> {
     }
 
     /// The error for a line of data that has something other than numbers.
-    fn refusal(&self, line: &Line<'a>) -> Option<Error> {
+    fn damaged_row_error(&self, line: &Line<'a>) -> Option<Error> {
         let word = self.words(line.text).find(|word| Number::parse(word).is_none())?;
-        Some(error!(Input, "line {}: {} is not a number{}", line.number, quote(word), remedy(word)))
+        Some(TableError::DamagedRow { line: line.number, word: word.to_owned() }.into_error())
     }
 
     /// Refuses a skipped line that is probably a damaged row, and gives a warning for one that may be.
@@ -96,14 +97,14 @@ impl<'a> Heading<'a> {
             let values = words.iter().filter(|word| resembles_a_value(word)).count();
             let may_be_hex = matches!((&words[..], &row[..]), ([word], [value])
                 if word.len() > 1 && word.len() == value.len() && word.bytes().all(|byte| byte.is_ascii_hexdigit()));
-            // A dash is a missing value, or among units, the lack of one.
+            // A dash alone on its line is a missing value. Several dashes are a row of units for columns that have none.
             if numbers == words.len() || (values == 0 && !may_be_hex && words != ["-"]) {
                 // This line names the columns, so all that is above it is a title.
                 break;
             }
             let starts_with_value = resembles_a_value(words[0]);
             if values == words.len() || 2 * numbers + usize::from(starts_with_value) > words.len() {
-                return self.refusal(line).map_or(Ok(None), Err);
+                return self.damaged_row_error(line).map_or(Ok(None), Err);
             }
             let has_as_many_cells = row.len() > 1 && self.cells(line.text).len() == row.len();
             if starts_with_value || has_as_many_cells || words.len() == row.len() || 2 * values == words.len() {
@@ -135,24 +136,19 @@ impl<'a> Heading<'a> {
         let count = count.saturating_sub(unnamed);
         match self.header_rows().next() {
             Some((line, cells)) if unnamed == 1 || (line.number + 1 == self.first_line && names(&cells) > 1) => {
-                Err(error!(
-                    Input,
-                    "line {} names {} columns, but the row on line {} has {count}; look for {}, or start the line with # if it is a title",
-                    line.number,
-                    names(&cells),
-                    self.first_line,
-                    if names(&cells) > count {
-                        "an empty cell"
-                    } else {
-                        "decimal commas, grouped thousands or row labels"
-                    }
-                ))
+                Err(TableError::ColumnCount {
+                    header_line: line.number,
+                    names: names(&cells),
+                    row_line: self.first_line,
+                    values: count,
+                }
+                .into_error())
             }
             _ => Ok(false),
         }
     }
 
-    /// The line's number, if a single name stands right above the numbers.
+    /// If the line right above the numbers holds a single column name, gives that line's number.
     pub fn single_name(&self) -> Option<usize> {
         let line = self.lines.last()?;
         let is_single = self.words(line.text).count() == 1 || line.text.trim_end().ends_with([')', ']']);

@@ -1,19 +1,18 @@
 //! One line of a table: the characters in it, and how its values are laid out.
 
-use xclhost_base::{Error, Result, bail, error};
+use xclhost_base::{Cause, Error, Result, bail};
 
-use super::is_separator_or_space;
+use super::error::TableError;
+use super::separators::is_separator_or_space;
 
-/// The remedy for an empty cell.
-pub(super) const FILL: &str = "fill it in, with nan if a float is missing";
-
+/// One line of a table, and what has been found out about it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Row<'a> {
     pub line: usize,
     pub text: &'a str,
     pub cells: usize,
 
-    // Found in one pass over the text, so that a large, plain file is spared most checks.
+    // These are found in one pass over the text. They let a large, plain file skip most checks.
     pub is_ascii: bool,
     pub has_quotes: bool,
     /// A tab counts as a space unless it is the delimiter.
@@ -62,7 +61,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn empty_cell(&self) -> Error {
-        error!(Input, "line {} has an empty cell; {FILL}", self.line)
+        TableError::EmptyCell { line: self.line }.into_error()
     }
 
     pub fn has_gap(&self) -> bool {
@@ -80,14 +79,14 @@ impl<'a> Row<'a> {
         parts.is_some_and(|(whole, fraction)| is_digits(whole) && is_digits(fraction))
     }
 
-    /// Each pair of quotes must hold one whole value.
+    /// Checks that each pair of quotes holds exactly one value.
     pub fn check_quotes(&self, delimiter: char) -> Result<()> {
         if !self.has_quotes {
             return Ok(());
         }
         let line = self.line;
         if self.text.contains('\n') || self.text.matches('"').count() % 2 == 1 {
-            bail!(Input, "line {line} has a quote that is not closed; close it or remove it");
+            bail!(TableError::UnclosedQuote { line });
         }
         for (position, part) in self.text.split('"').enumerate().skip(1) {
             let is_quoted = position % 2 == 1;
@@ -95,13 +94,10 @@ impl<'a> Row<'a> {
                 return Err(self.empty_cell());
             }
             if is_quoted && part.trim().contains(is_separator_or_space) {
-                bail!(
-                    Input,
-                    "line {line} has a comma or a space in quotes; save plain numbers, with decimal points and no thousands separators"
-                );
+                bail!(TableError::SeparatorInQuotes { line });
             }
             if !is_quoted && part.starts_with(|c| c != delimiter && !is_separator_or_space(c)) {
-                bail!(Input, "line {line} has a quote within a value; remove it");
+                bail!(TableError::QuoteInValue { line });
             }
         }
         Ok(())

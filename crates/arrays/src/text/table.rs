@@ -1,17 +1,19 @@
 //! Reads the rows of a table.
 
 use csv::{ReaderBuilder, StringRecord};
-use xclhost_base::{Result, bail, error};
+use xclhost_base::{Cause, Result, bail};
 
-use super::ambiguity::Survey;
+use super::ambiguity::AmbiguityCheck;
+use super::comments;
+use super::error::TableError;
 use super::heading::Heading;
 use super::row::Row;
-use super::{SEPARATORS, comments, remedy};
+use super::separators::SEPARATORS;
 use crate::{Plain, number};
 
 /// The numbers of a text file, and what the user should be told about it.
 #[derive(Debug)]
-pub struct Table {
+pub(crate) struct Table {
     pub bytes: Vec<u8>,
     /// It has two axes if there are several rows, and each has the same number of values, more than one.
     pub shape: Vec<usize>,
@@ -21,12 +23,13 @@ pub struct Table {
     pub warnings: Vec<String>,
 }
 
-/// Reads text with `\n` line ends as elements of this type. In a `.tsv` file, tabs never serve only to line up columns.
-pub fn parse(text: &str, plain: &Plain, is_tsv: bool) -> Result<Table> {
+/// Reads text with `\n` line ends as elements of this type. If `is_tsv`, every tab separates two cells. Otherwise,
+/// tabs may only line up the columns.
+pub(crate) fn parse(text: &str, plain: &Plain, is_tsv: bool) -> Result<Table> {
     let without_comments = comments::remove(text)?;
     let heading = Heading::find(&without_comments, text)?;
     let damaged_row = heading.check_for_damaged_rows()?;
-    let mut values = Values { plain, bytes: Vec::new(), survey: Survey::new(&heading, is_tsv) };
+    let mut values = Values { plain, bytes: Vec::new(), ambiguity: AmbiguityCheck::new(&heading, is_tsv) };
 
     let (body, delimiter) = (heading.body, heading.delimiter as u8);
     let mut reader =
@@ -35,10 +38,10 @@ pub fn parse(text: &str, plain: &Plain, is_tsv: bool) -> Result<Table> {
     loop {
         let mut start = reader.position().byte() as usize;
         let mut line = heading.first_line + reader.position().line() as usize - 1;
-        if !reader.read_record(&mut record).map_err(|cause| error!(Input, "cannot read the table: {cause}"))? {
+        if !reader.read_record(&mut record).map_err(|source| TableError::Csv { source }.into_error())? {
             break;
         }
-        // The reader has passed over any empty lines, and over the end of this one.
+        // What the reader consumed includes any empty lines before the row, and the row's line end. Leave those out.
         let mut end = reader.position().byte() as usize;
         while body.as_bytes()[start] == b'\n' {
             (start, line) = (start + 1, line + 1);
@@ -49,20 +52,20 @@ pub fn parse(text: &str, plain: &Plain, is_tsv: bool) -> Result<Table> {
         let mut row = Row::new(line, &body[start..end], record.len(), delimiter);
         row.check_quotes(heading.delimiter)?;
         values.read_row(&mut row, &record)?;
-        values.survey.add_row(&row, &record)?;
+        values.ambiguity.add_row(&row, &record)?;
     }
 
-    let Values { bytes, survey, .. } = values;
+    let Values { bytes, ambiguity, .. } = values;
     let count = bytes.len() / plain.size;
-    let shape = match survey.rows_and_columns() {
+    let shape = match ambiguity.rows_and_columns() {
         Some((rows, columns)) if rows > 1 && columns > 1 => vec![rows, columns],
         _ => vec![count],
     };
     let mut notes = Vec::from_iter(heading.describe_skipped(text));
-    if survey.has_index_column {
+    if ambiguity.has_index_column {
         notes.push("skipped the first column, which has no name and numbers the rows".to_owned());
     }
-    let warnings = damaged_row.into_iter().chain(survey.warnings()?).collect();
+    let warnings = damaged_row.into_iter().chain(ambiguity.warnings()?).collect();
     Ok(Table { bytes, shape, notes, warnings })
 }
 
@@ -70,7 +73,7 @@ pub fn parse(text: &str, plain: &Plain, is_tsv: bool) -> Result<Table> {
 struct Values<'a> {
     plain: &'a Plain,
     bytes: Vec<u8>,
-    survey: Survey<'a>,
+    ambiguity: AmbiguityCheck<'a>,
 }
 
 impl Values<'_> {
@@ -109,7 +112,7 @@ impl Values<'_> {
             self.read_value(cell, column, previous, row)?;
         }
         row.has_spaces_in_cell |= row.values > before + 1;
-        // It stays set only if no value follows.
+        // An empty cell counts as a trailing gap until `read_value` finds a value after it.
         row.has_trailing_gap |= row.values == before;
         Ok(())
     }
@@ -132,13 +135,13 @@ impl Values<'_> {
             row.has_leading_gap |= row.values == 0;
         }
         row.values += 1;
-        if column == 0 && self.survey.has_index_column {
-            self.survey.add_index(word, row.line);
+        if column == 0 && self.ambiguity.has_index_column {
+            self.ambiguity.add_index(word, row.line);
             return Ok(());
         }
-        self.survey.add_value(word, previous.replace(word), row);
-        if let Err(cause) = number::encode(word, self.plain, &mut self.bytes) {
-            bail!(Input, "line {}: {cause}{}", row.line, remedy(word));
+        self.ambiguity.add_value(word, previous.replace(word), row);
+        if let Err(source) = number::encode(word, self.plain, &mut self.bytes) {
+            bail!(TableError::BadValue { line: row.line, word: word.to_owned(), source });
         }
         Ok(())
     }

@@ -1,4 +1,7 @@
-//! Finds the software that others installed: XRT, the OpenCL vendors and Vitis.
+//! Finds other people's software on this machine: XRT, the OpenCL drivers and Vitis.
+//!
+//! It reads the environment and the file system, and writes only into directories that a caller gives it. It loads
+//! and runs nothing.
 
 pub mod vendors;
 pub mod vitis;

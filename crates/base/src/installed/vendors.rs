@@ -1,10 +1,12 @@
-//! The list of drivers that the OpenCL loader reads.
+//! Reads and writes the list of drivers that the OpenCL loader uses: a directory of `.icd` files, each naming a
+//! library.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::files;
 
+/// The environment variable that gives the loader another list than the system's.
 pub const VARIABLE: &str = "OCL_ICD_VENDORS";
 
 /// The driver libraries that the loader would open now.
@@ -22,6 +24,7 @@ pub fn registered() -> Vec<String> {
     texts.map(|text| text.trim().to_owned()).collect()
 }
 
+/// Whether a driver library is XRT's.
 pub fn is_xrt(library: &str) -> bool {
     library.contains("libxilinxopencl")
 }
@@ -32,11 +35,11 @@ pub fn with_xrt(xrt: Option<&Path>) -> Vec<String> {
     xrt.map(|library| library.to_string_lossy().into_owned()).into_iter().chain(others).collect()
 }
 
-/// Writes a list that [`VARIABLE`] can name.
+/// Writes a list of these drivers into `directory`, which [`VARIABLE`] can then name.
 pub fn write(directory: &Path, libraries: &[String]) -> io::Result<()> {
     fs::create_dir_all(directory)?;
-    libraries
-        .iter()
-        .enumerate()
-        .try_for_each(|(number, library)| fs::write(directory.join(format!("{number}.icd")), format!("{library}\n")))
+    for (number, library) in libraries.iter().enumerate() {
+        fs::write(directory.join(format!("{number}.icd")), format!("{library}\n"))?;
+    }
+    Ok(())
 }

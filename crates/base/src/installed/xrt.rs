@@ -1,4 +1,5 @@
-//! Where XRT is, and the directory of links that makes a distribution's XRT usable.
+//! Finds XRT, and says how its versions differ. It also makes the directory of links that XRT needs when it comes
+//! from a Linux distribution's package.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -6,7 +7,9 @@ use std::{fs, io};
 
 use crate::files;
 
+/// The environment variable that names XRT's directory.
 pub const ROOT_VARIABLE: &str = "XILINX_XRT";
+/// The remedy in messages that say that XRT is missing.
 pub const HOW_TO_INSTALL: &str = "install it with `sudo apt-get install libxrt1 ocl-icd-libopencl1` on Debian, \
      or from AMD's packages, or set XILINX_XRT to where it is";
 
@@ -19,7 +22,7 @@ pub struct Xrt {
     pub libraries: PathBuf,
     /// A directory that can be `XILINX_XRT`. Distributions' packages have none.
     pub root: Option<PathBuf>,
-    /// The 13 of 2.13.
+    /// The minor version, such as 13 for XRT 2.13. It is 0 if the library's name does not give it.
     pub minor: u32,
 }
 
@@ -48,11 +51,13 @@ impl Xrt {
         self.minor >= 23
     }
 
-    /// `sw_emu` never frees its record of a launch. A version that has not been read may.
+    /// Whether `sw_emu` is known never to free its record of a launch. That is so in each version whose source we
+    /// have read, and other versions may differ.
     pub fn leaks_launches(&self) -> bool {
         (13..=25).contains(&self.minor)
     }
 
+    /// The path of XRT's OpenCL driver.
     pub fn opencl_library(&self) -> PathBuf {
         self.libraries.join("libxilinxopencl.so.2")
     }

@@ -6,6 +6,7 @@ mod sections;
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use xclhost_base::{Result, Target};
 
 use super::bank_names::bank_names;
 use super::layout::{Connection, Kind};

@@ -1,4 +1,4 @@
-//! An xclbin, for programs.
+//! The output of `inspect --json`.
 
 use serde_json::{Value, json};
 use xclhost::Xclbin;

@@ -1,4 +1,5 @@
-//! `xclhost inspect`.
+//! `xclhost inspect`: describes an xclbin, or writes out one of its sections. It uses no device, and does not need
+//! XRT.
 
 mod json;
 mod text;
@@ -6,13 +7,13 @@ mod text;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use xclhost::{Error, ErrorKind, Result, Xclbin};
-use xclhost_base::files;
+use xclhost::{ErrorKind, Result, Xclbin};
 use xclhost_base::text::printable_lines;
+use xclhost_base::{Cause, bail, files};
 
 use crate::{SUCCESS, Status, output};
 
-/// Hashing a file of this size takes no time that anyone would notice.
+/// A file up to this size is hashed by default, because that takes no noticeable time.
 const ALWAYS_HASHED: u64 = 16 << 20;
 
 #[derive(clap::Args)]
@@ -36,15 +37,30 @@ pub struct Args {
     json: bool,
 }
 
+/// Why `--dump` will not write a section where it was asked to.
+#[derive(Debug, thiserror::Error)]
+enum DumpError {
+    #[error("the output is the xclbin itself; give -o another name")]
+    OutputIsInput,
+    #[error("this section is not text; give -o FILE, or pipe it to a program such as `od`")]
+    BinaryToTerminal,
+}
+
+impl Cause for DumpError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
 impl Args {
     pub fn run(self) -> Result<Status> {
         let xclbin = Xclbin::open(&self.file)?;
         if let Some(kind) = &self.dump {
-            self.write_out(&xclbin.read_section(kind)?)?;
+            self.dump_section(&xclbin.read_section(kind)?)?;
             return Ok(SUCCESS);
         }
         let wants_hash = !self.no_sha256 && (self.sha256 || self.json || xclbin.size() <= ALWAYS_HASHED);
-        let sha256 = wants_hash.then(|| xclbin.sha256()).transpose()?;
+        let sha256 = if wants_hash { Some(xclbin.sha256()?) } else { None };
         if self.json {
             output::print_json(&json::describe(&xclbin, sha256.as_deref()))?;
         } else {
@@ -53,18 +69,17 @@ impl Args {
         Ok(SUCCESS)
     }
 
-    fn write_out(&self, section: &[u8]) -> Result<()> {
-        let refusal = |message: &str| Err(Error::new(ErrorKind::Input, message));
+    fn dump_section(&self, section: &[u8]) -> Result<()> {
         match (&self.output, std::str::from_utf8(section)) {
             (Some(path), _) if files::is_same_file(path, &self.file) => {
-                refusal("the output is the xclbin itself; give -o another name")
+                bail!(DumpError::OutputIsInput)
             }
             (Some(path), _) => files::write_atomically(path, section),
             _ if !std::io::stdout().is_terminal() => output::print_bytes(section),
             (None, Ok(text)) if !text.trim_end_matches('\0').contains('\0') => {
                 output::print(&printable_lines(text.trim_end_matches('\0')))
             }
-            _ => refusal("this section is not text; give -o FILE, or pipe it to a program such as `od`"),
+            _ => bail!(DumpError::BinaryToTerminal),
         }
     }
 }

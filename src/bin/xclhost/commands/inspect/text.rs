@@ -1,4 +1,4 @@
-//! An xclbin, for people.
+//! The output of `inspect` without `--json`.
 
 use xclhost::Xclbin;
 use xclhost::xclbin::{Arg, ArgKind, ComputeUnit, Kernel};
@@ -8,7 +8,7 @@ use xclhost_xclbin::fidelity;
 
 use crate::output;
 
-/// Longer signatures get a line for each argument.
+/// A signature that is longer than this is printed with one argument on each line.
 const WIDTH: usize = 100;
 
 pub fn describe(xclbin: &Xclbin, sha256: Option<&str>) -> String {
@@ -65,7 +65,7 @@ fn signature(kernel: &Kernel) -> String {
     format!("{}(\n{})", kernel.name, args.join(",\n"))
 }
 
-/// A line for each compute unit, with its arguments grouped by where they lead.
+/// A line for each compute unit, with its arguments grouped by the banks or the stream that they are connected to.
 fn units(xclbin: &Xclbin, kernel: &Kernel) -> String {
     let row = |unit: &ComputeUnit| {
         let wired: Vec<&Arg> = kernel.args.iter().filter(|arg| !unit.banks(arg.index).is_empty()).collect();
@@ -86,9 +86,13 @@ fn units(xclbin: &Xclbin, kernel: &Kernel) -> String {
     output::table([""; 4], kernel.compute_units.iter().map(row))
 }
 
-/// Both ends of a stream are wired to one pseudo-bank.
+/// For a stream argument, the `unit.argument` at its other end. An xclbin records a stream as an entry among the
+/// banks, to which both ends are wired.
 fn other_end(xclbin: &Xclbin, unit: &ComputeUnit, arg: &Arg) -> Option<String> {
-    let link = Some(unit.banks(arg.index)).filter(|_| arg.kind == ArgKind::Stream)?;
+    if arg.kind != ArgKind::Stream {
+        return None;
+    }
+    let link = unit.banks(arg.index);
     let units = xclbin.kernels().iter().flat_map(|kernel| kernel.compute_units.iter().map(move |unit| (kernel, unit)));
     units
         .flat_map(|(kernel, unit)| kernel.args.iter().map(move |arg| (unit, arg)))
