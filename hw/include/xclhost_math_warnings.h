@@ -81,7 +81,7 @@ struct warning {
     char text[256] = {};
     int length = 0;
 
-    // The first words are how crates/toolchain/src/header_warnings.rs finds the text.
+    // The first words are how the toolchain's header_warnings.rs finds the text.
     constexpr warning(const char *name, format f, const char *reason) {
         if (reason) {
             add("xclhost build warning: calls hls::").add(name).add(" on ").add(f);

@@ -1,18 +1,30 @@
-//! The options for simulating RTL, and the report after a run.
+//! The command-line options for simulating RTL, and the report of cycles and stalls that follows a run.
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Parser, value_parser};
 use serde_json::{Value, json};
-use xclhost::{Error, ErrorKind, Result};
-use xclhost_base::{files, text};
+use xclhost::{ErrorKind, Result};
+use xclhost_base::{Cause, bail, files, text};
 use xclhost_emulator::{PortFigures, Simulation, UnitFigures};
 
 use crate::output;
 
-/// The version of the JSON.
+/// The version of the JSON report's format.
 const FORMAT: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{path}: this is not an ordinary file; give the report a file's name")]
+struct ReportIsNotAFile {
+    path: PathBuf,
+}
+
+impl Cause for ReportIsNotAFile {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
 
 #[derive(Parser)]
 #[command(next_help_heading = "Simulating RTL", about = None, long_about = None)]
@@ -39,22 +51,25 @@ pub struct Args {
 }
 
 impl Args {
-    /// For the subcommands that start the emulator themselves.
+    /// Reads the options from their environment variables alone, for subcommands that start the emulator themselves.
     pub fn from_env() -> Self {
         Self::parse_from(["xclhost emulate"])
     }
 
     pub fn settings(&self) -> Result<Simulation> {
-        // A run can be long, so this is found out first.
-        if let Some(path) = self.report.as_ref().filter(|path| path.exists() && !path.is_file()) {
-            let message = format!("{}: this is not an ordinary file; give the report a file's name", path.display());
-            return Err(Error::new(ErrorKind::Input, message));
+        // A run can be long, so the report's path is checked before it starts.
+        if let Some(path) = &self.report
+            && path.exists()
+            && !path.is_file()
+        {
+            bail!(ReportIsNotAFile { path: path.clone() });
         }
         let Self { memory_latency, back_pressure, seed, stall_limit, .. } = *self;
         Ok(Simulation { memory_latency, back_pressure, seed, stall_limit, waveform: self.waveform.clone() })
     }
 
-    /// The text goes to standard error, since standard output is the command's.
+    /// Prints the report, and writes it as JSON if that was asked for. The text goes to standard error, because
+    /// standard output belongs to the program that was run.
     pub fn report(&self, units: &[UnitFigures]) -> Result<()> {
         if !units.is_empty() {
             let _ = writeln!(std::io::stderr(), "{}", text::printable_lines(&self.to_text(units)));
@@ -70,7 +85,7 @@ impl Args {
         let unit = |unit: &UnitFigures| {
             let mut value = json!({ "card": unit.card, "kernel": unit.kernel, "unit": unit.unit, "model": unit.model });
             if unit.is_cycle_accurate() {
-                // A path need not be text, and JSON must be.
+                // JSON must be UTF-8 and a path need not be, so the waveform's path is converted separately.
                 value = json!(UnitFigures { waveform: None, ..unit.clone() });
                 value["waveform"] = json!(unit.waveform.as_ref().map(|path| path.to_string_lossy()));
                 value["seconds"] = json!(unit.seconds().unwrap_or(0.0));
@@ -105,15 +120,19 @@ impl Args {
         {
             let mut names: Vec<&str> =
                 others.iter().filter(|unit| unit.is_cycle_accurate() == is_rtl).map(|unit| &*unit.unit).collect();
+            // An RTL unit is not listed as unused if a unit of the same name was simulated.
             names.retain(|name| units.iter().all(|unit| unit.unit != *name || unit.clock_mhz.is_none() || !is_rtl));
             names.sort_unstable();
             names.dedup();
-            lines.extend((!names.is_empty()).then(|| format!("xclhost: {title}: {}", names.join(", "))));
+            if !names.is_empty() {
+                lines.push(format!("xclhost: {title}: {}", names.join(", ")));
+            }
         }
         lines.join("\n")
     }
 }
 
+/// The report's lines for one simulated unit: its cycles, and a table of its ports.
 fn unit_text(unit: &UnitFigures) -> Vec<String> {
     let launches = match unit.launches {
         0 => "at work".to_owned(),
@@ -121,23 +140,24 @@ fn unit_text(unit: &UnitFigures) -> Vec<String> {
         launches => format!("in {launches} launches"),
     };
     let (microseconds, mhz) = (unit.seconds().unwrap_or(0.0) * 1e6, unit.clock_mhz.unwrap_or(0.0));
-    let waveform = unit.waveform.iter().map(|path| format!("; waveform in {}", path.display())).collect::<String>();
+    let waveform = match &unit.waveform {
+        Some(path) => format!("; waveform in {}", path.display()),
+        None => String::new(),
+    };
     let title = format!(
         "card {}, {}: {} cycles {launches}, {microseconds:.3} us at {mhz} MHz{waveform}",
         unit.card, unit.unit, unit.cycles
     );
     let row = |port: &PortFigures| {
-        let counts = [
-            port.bytes_read,
-            port.bytes_written,
-            port.bursts,
-            port.stalled_cycles,
-            port.starved_cycles,
-            port.refused_cycles,
-        ];
-        std::array::from_fn(|column| {
-            column.checked_sub(1).map_or_else(|| port.name.clone(), |count| counts[count].to_string())
-        })
+        [
+            port.name.clone(),
+            port.bytes_read.to_string(),
+            port.bytes_written.to_string(),
+            port.bursts.to_string(),
+            port.stalled_cycles.to_string(),
+            port.starved_cycles.to_string(),
+            port.refused_cycles.to_string(),
+        ]
     };
     let header = ["PORT", "BYTES IN", "BYTES OUT", "BURSTS", "STALLED", "STARVED", "REFUSED"];
     let table = if unit.ports.is_empty() { String::new() } else { output::table(header, unit.ports.iter().map(row)) };

@@ -1,16 +1,33 @@
-//! `v++`, `emconfigutil` and `platforminfo`: this executable, under the names that `xclhost emulate`
-//! puts on the path.
+//! Stand-ins for Vitis's `v++`, `emconfigutil` and `platforminfo`.
+//!
+//! `xclhost emulate` puts this executable on the path under those names, and it acts as the tool that it was started
+//! as.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use serde_json::{Value, json};
-use xclhost::{Error, ErrorKind, Result};
+use xclhost::{ErrorKind, Result};
 use xclhost_base::installed::vitis;
 use xclhost_base::platform::{MAX_EMULATED, Platform};
-use xclhost_base::{files, text};
+use xclhost_base::{Cause, bail, files, text};
 
 use crate::{SUCCESS, Status, output};
+
+#[derive(Debug, thiserror::Error)]
+enum StandInError {
+    #[error("the argument {argument:?} is not UTF-8; rename the file")]
+    NotUtf8 { argument: OsString },
+    #[error("xclhost's platforminfo does not know `{path}`; --json alone shows all that it does")]
+    UnknownJsonPath { path: String },
+}
+
+impl Cause for StandInError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
 
 /// The tool that this executable was started as, if any.
 pub fn asked_for() -> Option<&'static str> {
@@ -18,20 +35,19 @@ pub fn asked_for() -> Option<&'static str> {
     vitis::TOOLS.into_iter().find(|&tool| started_as.file_name().is_some_and(|name| name == tool))
 }
 
+/// Acts as `tool`, with this process's arguments.
 pub fn run(tool: &str) -> Result<Status> {
-    let said = match tool {
+    let message = match tool {
         "emconfigutil" => Emconfigutil::parse().run()?,
         "platforminfo" => Platforminfo::parse().run()?,
         _ => {
             let arguments = std::env::args_os().skip(1).map(|argument| {
-                argument.into_string().map_err(|given| {
-                    Error::new(ErrorKind::Input, format!("the argument {given:?} is not UTF-8; rename the file"))
-                })
+                argument.into_string().map_err(|argument| StandInError::NotUtf8 { argument }.into_error())
             });
             xclhost_toolchain::run_as_vpp(&arguments.collect::<Result<Vec<_>>>()?)?
         }
     };
-    output::print(&said).map(|()| SUCCESS)
+    output::print(&message).map(|()| SUCCESS)
 }
 
 /// xclhost's stand-in for emconfigutil, which writes an emconfig.json.
@@ -84,20 +100,25 @@ struct Platforminfo {
 
 impl Platforminfo {
     fn run(self) -> Result<String> {
-        let said = match (self.platform.or(self.name).filter(|_| !self.list), self.json) {
+        let name = if self.list { None } else { self.platform.or(self.name) };
+        let message = match (name, self.json) {
             (None, _) => format!(
                 "{:#}",
                 json!({ "platforms": Platform::all().map(|known| json!({ "baseName": known.name })).collect::<Value>() })
             ),
-            (Some(name), None) => in_words(&Platform::named_or_like_default(&name)?),
-            (Some(name), Some(path)) => select(&in_json(&Platform::named_or_like_default(&name)?), &path)?,
+            (Some(name), None) => to_text(&Platform::named_or_like_default(&name)?),
+            (Some(name), Some(path)) => select(&to_json(&Platform::named_or_like_default(&name)?), &path)?,
         };
-        self.output.map_or(Ok(said.clone()), |path| write(&path, &said))
+        match self.output {
+            Some(path) => write(&path, &message),
+            None => Ok(message),
+        }
     }
 }
 
-/// Makefiles search for these labels. That there is no `CPU Type` tells them that the host is a PC.
-fn in_words(platform: &Platform) -> String {
+/// Describes a platform with the labels that Makefiles search for. There is no `CPU Type` label, and its absence tells
+/// them that the host is a PC.
+fn to_text(platform: &Platform) -> String {
     let (part, family) = platform.part();
     let facts =
         [("Platform:", platform.name.as_str()), ("Type:", "Vitis"), ("FPGA Family:", family), ("Board Part:", part)];
@@ -106,7 +127,7 @@ fn in_words(platform: &Platform) -> String {
     facts.map(|(label, value)| format!("{label:<20}{value}")).into_iter().chain(memories).collect::<Vec<_>>().join("\n")
 }
 
-fn in_json(platform: &Platform) -> Value {
+fn to_json(platform: &Platform) -> Value {
     let (part, family) = platform.part();
     let counts: serde_json::Map<_, _> =
         platform.memories().map(|(tag, count, _)| (tag.to_owned(), count.to_string().into())).collect();
@@ -121,20 +142,18 @@ fn in_json(platform: &Platform) -> Value {
     })
 }
 
-/// `path` is like `a.b[0].c`.
+/// The part of `all` at a path such as `a.b[0].c`.
 fn select(all: &Value, path: &str) -> Result<String> {
     let pointer: String =
         path.split(['.', '[', ']']).filter(|step| !step.is_empty()).map(|step| format!("/{step}")).collect();
     match all.pointer(&pointer) {
         Some(Value::String(text)) => Ok(text.clone()),
         Some(other) => Ok(format!("{other:#}")),
-        None => Err(Error::new(
-            ErrorKind::Input,
-            format!("xclhost's platforminfo does not know `{path}`; --json alone shows all that it does"),
-        )),
+        None => bail!(StandInError::UnknownJsonPath { path: path.to_owned() }),
     }
 }
 
+/// Writes a file, and returns the line that tells the user so.
 fn write(path: &Path, text: &str) -> Result<String> {
     files::write_atomically(path, format!("{text}\n").as_bytes())?;
     Ok(format!("wrote {}", text::printable(&path.display().to_string())))

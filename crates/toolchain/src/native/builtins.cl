@@ -1,12 +1,12 @@
 // OpenCL C's built-in functions, which clang declares but does not define.
 //
-// All their overloads would take seconds to compile. So each line after the last marker defines
-// the one function that it names first, and a build takes only the lines that its source needs.
+// Compiling all their overloads would take seconds. So each line in the last part of this file defines one
+// function, named in the comment that starts the line, and a build takes only the lines that its source uses.
 // clang-format off
 #pragma clang system_header
 #define X_FN static inline __attribute__((overloadable, always_inline, unused))
 #define X_WIDTHS(M, ...) M(2, __VA_ARGS__) M(3, __VA_ARGS__) M(4, __VA_ARGS__) M(8, __VA_ARGS__) M(16, __VA_ARGS__)
-// Each gives M a type, its unsigned or integer twin, and a type with room for any product.
+// These call M for each type, with: the type, an integer type of its size (unsigned, for integers), and a wide type for products.
 #define X_REALS(M, ...) M(float, int, double, __VA_ARGS__) M(double, long, double, __VA_ARGS__)
 #define X_INTEGERS(M, ...) \
     M(char, uchar, long, __VA_ARGS__) M(uchar, uchar, long, __VA_ARGS__) M(short, ushort, long, __VA_ARGS__) \
@@ -22,7 +22,7 @@
 #define X_FIT(T, value) ((value) > X_MOST(T) ? X_MOST(T) : (value) < X_LEAST(T) ? X_LEAST(T) : (T)(value))
 #define X_LIBM(name, ...) (sizeof(t) == 4 ? __builtin_##name##f(__VA_ARGS__) : __builtin_##name(__VA_ARGS__))
 
-// A function of x, y and z that works on each component. A later argument may be one scalar.
+// Functions of x, y and z that work on each component of a vector. Some arguments may be scalars instead.
 #define X_V1(N, T, R, name) X_FN R##N name(T##N x) X_EACH(R##N, N, name(x[i]))
 #define X_V2(N, T, R, name) X_FN R##N name(T##N x, T##N y) X_EACH(R##N, N, name(x[i], y[i])) \
     X_FN R##N name(T##N x, T y) X_EACH(R##N, N, name(x[i], y)) X_FN R##N name(T x, T##N y) X_EACH(R##N, N, name(x, y[i]))
@@ -41,7 +41,7 @@
     X_FN T##N name(T##N x, int n) X_EACH(T##N, N, name(x[i], n))
 #define X_COUNT(T, U, W, name, value) X_FN T name(T x, int n) { X_TYPES(T, U, W) return value; } X_WIDTHS(X_VCOUNT, T, name)
 
-// A function with a second result, `*p`, of type T or else int.
+// Functions that store a second result in `*p`, whose type is T or int.
 #define X_VOUT(N, T, P, S, name) X_FN T##N name(T##N x, S P##N *p) { \
     T##N r; for (int i = 0; i < N; i++) { P part; r[i] = name(x[i], &part); (*p)[i] = part; } return r; }
 #define X_OUT_IN(S, T, P, name, ...) X_FN T name(T x, S P *p) { typedef T t; __VA_ARGS__ }
@@ -49,7 +49,7 @@
 #define X_OUT_AS(T, P, name, ...) X_SPACES(X_OUT_IN, T, P, name, __VA_ARGS__) X_SPACES(X_VOUT_IN, T, P, name)
 #define X_OUT(name, ...) X_OUT_AS(float, float, name, __VA_ARGS__) X_OUT_AS(double, double, name, __VA_ARGS__)
 
-// A test gives 1 for a scalar, and all ones in a vector.
+// Comparisons and other tests. True is 1 for a scalar, and has all bits set in a vector's component.
 #define X_VTEST1(N, T, U, name) X_FN U##N name(T##N x) X_EACH(U##N, N, -name(x[i]))
 #define X_VTEST2(N, T, U, name) X_FN U##N name(T##N x, T##N y) X_EACH(U##N, N, -name(x[i], y[i]))
 #define X_TEST1(T, U, W, name, value) X_FN int name(T x) { return !!(value); } X_WIDTHS(X_VTEST1, T, U, name)
@@ -60,7 +60,7 @@
 #define X_SELECT_BY(C, U, W, T) X_FN T select(T x, T y, C z) { return z ? y : x; } X_WIDTHS(X_VSELECT, T, C)
 #define X_SELECT(T, S, U) X_SELECT_BY(S, , , T) X_SELECT_BY(U, , , T)
 
-// Geometry, where `x_dot(x, y)` is at hand.
+// Geometric functions, which are built on the dot product `x_dot(x, y)`.
 #define X_VDOT(N, T) X_FN T x_dot(T##N x, T##N y) { T r = 0; for (int i = 0; i < N; i++) r += x[i] * y[i]; return r; }
 #define X_DOT(T, U, W, none) X_FN T x_dot(T x, T y) { return x * y; } X_WIDTHS(X_VDOT, T)
 X_REALS(X_DOT, )
@@ -73,7 +73,7 @@ X_REALS(X_DOT, )
 #define X_CROSS(T, U, W, name) X_FN T##3 name(T##3 x, T##3 y) { return x.yzx * y.zxy - x.zxy * y.yzx; } \
     X_FN T##4 name(T##4 x, T##4 y) { return (T##4)(name(x.xyz, y.xyz), 0); }
 
-// Memory. Work-items take turns, so an atomic needs no lock, and the first does a group's copy.
+// Memory functions. Work-items run one at a time, so atomics need no lock. The first work-item does a group's whole copy.
 #define X_LOAD_IN(S, T, name, N) X_FN T##N name(size_t at, const S T *p) X_EACH(T##N, N, p[at * N + i])
 #define X_LOAD(T, U, W, name, N) X_SPACES(X_LOAD_IN, T, name, N) X_LOAD_IN(__constant, T, name, N)
 #define X_STORE_IN(S, T, name, N) X_FN void name(T##N x, size_t at, S T *p) { for (int i = 0; i < N; i++) p[at * N + i] = x[i]; }
@@ -95,7 +95,7 @@ X_REALS(X_DOT, )
     X_COPY_WAY(V, name, __global, __local, step, 1, size_t step, )
 #define X_ID(name, ours) X_FN size_t name(uint side) { return ours(side); }
 
-// `convert_<R><N>[_sat][_rounding]`. Its line is made from the name: see `conversion`.
+// `convert_<R><N>[_sat][_rounding]`. `conversion` in compile/opencl_c.rs writes each definition from the function's name.
 #define X_ROUND(T, how, x) ((T)0.5 != 0 ? __builtin_##how((double)(x)) : 0)
 #define X_TO_REAL(T, R, how, x) ((R)(x))
 #define X_WRAPPED(T, R, how, x) ((T)0.5 != 0 ? (R)X_ROUND(T, how, x) : (R)(x))

@@ -1,4 +1,5 @@
-// Linked into every library of kernels. It turns their failures into reports.
+// This is linked into every library of kernels. It reports their uncaught exceptions, failed
+// assertions and bad array indices to the emulator.
 #include <cxxabi.h>
 #include <exception>
 #include <typeinfo>
@@ -7,7 +8,7 @@
 
 namespace {
 
-// The heap may be what is broken.
+// The report is written in static memory, because the failure may have corrupted the heap.
 char report[400];
 
 [[noreturn]] void report_exception() {
@@ -54,7 +55,8 @@ void xclhost_attach(const xclhost::services *card) {
 }
 
 [[noreturn]] void __ubsan_handle_out_of_bounds_abort(const bad_index *bad, unsigned long raw) {
-    // The index has its own type's width, and its sign if the type's lowest bit says so.
+    // `info` describes the index's type. Its lowest bit is set if the type is signed, and the other
+    // bits hold the base-2 logarithm of its width.
     const unsigned bits = 1u << (bad->index->info >> 1), spare = bits < 64 ? 64 - bits : 0;
     const long index = bad->index->info & 1 ? long(raw << spare) >> spare : long(raw);
     snprintf(report, sizeof report, "used index %ld of an array of type %s", index,

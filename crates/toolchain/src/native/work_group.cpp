@@ -12,7 +12,8 @@ struct range {
     unsigned long dimensions, offset[3], global[3], local[3], groups[3], group[3];
 };
 
-// A work-item that meets barriers needs a stack of its own. Only the part that is touched costs.
+// In a kernel with barriers, each work-item needs a stack of its own. Only the pages that it
+// touches take up memory.
 struct fiber {
     ucontext_t context;
     void *stack;
@@ -28,7 +29,8 @@ std::vector<fiber> fibers;
 fiber *running;
 ucontext_t scheduler;
 
-void become(size_t number) {
+// Sets the local id to that of the work-item with this number.
+void set_local_id(size_t number) {
     item[0] = number % launch.local[0];
     item[1] = number / launch.local[0] % launch.local[1];
     item[2] = number / launch.local[0] / launch.local[1];
@@ -55,8 +57,8 @@ void prepare(fiber &one) {
     makecontext(&one.context, run_item, 0);
 }
 
-// Each round takes every work-item to its next barrier.
-void run_in_step(size_t items) {
+// Runs the work-items in rounds. In each round, every one runs until its next barrier or its end.
+void run_with_barriers(size_t items) {
     if (fibers.size() < items) {
         fibers.resize(items);
     }
@@ -65,7 +67,7 @@ void run_in_step(size_t items) {
     }
     for (size_t ended = 0; ended == 0;) {
         for (size_t number = 0; number < items; number++) {
-            become(number);
+            set_local_id(number);
             running = &fibers[number];
             swapcontext(&scheduler, &running->context);
             ended += running->ended;
@@ -83,21 +85,21 @@ extern "C" {
 
 void xclhost_run_group(void (*kernel)(void **), void **values, int has_barriers) {
     launch = *static_cast<const range *>(values[0]);
-    // XRT's native API leaves the registers at zero, and means one work-item.
+    // XRT's native API leaves these registers at zero, which stands for one work-item.
     launch.dimensions += launch.dimensions == 0;
-    for (int side = 0; side < 3; side++) {
+    for (int dimension = 0; dimension < 3; dimension++) {
         for (unsigned long *size : {launch.global, launch.local, launch.groups}) {
-            size[side] += size[side] == 0;
+            size[dimension] += size[dimension] == 0;
         }
     }
     body = kernel;
     arguments = values;
     const size_t items = launch.local[0] * launch.local[1] * launch.local[2];
     if (has_barriers && items > 1) {
-        return run_in_step(items);
+        return run_with_barriers(items);
     }
     for (size_t number = 0; number < items; number++) {
-        become(number);
+        set_local_id(number);
         kernel(values);
     }
 }
@@ -109,15 +111,24 @@ void xclhost_barrier() {
 }
 
 unsigned xclhost_work_dim() { return launch.dimensions; }
-size_t xclhost_global_offset(unsigned side) { return side < 3 ? launch.offset[side] : 0; }
-size_t xclhost_global_size(unsigned side) { return side < 3 ? launch.global[side] : 1; }
-size_t xclhost_local_size(unsigned side) { return side < 3 ? launch.local[side] : 1; }
-size_t xclhost_num_groups(unsigned side) { return side < 3 ? launch.groups[side] : 1; }
-size_t xclhost_group_id(unsigned side) { return side < 3 ? launch.group[side] : 0; }
-size_t xclhost_local_id(unsigned side) { return side < 3 ? item[side] : 0; }
-size_t xclhost_global_id(unsigned side) {
-    return side < 3 ? launch.offset[side] + launch.group[side] * launch.local[side] + item[side]
-                    : 0;
+size_t xclhost_global_offset(unsigned dimension) {
+    return dimension < 3 ? launch.offset[dimension] : 0;
+}
+size_t xclhost_global_size(unsigned dimension) {
+    return dimension < 3 ? launch.global[dimension] : 1;
+}
+size_t xclhost_local_size(unsigned dimension) {
+    return dimension < 3 ? launch.local[dimension] : 1;
+}
+size_t xclhost_num_groups(unsigned dimension) {
+    return dimension < 3 ? launch.groups[dimension] : 1;
+}
+size_t xclhost_group_id(unsigned dimension) { return dimension < 3 ? launch.group[dimension] : 0; }
+size_t xclhost_local_id(unsigned dimension) { return dimension < 3 ? item[dimension] : 0; }
+size_t xclhost_global_id(unsigned dimension) {
+    return dimension < 3 ? launch.offset[dimension] +
+                               launch.group[dimension] * launch.local[dimension] + item[dimension]
+                         : 0;
 }
 
 } // extern "C"

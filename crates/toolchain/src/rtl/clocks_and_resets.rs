@@ -1,15 +1,17 @@
 //! Finds a kernel's clocks and resets among the inputs that belong to no port.
 //!
-//! What its `kernel.xml` or its package states comes first. Next are the names from which Vivado's
-//! packager infers an interface (UG1118), and then the edges that the design waits for. If none of
-//! these settles a pin that is named like a clock or a reset, the build asks.
+//! A role that the `kernel.xml` or the package states is used first. Otherwise the pin's name decides, as it does in
+//! Vivado's packager (UG1118), and then the edges that the design waits for. If a pin is named like a clock or a reset
+//! and none of these settles its role, the build fails and asks the user to state it.
 
 use std::collections::BTreeSet;
 
 use xclhost_base::{About, Result, bail, text};
 use xclhost_xclbin::blueprint::Rtl;
 
-/// Words in a reset's name that often mean active low, but need not.
+use super::error::{PinError, how_to_state};
+
+/// Words in a reset's name that often, but not always, mean that it is active low.
 const PERHAPS_LOW: [&str; 14] = ["b", "bi", "nb", "l", "x", "z", "al", "lo", "low", "bar", "neg", "inv", "not", "btn"];
 
 /// What drives an input.
@@ -18,12 +20,12 @@ pub(super) enum PinRole {
     Clock,
     ResetLow,
     ResetHigh,
-    /// It stays at 0.
+    /// The input is held at 0.
     Zero,
 }
 
 impl PinRole {
-    /// As a `kernel.xml` writes them.
+    /// Each role, with its name in a `kernel.xml`.
     pub const NAMED: [(&str, Self); 4] =
         [("clock", Self::Clock), ("reset_low", Self::ResetLow), ("reset_high", Self::ResetHigh), ("zero", Self::Zero)];
 }
@@ -36,24 +38,24 @@ pub(super) struct Uses {
     pub falling: BTreeSet<String>,
 }
 
-/// Fills in `rtl.clocks` and `rtl.resets`.
+/// Fills in `rtl.clocks` and `rtl.resets`. `stated` has the roles that the `kernel.xml` or the package gives.
 pub(super) fn assign(rtl: &mut Rtl, top: &str, stated: &[(String, PinRole)], uses: &Uses) -> Result<()> {
     let inputs = || rtl.pins.iter().filter(|pin| pin.is_input);
     for (name, role) in stated {
         if !inputs().any(|pin| pin.name == *name && (pin.bits == 1 || *role == PinRole::Zero)) {
-            let known = text::alternatives(name, inputs().filter(|pin| pin.bits == 1).map(|pin| pin.name.as_str()));
-            bail!(Input, "module `{top}` has no input `{name}` of one bit; {known}");
+            let known = inputs().filter(|pin| pin.bits == 1).map(|pin| &pin.name).collect();
+            bail!(PinError::UnknownInput { top: top.to_owned(), pin: name.clone(), known });
         }
     }
     let position = |name: &str| stated.iter().position(|(known, _)| known == name);
-    let (mut clocks, mut resets, mut spare) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut clocks, mut resets, mut unconnected) = (Vec::new(), Vec::new(), Vec::new());
     for pin in inputs() {
         let name = &pin.name;
         let signal = name.rsplit_once('_').filter(|(port, _)| rtl.port(port).is_some()).map(|(_, signal)| signal);
         let role = match position(name) {
             Some(position) => Some(stated[position].1),
             None if pin.bits != 1 => None,
-            // A port's own name, such as `clock_data`, says nothing of its signals.
+            // For a pin of a port, only the signal's part of the name counts: `clock_data_tvalid` is no clock.
             None if signal.is_some_and(|signal| !is_clock_word(signal) && after_reset(signal).is_none()) => None,
             None => infer(name, uses).map_err(|e| e.about(format_args!("module `{top}`")))?,
         };
@@ -61,15 +63,16 @@ pub(super) fn assign(rtl: &mut Rtl, top: &str, stated: &[(String, PinRole)], use
             Some(PinRole::Clock) => clocks.push(name.clone()),
             Some(PinRole::ResetLow) => resets.push((name.clone(), false)),
             Some(PinRole::ResetHigh) => resets.push((name.clone(), true)),
-            None if signal.is_none() => spare.push(name.as_str()),
+            None if signal.is_none() => unconnected.push(name.as_str()),
             Some(PinRole::Zero) | None => {}
         }
     }
+    // The ports run on the first clock. That is `ap_clk`, or else the first that is stated, or else one that is used.
     let rank = |name: &String| (name != "ap_clk", position(name).unwrap_or(usize::MAX), !uses.read.contains(name));
     clocks.sort_by_key(|name| (rank(name), name.clone()));
     match &clocks[..] {
         [] => {
-            bail!(Input, "module `{top}` has no clock; name that input `ap_clk`, or {}", how_to_state("NAME", "clock"))
+            bail!(PinError::NoClock { top: top.to_owned() })
         }
         [first, second, ..] if rank(first) == rank(second) => log::warn!(
             "`{top}` has several clocks, and its ports are taken to be on `{first}`; to choose, {}",
@@ -77,20 +80,24 @@ pub(super) fn assign(rtl: &mut Rtl, top: &str, stated: &[(String, PinRole)], use
         ),
         _ => {}
     }
-    if !spare.is_empty() {
-        log::warn!("these inputs of `{top}` are in no port of its kernel.xml, and stay at 0: {}", text::list(spare));
+    if !unconnected.is_empty() {
+        log::warn!(
+            "these inputs of `{top}` are in no port of its kernel.xml, and stay at 0: {}",
+            text::list(unconnected)
+        );
     }
     (rtl.clocks, rtl.resets) = (clocks, resets);
     Ok(())
 }
 
+/// Works out a pin's role from its name and its use. Gives `None` if it is neither a clock nor a reset.
 fn infer(name: &str, uses: &Uses) -> Result<Option<PinRole>> {
     let lower = name.to_ascii_lowercase();
-    // An enable, such as `clk_en`.
+    // This is an enable, such as `clk_en`.
     if lower.ends_with("en") {
         return Ok(None);
     }
-    // A number or a mark of direction changes nothing: `ap_clk_2`, `clk_200mhz`, `rst_i`.
+    // Numbers and words for a direction are ignored, as in `ap_clk_2`, `clk_200mhz` and `rst_i`.
     let words = lower.split('_').map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()));
     let is_plain = |word: &&str| !matches!(*word, "" | "i" | "in") && !word.starts_with(|c: char| c.is_ascii_digit());
     let words: Vec<&str> = words.filter(is_plain).collect();
@@ -111,14 +118,11 @@ fn infer(name: &str, uses: &Uses) -> Result<Option<PinRole>> {
     if is_named_so || uses.rising.contains(name) || uses.falling.contains(name) || !uses.read.contains(name) {
         return Ok(Some(PinRole::Clock));
     }
-    bail!(
-        Input,
-        "neither its name nor its use says whether `{name}` is a clock; {}, or role=\"zero\" to hold it at 0",
-        how_to_state(name, "clock")
-    )
+    bail!(PinError::UnclearClock { pin: name.to_owned() })
 }
 
-/// For a reset whose name has no `n`. `ending` and `rest` are what follows its `rst` or `reset`.
+/// Decides the polarity of a reset whose name has no `n` to mark it as active low. `ending` follows `rst` or `reset` in
+/// the same word, and `rest` has the words after that one.
 fn polarity(name: &str, ending: &str, rest: &[&str], uses: &Uses) -> Result<PinRole> {
     let has_plain_ending = matches!(ending, "" | "in");
     match (uses.rising.contains(name), uses.falling.contains(name)) {
@@ -128,12 +132,7 @@ fn polarity(name: &str, ending: &str, rest: &[&str], uses: &Uses) -> Result<PinR
         _ => {}
     }
     if !has_plain_ending || rest.iter().any(|word| PERHAPS_LOW.contains(word)) {
-        bail!(
-            Input,
-            "neither its name nor its use says whether the reset `{name}` is active low; {}, or role=\"reset_high\", \
-             or role=\"zero\" if it is no reset",
-            how_to_state(name, "reset_low")
-        );
+        bail!(PinError::UnclearPolarity { pin: name.to_owned() });
     }
     log::warn!(
         "`{name}` is taken for a reset that is active high; to say what it is, {}",
@@ -153,10 +152,6 @@ fn after_reset(word: &str) -> Option<&str> {
     let word = word.strip_prefix(['n', 'N']).unwrap_or(word);
     let after = |start: &str| word.split_at_checked(start.len()).filter(|(found, _)| found.eq_ignore_ascii_case(start));
     after("rst").or(after("reset")).map(|(_, ending)| ending)
-}
-
-fn how_to_state(name: &str, role: &str) -> String {
-    format!("put <pins><pin name=\"{name}\" role=\"{role}\"/></pins> in the <kernel> of its kernel.xml")
 }
 
 #[cfg(test)]

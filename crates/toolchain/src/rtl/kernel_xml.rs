@@ -1,231 +1,223 @@
 //! Reads a `kernel.xml`, which gives an RTL kernel's ports and its arguments' registers.
 
-use xclhost_base::{Error, Result, bail, error, text};
+use roxmltree::Node;
+use xclhost_base::{Cause, Error, Result, bail, text};
 use xclhost_xclbin::blueprint::{Control, Description, Parameter, Port, PortKind, REGISTER_WINDOW, Role};
 use xclhost_xclbin::loadable::MAX_REGISTER_BYTES;
 use xclhost_xclbin::write::CONTROL_PORT;
 
 use super::clocks_and_resets::PinRole;
-use super::xml::{self, Element};
+use super::error::{KernelXmlError, RtlError};
+use super::xml::{Element, Normalized};
 
-/// Vitis HLS adds its reports, which can take megabytes.
+/// The largest file that is read. Vitis HLS adds its reports to the file, and they can take megabytes.
 pub(super) const MAX_BYTES: u64 = 32 << 20;
 /// The most kernels in a file, and the most ports and the most arguments in a kernel.
 pub(super) const MAX_ITEMS: usize = 1024;
-/// XRT's smallest range of registers.
+/// The smallest range of registers that XRT works with.
 const MIN_RANGE: u64 = 0x1000;
 
-/// What the file says of one kernel. Widths are the RTL's to give.
+/// What the file says about one kernel. The ports' widths are left at 0, because they are taken from the RTL.
 #[derive(Debug)]
-pub(super) struct Declared {
+pub(super) struct DeclaredKernel {
     pub description: Description,
     pub ports: Vec<Port>,
-    /// The clocks, resets and other inputs that are stated, in order.
+    /// The clocks, resets and other inputs whose role is stated, in the order that they are stated in.
     pub pins: Vec<(String, PinRole)>,
 }
 
-pub(super) fn parse(text: &str) -> Result<Vec<Declared>> {
-    let root = xml::parse(text)?;
-    let kernels = limited(root.all("kernel"))?;
+pub(super) fn parse(text: &str) -> Result<Vec<DeclaredKernel>> {
+    let normalized = Normalized::new(text)?;
+    let document = normalized.parse()?;
+    let kernels = limited(document.root().find_all("kernel"))?;
     if kernels.is_empty() {
-        bail!(Input, "there is no <kernel> in this; give the kernel.xml that `package_xo -kernel_xml` would take");
+        bail!(RtlError::NoKernelElement);
     }
     kernels.into_iter().map(kernel).collect()
 }
 
-fn kernel(element: &Element) -> Result<Declared> {
+fn kernel(element: Node<'_, '_>) -> Result<DeclaredKernel> {
     let name = identifier(element, "name")?;
     let mut ports: Vec<Port> = Vec::new();
-    for found in limited(element.listed("port"))? {
+    for found in limited(element.list_items("port"))? {
         let port = port(found)?;
         if ports.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&port.name)) {
-            return Err(wrong(found, format!("a second port is named `{}`; rename one", port.name)));
+            return Err(error_at(found, KernelXmlError::DuplicatePort { port: port.name }));
         }
         ports.push(port);
     }
-    let control = match element.get("hwControlProtocol").unwrap_or("ap_ctrl_hs").to_ascii_lowercase().as_str() {
+    let control = match element.value("hwControlProtocol").unwrap_or("ap_ctrl_hs").to_ascii_lowercase().as_str() {
         "user_managed" => Control::FreeRunning,
-        other => Control::from_protocol(other).ok_or_else(|| {
-            let known = "ap_ctrl_hs, ap_ctrl_chain, ap_ctrl_none or user_managed";
-            wrong(element, format!("`{other}` cannot be simulated; hwControlProtocol must be {known}"))
-        })?,
+        other => Control::from_protocol(other)
+            .ok_or_else(|| error_at(element, KernelXmlError::UnknownProtocol { protocol: other.to_owned() }))?,
     };
     match ports.iter().filter(|port| matches!(port.kind, PortKind::Control(_))).count() {
         0 if control != Control::FreeRunning => {
-            let remedy = "add one, or set hwControlProtocol=\"ap_ctrl_none\"";
-            return Err(wrong(element, format!("`{name}` has no port with mode=\"slave\" to start it by; {remedy}")));
+            return Err(error_at(element, KernelXmlError::NoControlPort { kernel: name }));
         }
         0 | 1 => {}
-        _ => return Err(wrong(element, format!("`{name}` has several slave ports, and a kernel can have one"))),
+        _ => return Err(error_at(element, KernelXmlError::SeveralControlPorts { kernel: name })),
     }
 
     let mut args = Vec::new();
-    // An argument without an id is one of the work-item ids that old tools added.
-    for found in limited(element.listed("arg"))?.into_iter().filter(|arg| arg.get("id").is_some() || !is_hidden(arg)) {
+    // Older tools added arguments for OpenCL's work-item ids, and gave them no `id`. Those are skipped.
+    for found in limited(element.list_items("arg"))?
+        .into_iter()
+        .filter(|arg| arg.value("id").is_some() || !is_work_item_id(*arg))
+    {
         args.push((number(found, "id")?, found, parameter(found, &ports)?));
     }
-    args.sort_by_key(|arg| arg.0);
+    args.sort_by_key(|(id, ..)| *id);
     let mut parameters: Vec<Parameter> = Vec::new();
     for (id, found, parameter) in args {
         if id != parameters.len() as u64 {
-            let what = format!("`{}` has the id {id}, where {} is next", parameter.name, parameters.len());
-            return Err(wrong(found, format!("{what}; number the arguments from 0, each once")));
+            return Err(error_at(
+                found,
+                KernelXmlError::WrongId { name: parameter.name, id, expected: parameters.len() },
+            ));
         }
-        check_place(&parameter, control, &parameters).map_err(|what| wrong(found, what))?;
+        check_conflicts(&parameter, control, &parameters).map_err(|mistake| error_at(found, mistake))?;
         parameters.push(parameter);
     }
-    let pins = limited(element.listed("pin"))?.into_iter().map(pin).collect::<Result<_>>()?;
-    Ok(Declared { description: Description { name, control, parameters, ..Description::default() }, ports, pins })
+    let pins = limited(element.list_items("pin"))?.into_iter().map(pin).collect::<Result<_>>()?;
+    Ok(DeclaredKernel { description: Description { name, control, parameters, ..Description::default() }, ports, pins })
 }
 
-fn pin(element: &Element) -> Result<(String, PinRole)> {
+fn pin(element: Node<'_, '_>) -> Result<(String, PinRole)> {
     let (name, role) = (identifier(element, "name")?, required(element, "role")?);
     match PinRole::NAMED.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(role)) {
         Some((_, role)) => Ok((name, role)),
-        None => {
-            let known = "clock, reset_low, reset_high or zero";
-            Err(wrong(element, format!("the pin `{name}` has the role `{role}`; make it {known}")))
-        }
+        None => Err(error_at(element, KernelXmlError::UnknownRole { pin: name, role: role.to_owned() })),
     }
 }
 
-fn is_hidden(arg: &Element) -> bool {
+fn is_work_item_id(arg: Node<'_, '_>) -> bool {
     let starts = ["work_dim", "global_", "local_", "num_groups", "group_id", "printf_buffer"];
-    starts.iter().any(|start| arg.get("name").unwrap_or_default().starts_with(start))
+    starts.iter().any(|start| arg.value("name").unwrap_or_default().starts_with(start))
 }
 
-fn port(element: &Element) -> Result<Port> {
+fn port(element: Node<'_, '_>) -> Result<Port> {
     let name = identifier(element, "name")?;
-    let is_stream = element.get("portType").is_some_and(|kind| kind.eq_ignore_ascii_case("stream"));
+    let is_stream = element.value("portType").is_some_and(|kind| kind.eq_ignore_ascii_case("stream"));
     let kind = match (required(element, "mode")?.to_ascii_lowercase().as_str(), is_stream) {
         ("read_only", _) | ("slave", true) => PortKind::StreamIn,
         ("write_only", _) | ("master", true) => PortKind::StreamOut,
         ("master", false) => PortKind::Memory,
         ("slave", false) => {
-            let range = element.get("range").map_or(Ok(0), |_| number(element, "range"))?;
+            let range = if element.value("range").is_some() { number(element, "range")? } else { 0 };
             PortKind::Control(range.clamp(MIN_RANGE, REGISTER_WINDOW))
         }
         (other, _) => {
-            let known = "master, slave, read_only or write_only";
-            return Err(wrong(element, format!("the port `{name}` has the mode `{other}`; make it {known}")));
+            return Err(error_at(element, KernelXmlError::UnknownMode { port: name, mode: other.to_owned() }));
         }
     };
     Ok(Port { name, kind, bits: 0 })
 }
 
-fn parameter(element: &Element, ports: &[Port]) -> Result<Parameter> {
+fn parameter(element: Node<'_, '_>, ports: &[Port]) -> Result<Parameter> {
     let (name, named) = (identifier(element, "name")?, required(element, "port")?);
     let Some(port) = ports.iter().find(|port| port.name.eq_ignore_ascii_case(named)) else {
-        let known = text::alternatives(named, ports.iter().map(|port| port.name.as_str()));
-        return Err(wrong(element, format!("`{name}` is on the port `{named}`, which is not declared; {known}")));
+        let known = ports.iter().map(|port| &port.name).collect();
+        return Err(error_at(element, KernelXmlError::UnknownPort { name, port: named.to_owned(), known }));
     };
-    let (role, usual_type) = match (number(element, "addressQualifier")?, port.kind) {
+    let (role, default_type) = match (number(element, "addressQualifier")?, port.kind) {
         (0, PortKind::Control(_)) => (Role::Value, "unsigned int"),
         (1 | 2, PortKind::Memory) => (Role::Buffer { element: 0 }, "void*"),
         (4, PortKind::StreamIn | PortKind::StreamOut) => (Role::Stream { width: 0 }, "stream"),
-        (other, _) => {
-            let remedy = "it is 0 on the slave port, 1 on a master and 4 on a stream";
-            return Err(wrong(
-                element,
-                format!("addressQualifier {other} does not suit `{name}` on `{named}`; {remedy}"),
-            ));
+        (qualifier, _) => {
+            return Err(error_at(element, KernelXmlError::WrongQualifier { name, port: named.to_owned(), qualifier }));
         }
     };
     let has_registers = !matches!(role, Role::Stream { .. });
-    let given = |attribute: &str, usual: Option<u64>| match (element.get(attribute), usual) {
-        (None, Some(usual)) => Ok(usual),
+    let number_or = |attribute: &'static str, default: Option<u64>| match (element.value(attribute), default) {
+        (None, Some(default)) => Ok(default),
         _ => number(element, attribute),
     };
-    let size = given("size", (!has_registers).then_some(8))?;
+    let size = number_or("size", (!has_registers).then_some(8))?;
     let parameter = Parameter {
-        type_name: text::printable(element.get("type").unwrap_or(usual_type)),
+        type_name: text::printable(element.value("type").unwrap_or(default_type)),
         role,
         port: if role == Role::Value { CONTROL_PORT } else { &port.name }.to_owned(),
-        offset: given("offset", (!has_registers).then_some(0))?,
+        offset: number_or("offset", (!has_registers).then_some(0))?,
         size,
-        host_size: given("hostSize", Some(size))?,
+        host_size: number_or("hostSize", Some(size))?,
         data_type: None,
         name,
     };
     let end = parameter.offset.saturating_add(size.max(parameter.host_size));
-    let name = &parameter.name;
-    match role {
-        _ if end > MAX_REGISTER_BYTES => {
-            Err(format!("`{name}` ends at {end:#x}, and XRT's limit is {MAX_REGISTER_BYTES:#x}"))
-        }
-        Role::Buffer { .. } if !matches!(size, 4 | 8) => {
-            Err(format!("the address `{name}` has the size {size}; make it 8"))
-        }
-        Role::Value if size == 0 || parameter.host_size == 0 => Err(format!("`{name}` has no bytes; give its size")),
-        _ if has_registers && !parameter.offset.is_multiple_of(4) => {
-            Err(format!("the offset of `{name}` is not a multiple of 4"))
-        }
-        _ => Ok(parameter),
-    }
-    .map_err(|what| wrong(element, what))
+    let name = parameter.name.clone();
+    let mistake = match role {
+        _ if end > MAX_REGISTER_BYTES => KernelXmlError::PastLastRegister { name, end },
+        Role::Buffer { .. } if !matches!(size, 4 | 8) => KernelXmlError::WrongAddressSize { name, size },
+        Role::Value if size == 0 || parameter.host_size == 0 => KernelXmlError::EmptyArgument { name },
+        _ if has_registers && !parameter.offset.is_multiple_of(4) => KernelXmlError::UnalignedOffset { name },
+        _ => return Ok(parameter),
+    };
+    Err(error_at(element, mistake))
 }
 
-fn check_place(parameter: &Parameter, control: Control, earlier: &[Parameter]) -> Result<(), String> {
-    let name = &parameter.name;
+/// Checks that an argument shares no name, stream or register with the earlier ones, or with the control registers.
+fn check_conflicts(parameter: &Parameter, control: Control, earlier: &[Parameter]) -> Result<(), KernelXmlError> {
+    let name = parameter.name.clone();
     let registers = |parameter: &Parameter| match parameter.role {
         Role::Stream { .. } => None,
         _ => Some(parameter.offset..parameter.offset + parameter.size),
     };
-    if earlier.iter().any(|other| other.name == *name) {
-        return Err(format!("a second argument is named `{name}`; rename one"));
+    if earlier.iter().any(|other| other.name == name) {
+        return Err(KernelXmlError::DuplicateArgument { name });
     }
     let Some(own) = registers(parameter) else {
-        let twin = earlier.iter().find(|other| other.port == parameter.port);
-        return twin.map_or(Ok(()), |twin| Err(format!("`{name}` and `{}` are one stream; keep one", twin.name)));
+        return match earlier.iter().find(|other| other.port == parameter.port) {
+            Some(other) => Err(KernelXmlError::SharedStream { name, other: other.name.clone() }),
+            None => Ok(()),
+        };
     };
     if own.start < 0x10 && control != Control::FreeRunning {
-        return Err(format!("`{name}` is at {:#x}, among the control registers; arguments start at 0x10", own.start));
+        return Err(KernelXmlError::AmongControlRegisters { name, offset: own.start });
     }
-    match earlier
-        .iter()
-        .find(|other| registers(other).is_some_and(|other| other.start < own.end && own.start < other.end))
-    {
-        Some(other) => {
-            Err(format!("the registers of `{name}` overlap those of `{}`; correct an offset or a size", other.name))
-        }
+    let overlaps =
+        |other: &&Parameter| registers(other).is_some_and(|other| other.start < own.end && own.start < other.end);
+    match earlier.iter().find(overlaps) {
+        Some(other) => Err(KernelXmlError::OverlappingRegisters { name, other: other.name.clone() }),
         None => Ok(()),
     }
 }
 
-fn limited(found: Vec<&Element>) -> Result<Vec<&Element>> {
+/// Refuses a list of more than [`MAX_ITEMS`] elements.
+fn limited<'a, 'input>(found: Vec<Node<'a, 'input>>) -> Result<Vec<Node<'a, 'input>>> {
     match found.get(MAX_ITEMS) {
-        Some(extra) => {
-            Err(wrong(extra, format!("there are over {MAX_ITEMS} <{}> elements, which is the limit", extra.name)))
-        }
+        Some(extra) => Err(error_at(
+            *extra,
+            KernelXmlError::TooMany { element: extra.tag_name().name().to_owned(), limit: MAX_ITEMS },
+        )),
         None => Ok(found),
     }
 }
 
-fn required<'a>(element: &'a Element, attribute: &str) -> Result<&'a str> {
-    element
-        .get(attribute)
-        .ok_or_else(|| wrong(element, format!("this <{}> has no `{attribute}`; add it", element.name)))
+fn required<'a>(element: Node<'a, '_>, attribute: &'static str) -> Result<&'a str> {
+    element.value(attribute).ok_or_else(|| {
+        error_at(element, KernelXmlError::MissingAttribute { element: element.tag_name().name().to_owned(), attribute })
+    })
 }
 
-fn identifier(element: &Element, attribute: &str) -> Result<String> {
+fn identifier(element: Node<'_, '_>, attribute: &'static str) -> Result<String> {
     match required(element, attribute)? {
         name if text::is_identifier(name) => Ok(name.to_owned()),
-        name => Err(wrong(element, format!("`{name}` cannot be a name; use letters, digits and `_`"))),
+        name => Err(error_at(element, KernelXmlError::BadName { name: name.to_owned() })),
     }
 }
 
-fn number(element: &Element, attribute: &str) -> Result<u64> {
+fn number(element: Node<'_, '_>, attribute: &'static str) -> Result<u64> {
     let value = required(element, attribute)?;
     let parsed = match value.as_bytes() {
         [b'0', b'x' | b'X', ..] => u64::from_str_radix(&value[2..], 16).ok(),
-        // XRT would read this as octal, and its author may mean hexadecimal.
+        // XRT reads a number with a leading 0 as octal, but its author may mean hexadecimal. The two agree below 8.
         [b'0', _, ..] => value.parse().ok().filter(|&number| number < 8),
         _ => value.parse().ok(),
     };
-    let remedy = "write a decimal number with no leading 0, or one that starts with 0x";
-    parsed.ok_or_else(|| wrong(element, format!("{attribute}=\"{value}\" is not a plain number; {remedy}")))
+    parsed.ok_or_else(|| error_at(element, KernelXmlError::BadNumber { attribute, value: value.to_owned() }))
 }
 
-fn wrong(element: &Element, what: String) -> Error {
-    error!(Input, "line {}: {what}", element.line)
+fn error_at(element: Node<'_, '_>, source: KernelXmlError) -> Error {
+    RtlError::KernelXml { line: element.line(), source }.into_error()
 }

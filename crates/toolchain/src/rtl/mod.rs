@@ -1,7 +1,13 @@
-//! RTL kernels: from Verilog and a `kernel.xml`, or a `.xo` that holds both, to a library that
-//! simulates the kernel.
+//! Builds an RTL kernel into a library that simulates it. The input is Verilog with a `kernel.xml`, or a `.xo` that
+//! holds both.
+//!
+//! `kernel_xml` and `package` read the input, and `hdl` chooses the Verilog files. `verilator` translates them to C++
+//! and compiles that. `pins` checks the top module against the `kernel.xml`.
+//!
+//! This module runs Verilator and the C++ compiler, and writes only in temporary directories and the cache.
 
 mod clocks_and_resets;
+mod error;
 mod hdl;
 mod kernel_xml;
 mod package;
@@ -17,38 +23,41 @@ use std::path::PathBuf;
 use xclhost_base::{About, Result, bail, files};
 use zip::ZipArchive;
 
+use self::error::RtlError;
 use self::hdl::Hdl;
-use self::kernel_xml::Declared;
-pub(super) use self::package::damaged;
+use self::kernel_xml::DeclaredKernel;
 pub use self::verilator::version as verilator_version;
-use super::Request;
-use super::compiler::work_directory;
-use super::library::Library;
+use crate::compiler::work_directory;
+use crate::library::Library;
+use crate::request::Request;
 
-/// The files of a build, by what they are.
+/// The files of a build, sorted by kind.
 #[derive(Default)]
-pub(super) struct Inputs {
-    /// Each is a `kernel.xml`.
+pub(crate) struct Inputs {
+    /// The `kernel.xml` files.
     pub descriptions: Vec<PathBuf>,
     /// Verilog, its headers, and the contents of its memories.
     pub hdl: Vec<PathBuf>,
+    /// The `.xo` files.
     pub packages: Vec<PathBuf>,
+    /// Everything else, which should be C++ or OpenCL C.
     pub others: Vec<PathBuf>,
 }
 
-/// The Verilog that is given beside any `.xo`, with its options.
+/// The Verilog files that the user gave besides a `.xo`, with their options. They can supply modules that it lacks.
 #[derive(Default)]
-pub(super) struct Loose<'a> {
+pub(crate) struct ExtraHdl<'a> {
     files: &'a [PathBuf],
     include_directories: &'a [PathBuf],
     defines: &'a [String],
 }
 
 impl Inputs {
-    pub fn loose<'a>(&'a self, request: &'a Request) -> Loose<'a> {
-        Loose { files: &self.hdl, include_directories: &request.include_directories, defines: &request.defines }
+    pub fn extra_hdl<'a>(&'a self, request: &'a Request) -> ExtraHdl<'a> {
+        ExtraHdl { files: &self.hdl, include_directories: &request.include_directories, defines: &request.defines }
     }
 
+    /// Sorts files by their extensions, and drops any that is given twice.
     pub fn sort(paths: &[PathBuf]) -> Result<Self> {
         let mut inputs = Self::default();
         for path in paths {
@@ -56,7 +65,7 @@ impl Inputs {
             let kind = match hdl::extension(path).as_str() {
                 "xml" => &mut inputs.descriptions,
                 "xo" => &mut inputs.packages,
-                "vhd" | "vhdl" => bail!(Input, "{}: {}", path.display(), hdl::NO_VHDL),
+                "vhd" | "vhdl" => bail!(RtlError::Vhdl { path: path.clone() }),
                 _ if hdl::Kind::of(path).is_some() => &mut inputs.hdl,
                 _ => &mut inputs.others,
             };
@@ -69,13 +78,9 @@ impl Inputs {
 }
 
 /// A library for each kernel that the `kernel.xml` files describe.
-pub(super) fn compile(inputs: &Inputs, request: &Request) -> Result<Vec<Library>> {
-    if let (Some(loose), [], []) = (inputs.hdl.first(), &inputs.descriptions[..], &inputs.packages[..]) {
-        bail!(
-            Input,
-            "{}: RTL needs a kernel.xml, which gives the kernel's ports and arguments; add that to the files",
-            loose.display()
-        );
+pub(crate) fn compile(inputs: &Inputs, request: &Request) -> Result<Vec<Library>> {
+    if let (Some(path), [], []) = (inputs.hdl.first(), &inputs.descriptions[..], &inputs.packages[..]) {
+        bail!(RtlError::NoKernelXml { path: path.clone() });
     }
     let hdl = Hdl::read(&inputs.hdl, &request.include_directories, &request.defines)?;
     let mut libraries = Vec::new();
@@ -89,23 +94,23 @@ pub(super) fn compile(inputs: &Inputs, request: &Request) -> Result<Vec<Library>
     Ok(libraries)
 }
 
-/// A library for each kernel of a `.xo` from Vitis or Vivado. `more` may have modules that it lacks.
-pub(super) fn compile_package(archive: ZipArchive<File>, more: &Loose<'_>) -> Result<Vec<Library>> {
-    let build_packaged = |packaged: package::Packaged| {
+/// Builds a library for each kernel of a `.xo` from Vitis or Vivado.
+pub(crate) fn compile_package(archive: ZipArchive<File>, extra: &ExtraHdl<'_>) -> Result<Vec<Library>> {
+    let build_packaged = |packaged: package::PackagedKernel| {
         let (_scratch, directory) = work_directory()?;
         let mut hdl = Hdl::read(
-            &[&packaged.write_into(&directory)?, more.files].concat(),
-            more.include_directories,
-            more.defines,
+            &[&packaged.write_into(&directory)?, extra.files].concat(),
+            extra.include_directories,
+            extra.defines,
         )?;
-        hdl.hide(&directory);
-        hdl.cores = packaged.cores;
+        hdl.strip_from_messages(&directory);
+        hdl.unsupported_modules = packaged.unsupported_modules;
         build(&packaged.kernel, &packaged.top, &hdl)
     };
     package::read(archive)?.into_iter().map(build_packaged).collect()
 }
 
-fn build(kernel: &Declared, top: &str, hdl: &Hdl) -> Result<Library> {
+fn build(kernel: &DeclaredKernel, top: &str, hdl: &Hdl) -> Result<Library> {
     let model = verilator::translate(hdl, top)?;
     let description = pins::describe(kernel, top, model.pins.clone(), &model.uses()?)?;
     Ok(Library { code: model.compile(hdl)?, kernels: vec![description] })

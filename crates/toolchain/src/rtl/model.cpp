@@ -1,5 +1,5 @@
-// The library that the simulator loads: Verilator's model of one kernel, behind plain functions.
-// Their types are part of the format of an image, and match those in `simulator/model.rs`.
+// The library that the emulator loads for an RTL kernel: Verilator's model, behind C functions.
+// The types of those functions are part of the image format, and the emulator declares the same.
 #include "Vkernel.h"
 #include "verilated_fst_c.h"
 
@@ -24,7 +24,7 @@ struct model {
     std::unique_ptr<VerilatedFstC> waveform;
 };
 
-// It completes the sentence "the kernel ...".
+// Stops the simulation. `what` completes the sentence "the kernel ...".
 [[noreturn]] void stop(const std::string &what, const char *file, int line) {
     std::string place = file ? file : "";
     place.erase(0, place.find_last_of('/') + 1);
@@ -32,6 +32,7 @@ struct model {
                                       : what);
 }
 
+// Runs `step`. Returns null, or the reason why the model stopped.
 template <class Step> const char *guarded(model &of, Step step) {
     static std::string failure;
     try {
@@ -46,7 +47,7 @@ template <class Step> const char *guarded(model &of, Step step) {
 
 } // namespace
 
-// Verilator's own would end the process.
+// These replace Verilator's own handlers, which would end the process.
 void vl_finish(const char *file, int line, const char *) { stop("called $finish", file, line); }
 void vl_stop(const char *file, int line, const char *) {
     stop("failed an assertion, or called $error, $fatal or $stop", file, line);
@@ -73,7 +74,8 @@ EXPORTED bool xclhost_model_unpack(const char *directory) {
     return files[0].name != nullptr;
 }
 
-// `waveform` may be null. A model is never freed.
+// Makes a model, which is never freed, and stores the address of each of its pins in `pins`.
+// `waveform` is the path of a file to write, or null.
 EXPORTED void *xclhost_model_open(const char *name, const char *waveform, void **pins) {
     model *made = new model;
     made->context.threads(1);
@@ -88,7 +90,8 @@ EXPORTED void *xclhost_model_open(const char *name, const char *waveform, void *
     return made;
 }
 
-// Lets the inputs take effect, at a time in picoseconds. Gives null, or why the model has stopped.
+// Evaluates the model with its present inputs, at a time in picoseconds. Returns null, or the
+// reason why the model stopped.
 EXPORTED const char *xclhost_model_settle(void *opened, uint64_t time) {
     model &of = *static_cast<model *>(opened);
     of.context.time(time);

@@ -1,3 +1,5 @@
+//! Tests of reading `kernel.xml` files, packages and Verilog. None of them runs Verilator.
+
 use std::io::Cursor;
 
 use xclhost_base::{Result, files};
@@ -6,9 +8,8 @@ use zip::ZipArchive;
 
 use super::clocks_and_resets::PinRole;
 use super::hdl::Hdl;
-use super::package::damaged;
 use super::{kernel_xml, package, xml};
-use crate::object_file::zipped;
+use crate::archive::{damaged, zipped};
 
 const KERNEL: &str = include_str!("../../../../hw/rtl/vector_mult/kernel.xml");
 const COMPONENT: &str = "<component><name>krnl_VectorMult</name><modelName>top</modelName>\
@@ -25,8 +26,8 @@ fn packaged(kernel: &str, component: &str) -> Vec<u8> {
         .unwrap()
 }
 
-fn unpacked(bytes: &[u8]) -> Result<Vec<package::Packaged>> {
-    package::read(ZipArchive::new(Cursor::new(bytes)).map_err(|cause| damaged(&cause))?)
+fn unpacked(bytes: &[u8]) -> Result<Vec<package::PackagedKernel>> {
+    package::read(ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?)
 }
 
 #[test]
@@ -45,6 +46,35 @@ fn other_spellings_describe_the_same_kernel() {
     ] {
         assert_eq!(described(&text).unwrap(), described(KERNEL).unwrap(), "{text}");
     }
+}
+
+#[test]
+fn hand_written_xml_need_not_be_well_formed() {
+    let expected = described(KERNEL).unwrap();
+    let root = &KERNEL[KERNEL.find("<root").unwrap()..];
+    for text in [
+        format!("\n<!-- A licence -- before the declaration --->\n{KERNEL}"),
+        format!("<!DOCTYPE root [<!ENTITY e \"<a>\">]>{root}"),
+        format!("{KERNEL}<second/>text &nbsp; \x1b"),
+        KERNEL.replace("<arg ", "<x:arg x:note=\"stream<int>\" y:note=\"\" xmlns=\"u\" "),
+        KERNEL.replace("\" offset", "\"offset"),
+    ] {
+        assert_eq!(described(&text).unwrap(), expected, "{text}");
+    }
+    let utf16: Vec<u8> = format!("\u{feff}{KERNEL}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(described(&files::decode(&utf16).unwrap()).unwrap(), expected);
+}
+
+#[test]
+fn line_numbers_count_the_lines_inside_comments_and_tags() {
+    let text = "<!--\n-->\n<root\n><kernel name=\"k\"\n><ports>\n<port\n/></ports></kernel></root>";
+    assert_eq!(described(text).unwrap_err().to_string(), "line 6: this <port> has no `name`; add it");
+}
+
+#[test]
+fn very_deep_nesting_is_an_error() {
+    let text = "<a>".repeat(500_000) + &"</a>".repeat(500_000);
+    assert!(described(&text).unwrap_err().to_string().contains("nested 64 deep"));
 }
 
 #[test]

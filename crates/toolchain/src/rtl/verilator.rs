@@ -1,5 +1,7 @@
-//! Runs Verilator, and compiles what it writes into a library. Everything is reached by a path
-//! below the work directory, so that the library holds no path of this machine.
+//! Runs Verilator, and compiles the C++ that it writes into a library.
+//!
+//! Verilator reaches every file by a relative path inside the work directory, so that the library holds no path of this
+//! machine.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -11,19 +13,21 @@ use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
 use xclhost_base::cache::Key;
-use xclhost_base::{OrCannot, Result, bail, error, files, text};
+use xclhost_base::{Cause, Error, OrCannot, Result, bail, files, text};
 use xclhost_xclbin::blueprint::Pin;
 
 use super::clocks_and_resets::Uses;
+use super::error::{MissingModule, RtlError, Unsupported};
 use super::hdl::{self, Hdl};
 use crate::compiler::{Compiler, LOG_LINES, Language, joined, work_directory};
-use crate::in_parallel;
+use crate::parallel::in_parallel;
 
 const VARIABLE: &str = "XCLHOST_VERILATOR";
 const MODEL: &str = include_str!("model.cpp");
-/// Where our models of AMD's macros go, and what Verilator writes.
+/// The directory for our models of AMD's XPM macros, inside the work directory.
 const MACROS: &str = "xclhost-macros";
-const MADE: &str = "made";
+/// The directory for what Verilator writes, inside the work directory.
+const GENERATED: &str = "made";
 
 macro_rules! embedded {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../../xpm/", $name)))),+] };
@@ -45,37 +49,43 @@ const MACRO_FILES: [(&str, &str); 14] = embedded![
     "xpm_memory_tdpram.sv"
 ];
 
-/// Other people's RTL is rarely free of warnings. Delays are ignored, as synthesis ignores them.
+/// Verilator's options. Warnings are not fatal, because real RTL is rarely free of them. Delays are ignored, as they
+/// are in synthesis.
 const OPTIONS: &str = "--cc --prefix Vkernel -O3 --trace-fst --trace-structs --assert --no-timing --x-assign 0 \
     --x-initial 0 --timescale 1ns/1ps --timescale-override /1ps --output-split 20000 --output-split-cfuncs 2000 \
     --unroll-count 1024 --relative-includes -Wno-fatal -Wno-lint -Wno-style +libext+.v+.sv";
+/// The C++ compiler's flags. The `VL_USER_` macros let `model.cpp` replace Verilator's handlers.
 const FLAGS: &str = "-std=gnu++17 -w -fvisibility=hidden -ffunction-sections -DVL_USER_FINISH -DVL_USER_STOP \
     -DVL_USER_FATAL -DVL_USER_WARN -DVL_TIME_CONTEXT";
 const RUNTIME: [&str; 3] = ["verilated.cpp", "verilated_fst_c.cpp", "verilated_threads.cpp"];
-/// Each file takes a second for Verilator's headers alone, so small ones are compiled together.
+/// Compiling any file takes a second for Verilator's headers alone, so small files are joined, up to this size.
 const BATCH_BYTES: usize = 1 << 20;
 
-/// A kernel as C++.
+/// One file to compile.
+struct Job {
+    source: PathBuf,
+    /// A cache key that covers the file and its headers.
+    key: Key,
+    optimization: &'static str,
+}
+
+/// A kernel that Verilator has translated to C++.
 pub(super) struct Model {
     pub pins: Vec<Pin>,
-    /// What C++ calls each pin.
+    /// The name of each pin in the C++ class.
     members: Vec<String>,
     work: PathBuf,
     _scratch: TempDir,
 }
 
-/// Verilator's name and version, if it is one that will do.
+/// Verilator's name and version. It is an error if Verilator is missing or older than version 5.
 pub fn version() -> Result<String> {
-    let said = String::from_utf8_lossy(&run(Path::new("/"), ["--version"])?.stdout).into_owned();
-    match said.split_whitespace().collect::<Vec<_>>()[..] {
+    let printed = String::from_utf8_lossy(&run(Path::new("/"), ["--version"])?.stdout).into_owned();
+    match printed.split_whitespace().collect::<Vec<_>>()[..] {
         ["Verilator", number, ..] if number.parse().is_ok_and(|number: f64| number >= 5.0) => {
             Ok(format!("Verilator {number}"))
         }
-        _ => bail!(
-            Environment,
-            "RTL needs Verilator 5, and this one says `{}`; install a newer one, or name it in {VARIABLE}",
-            said.trim()
-        ),
+        _ => bail!(RtlError::OldVerilator { version: printed.trim().to_owned() }),
     }
 }
 
@@ -85,33 +95,28 @@ fn run(directory: &Path, arguments: impl IntoIterator<Item = impl AsRef<std::ffi
     let mut command = Command::new(&program);
     command.args(arguments).current_dir(directory).stdin(Stdio::null());
     log::debug!("{command:?}");
-    command.output().map_err(|cause| {
-        error!(
-            Environment,
-            "RTL needs Verilator, and `{}` cannot be run: {cause}; install it (`sudo apt-get install verilator zlib1g-dev` on Debian), or name yours in {VARIABLE}",
-            program.display()
-        )
-    })
+    command.output().map_err(|source| RtlError::NoVerilator { program: program.clone(), source }.into_error())
 }
 
+/// Translates the module `top`, and all that it uses, to C++.
 pub(super) fn translate(hdl: &Hdl, top: &str) -> Result<Model> {
     let sources = hdl.sources_for(top)?;
     log::info!("translating {top} with {}", version()?);
     let (scratch, work) = work_directory()?;
     let mut arguments: Vec<String> = OPTIONS.split_whitespace().map(str::to_owned).collect();
-    arguments.extend(["--top-module", top, "--Mdir", MADE].map(str::to_owned));
+    arguments.extend(["--top-module", top, "--Mdir", GENERATED].map(str::to_owned));
     arguments.extend(hdl.defines.iter().map(|define| format!("-D{define}")));
     let lay_out = |arguments: &mut Vec<String>| -> std::io::Result<()> {
-        // A source is copied as it was decoded, and what it includes is found through a link.
+        // Each source is copied as decoded text. The files that it includes are found through symbolic links.
         for source in &sources {
-            let path = format!("{}/{}", copies(source.directory), plain(&source.name));
-            fs::create_dir_all(work.join(copies(source.directory)))?;
+            let path = format!("{}/{}", sources_directory(source.directory), safe_file_name(&source.name));
+            fs::create_dir_all(work.join(sources_directory(source.directory)))?;
             fs::write(work.join(&path), &source.text)?;
             arguments.push(path);
         }
-        for (number, (real, _)) in hdl.directories.iter().enumerate() {
-            symlink(real, work.join(link(number)))?;
-            arguments.push(format!("-I{}", link(number)));
+        for (number, directory) in hdl.directories.iter().enumerate() {
+            symlink(&directory.real, work.join(include_link(number)))?;
+            arguments.push(format!("-I{}", include_link(number)));
         }
         fs::create_dir(work.join(MACROS))?;
         arguments.extend(["-y", MACROS].map(str::to_owned));
@@ -120,79 +125,77 @@ pub(super) fn translate(hdl: &Hdl, top: &str) -> Result<Model> {
     lay_out(&mut arguments).or_cannot("write in the build directory")?;
 
     let output = run(&work, &arguments)?;
-    let log = in_users_terms(&String::from_utf8_lossy(&output.stderr), hdl);
+    let log = with_user_paths(&String::from_utf8_lossy(&output.stderr), hdl);
     log::debug!("Verilator says:\n{}", text::printable_lines(&log));
     if !output.status.success() {
-        // Vivado reads `.v` as plain Verilog, where `logic` and `bit` can be names.
-        let retried = log
-            .contains("syntax error")
-            .then(|| run(&work, arguments.iter().map(String::as_str).chain(["+1364-2005ext+v"])));
-        match retried
-            .transpose()?
-            .map(|again| (again.status.success(), String::from_utf8_lossy(&again.stderr).into_owned()))
-        {
-            Some((true, _)) => {}
-            Some((false, again)) if !again.contains("syntax error") => {
-                return Err(explain(&in_users_terms(&again, hdl), hdl, top));
-            }
-            _ => return Err(explain(&log, hdl, top)),
+        if !log.contains("syntax error") {
+            return Err(explain(&log, hdl, top));
+        }
+        // Vivado reads `.v` files as plain Verilog, where `logic` and `bit` can be names. Try that too.
+        let retry = run(&work, arguments.iter().map(String::as_str).chain(["+1364-2005ext+v"]))?;
+        if !retry.status.success() {
+            let retry_log = with_user_paths(&String::from_utf8_lossy(&retry.stderr), hdl);
+            return Err(explain(if retry_log.contains("syntax error") { &log } else { &retry_log }, hdl, top));
         }
     }
-    let header = fs::read_to_string(work.join(MADE).join("Vkernel.h")).or_cannot("read what Verilator made")?;
+    let header = fs::read_to_string(work.join(GENERATED).join("Vkernel.h")).or_cannot("read what Verilator made")?;
     let (members, pins) = header.lines().filter_map(pin).unzip();
     Ok(Model { pins, members, work, _scratch: scratch })
 }
 
-fn copies(directory: usize) -> String {
+fn sources_directory(directory: usize) -> String {
     format!("xclhost-sources-{directory}")
 }
 
-fn link(directory: usize) -> String {
+fn include_link(directory: usize) -> String {
     format!("xclhost-includes-{directory}")
 }
 
-/// Verilator expands `$` in a path, and passes the path to a shell.
-fn plain(name: &str) -> String {
+/// Replaces unusual characters, because Verilator expands `$` in a path and passes the path to a shell.
+fn safe_file_name(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c), "_")
 }
 
-fn in_users_terms(log: &str, hdl: &Hdl) -> String {
-    hdl.directories.iter().enumerate().fold(log.to_owned(), |log, (number, (_, shown))| {
-        let shown = shown.join("").display().to_string();
-        log.replace(&format!("{}/", copies(number)), &shown).replace(&format!("{}/", link(number)), &shown)
-    })
+/// Replaces the work directory's paths in Verilator's output with the paths that the user gave.
+fn with_user_paths(log: &str, hdl: &Hdl) -> String {
+    let mut log = log.to_owned();
+    for (number, directory) in hdl.directories.iter().enumerate() {
+        let shown = directory.shown.join("").display().to_string();
+        log = log
+            .replace(&format!("{}/", sources_directory(number)), &shown)
+            .replace(&format!("{}/", include_link(number)), &shown);
+    }
+    log
 }
 
-fn explain(log: &str, hdl: &Hdl, top: &str) -> xclhost_base::Error {
-    let mut missing = BTreeSet::new();
-    let named = log.lines().filter_map(|line| line.split_once(": Cannot find file containing module: '"));
-    let lines: Vec<String> = named
-        .map(|(place, name)| (place.rsplit(": ").next().unwrap_or_default(), name.trim_end().trim_end_matches('\'')))
-        .filter(|(_, name)| missing.insert(*name))
-        .map(|(place, name)| match hdl.cores.iter().find(|(core, _)| core == name) {
-            Some((_, what)) => format!("\n  `{name}`, used at {place}, is {what}"),
-            None if name.starts_with("xpm_") => {
-                format!("\n  `{name}`, used at {place}, is a macro that xclhost has no model of")
-            }
-            None => format!("\n  `{name}`, used at {place}"),
-        })
-        .collect();
-    if !lines.is_empty() {
-        return error!(
-            Input,
-            "`{top}` needs {} that no file has:{}\nAdd the Verilog of each to the build. For AMD's IP and primitives that is a model of your own, which for an ILA can be empty.",
-            text::count(lines.len(), "module"),
-            lines.concat()
-        );
+/// Makes an error from the output of a Verilator run that failed.
+fn explain(log: &str, hdl: &Hdl, top: &str) -> Error {
+    let mut modules = Vec::new();
+    let mut seen = BTreeSet::new();
+    for (place, name) in log.lines().filter_map(|line| line.split_once(": Cannot find file containing module: '")) {
+        let name = name.trim_end().trim_end_matches('\'');
+        if !seen.insert(name) {
+            continue;
+        }
+        let reason = match hdl.unsupported_modules.iter().find(|(module, _)| module == name) {
+            Some(&(_, reason)) => Some(reason),
+            None if name.starts_with("xpm_") => Some(Unsupported::XpmMacro),
+            None => None,
+        };
+        let used_at = place.rsplit(": ").next().unwrap_or_default().to_owned();
+        modules.push(MissingModule { name: name.to_owned(), used_at, reason });
+    }
+    if !modules.is_empty() {
+        return RtlError::MissingModules { top: top.to_owned(), modules }.into_error();
     }
     // Each message starts with `%`, and goes on in the lines below.
     let messages = log.strip_prefix('%').unwrap_or(log).split("\n%").filter(|message| !message.starts_with("Warning"));
     let lines = messages.filter(|message| !message.contains("Exiting due to")).flat_map(str::lines);
     let lines: Vec<&str> = lines.take(LOG_LINES).collect();
-    error!(Input, "Verilator cannot translate `{top}`:\n{}", lines.join("\n"))
+    RtlError::Translation { top: top.to_owned(), log: lines.join("\n") }.into_error()
 }
 
-/// Reads a line such as `VL_INW(&name,511,0,16);`.
+/// Parses a pin's declaration in Verilator's header, such as `VL_INW(&name,511,0,16);`. Returns its C++ name too.
 fn pin(line: &str) -> Option<(String, Pin)> {
     let (kind, rest) = line.trim().strip_prefix("VL_")?.split_once("(&")?;
     let mut fields = rest.trim_end_matches([')', ';']).split(',');
@@ -204,26 +207,26 @@ fn pin(line: &str) -> Option<(String, Pin)> {
 }
 
 impl Model {
-    /// How the design uses its pins, from the code that evaluates it.
+    /// Finds how the design uses its pins, by searching the C++ that evaluates it.
     pub fn uses(&self) -> Result<Uses> {
         let pins: BTreeMap<&str, &String> =
             self.members.iter().zip(&self.pins).map(|(member, pin)| (member.as_str(), &pin.name)).collect();
         let mut uses = Uses::default();
-        for path in files::entries(&self.work.join(MADE)) {
+        for path in files::entries(&self.work.join(GENERATED)) {
             let name = files::name(&path);
             if !name.starts_with("Vkernel_") || !name.ends_with(".cpp") || name.contains("__Trace") {
                 continue;
             }
             let code = fs::read_to_string(&path).or_cannot("read what Verilator made")?;
-            // Every input has a check of its width, whether or not it is used.
+            // Verilator checks the width of every input, used or not, so those checks are skipped.
             for line in code.lines().filter(|line| !line.contains("& 0xfeU") && !line.contains("overWidthError")) {
                 let mut before = "";
-                // A trigger is described in a message, as in `@(posedge clk or negedge rst)`.
+                // Verilator's debug messages name each edge that is waited for, as in `@(posedge clk or negedge rst)`.
                 for word in line.split([' ', '(', ')']) {
-                    match before {
-                        "posedge" => drop(uses.rising.insert(word.to_owned())),
-                        "negedge" => drop(uses.falling.insert(word.to_owned())),
-                        _ => {}
+                    if before == "posedge" {
+                        uses.rising.insert(word.to_owned());
+                    } else if before == "negedge" {
+                        uses.falling.insert(word.to_owned());
                     }
                     before = word;
                 }
@@ -236,6 +239,7 @@ impl Model {
         Ok(uses)
     }
 
+    /// Compiles the model and Verilator's runtime into a shared object.
     pub fn compile(&self, hdl: &Hdl) -> Result<Vec<u8>> {
         let root = run(&self.work, ["--getenv", "VERILATOR_ROOT"])?.stdout;
         let include = Path::new(String::from_utf8_lossy(&root).trim()).join("include");
@@ -245,16 +249,17 @@ impl Model {
         let installed = Key::default().with(version()?).with_file(&include.join(RUNTIME[0]));
 
         let compiler = Compiler::new(Language::Cpp, &self.work)?;
-        compiler.write(&format!("{MADE}/xclhost_kernel.h"), self.own_header(hdl).as_bytes())?;
-        compiler.write(&format!("{MADE}/xclhost_model.cpp"), MODEL.as_bytes())?;
-        // Each is a file, its key, and how hard to optimise it. Only the model's cycles need speed.
-        let mut jobs: Vec<_> =
-            RUNTIME.iter().map(|name| (include.join(name), installed.clone().with(name), "-O1")).collect();
-        let (mut headers, mut batches) = (installed, [("-O2", Vec::new()), ("-O0", Vec::new())]);
-        for path in files::entries(&self.work.join(MADE)) {
+        compiler.write(&format!("{GENERATED}/xclhost_kernel.h"), self.kernel_header(hdl).as_bytes())?;
+        compiler.write(&format!("{GENERATED}/xclhost_model.cpp"), MODEL.as_bytes())?;
+        let runtime_job =
+            |name: &&str| Job { source: include.join(name), key: installed.clone().with(name), optimization: "-O1" };
+        let mut jobs: Vec<Job> = RUNTIME.iter().map(runtime_job).collect();
+        // Only the code that runs in every cycle is worth optimising. The rest is batched separately.
+        let (mut headers, mut fast_batches, mut slow_batches) = (installed, Vec::new(), Vec::new());
+        for path in files::entries(&self.work.join(GENERATED)) {
             let text = fs::read(&path).or_cannot("read what Verilator made")?;
             let is_slow = ["__Slow", "__Syms", "__Trace"].iter().any(|part| files::name(&path).contains(part));
-            let batches: &mut Vec<Vec<u8>> = &mut batches[usize::from(is_slow)].1;
+            let batches: &mut Vec<Vec<u8>> = if is_slow { &mut slow_batches } else { &mut fast_batches };
             match (hdl::extension(&path).as_str(), batches.last_mut()) {
                 ("h", _) => headers = headers.with(&text),
                 ("cpp", Some(last)) if last.len() + text.len() < BATCH_BYTES => last.extend(text),
@@ -262,16 +267,18 @@ impl Model {
                 _ => {}
             }
         }
-        for (level, batch) in
-            batches.iter().flat_map(|(level, batches)| batches.iter().map(move |batch| (*level, batch)))
-        {
-            let path = format!("{MADE}/batch{}.cpp", jobs.len());
-            compiler.write(&path, batch)?;
-            jobs.push((path.into(), headers.clone().with(batch), level));
+        for (optimization, batches) in [("-O2", fast_batches), ("-O0", slow_batches)] {
+            for batch in batches {
+                let path = format!("{GENERATED}/batch{}.cpp", jobs.len());
+                compiler.write(&path, &batch)?;
+                jobs.push(Job { source: path.into(), key: headers.clone().with(batch), optimization });
+            }
         }
         let objects = in_parallel(jobs.len(), |number| {
-            let ((source, key, level), object) = (&jobs[number], format!("{number}.o"));
-            compiler.object(source, &[&flags[..], &[level.into()]].concat(), key.clone(), &object).map(|()| object)
+            let (Job { source, key, optimization }, object) = (&jobs[number], format!("{number}.o"));
+            compiler
+                .object(source, &[&flags[..], &[optimization.into()]].concat(), key.clone(), &object)
+                .map(|()| object)
         });
         let objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
         compiler.link_objects(
@@ -280,15 +287,18 @@ impl Model {
         )
     }
 
-    /// What `model.cpp` needs of this kernel. Every byte of the user's is written as an escape.
-    fn own_header(&self, hdl: &Hdl) -> String {
+    /// The header that gives `model.cpp` this kernel's data files and pins. Each byte of a file's name and contents is
+    /// written as an escape, so that none of it can become code.
+    fn kernel_header(&self, hdl: &Hdl) -> String {
         let quoted = |bytes: &[u8]| bytes.iter().map(|byte| format!("\\{byte:o}")).collect::<String>();
         let mut code = "const data_file files[] = {\n".to_owned();
         for (name, text) in &hdl.data {
             let _ = writeln!(code, "{{\"{}\", \"{}\"}},", quoted(name.as_bytes()), quoted(text));
         }
         code += "{nullptr, nullptr}};\nvoid find_pins(Vkernel &top, void **pins) {\n";
-        self.members.iter().for_each(|member| code += &format!("*pins++ = &top.{member};\n"));
+        for member in &self.members {
+            let _ = writeln!(code, "*pins++ = &top.{member};");
+        }
         code + "}\n"
     }
 }

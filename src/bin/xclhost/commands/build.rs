@@ -1,4 +1,4 @@
-//! `xclhost build`.
+//! `xclhost build`: compiles and links kernels into an xclbin, and prints what it holds.
 
 use std::path::PathBuf;
 
@@ -85,8 +85,8 @@ impl Args {
             )?;
         } else {
             let kernels = built.kernels().iter().map(|kernel| {
-                let units = Some(kernel.compute_units.len()).filter(|&units| units > 1);
-                let units = units.map(|units| format!(" x {units}")).unwrap_or_default();
+                let count = kernel.compute_units.len();
+                let units = if count > 1 { format!(" x {count}") } else { String::new() };
                 let model = fidelity::fidelity(&built, kernel).map(|model| format!(": {model}")).unwrap_or_default();
                 format!("\n  {kernel}{units}{model}")
             });

@@ -1,4 +1,4 @@
-//! `xclhost setup`.
+//! `xclhost setup`: installs AMD's open HLS headers, and prints where they are.
 
 use std::path::PathBuf;
 

@@ -4,17 +4,20 @@ use xclhost_hls::headers::OUR_HEADERS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Token<'a> {
+    /// An identifier or a keyword.
     Word(&'a str),
+    /// One character of punctuation.
     Mark(char),
+    /// The text after `#pragma`.
     Pragma(&'a str),
     Number(&'a str),
-    /// A string or a character.
+    /// A string literal or a character literal.
     Other,
 }
 
 pub(super) struct Tokens<'a> {
     rest: &'a str,
-    /// Ours count as such.
+    /// Whether the last token came from a system header. xclhost's own headers count as system headers.
     pub in_system_header: bool,
 }
 
@@ -29,7 +32,7 @@ impl<'a> Tokens<'a> {
         Self { rest: preprocessed, in_system_header: false }
     }
 
-    /// What comes before the `close` that matches an `open` just read.
+    /// Call this just after reading `open`. It reads through the matching `close`, and returns the tokens between them.
     pub fn enclosed(&mut self, open: char, close: char) -> Vec<Token<'a>> {
         let mut depth = 1;
         let inside = |token: &Token<'_>| {
@@ -66,6 +69,7 @@ impl<'a> Iterator for Tokens<'a> {
                 if !(matches!(word, "R" | "LR" | "uR" | "UR" | "u8R") && self.rest.starts_with('"')) {
                     return Some(Token::Word(word));
                 }
+                // This is a raw string, such as `R"x(...)x"`.
                 let delimiter = &self.take_chars(|c| c != '(')[1..];
                 self.skip_past(&format!("){delimiter}\""));
                 return Some(Token::Other);

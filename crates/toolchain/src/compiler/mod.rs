@@ -1,22 +1,27 @@
-//! Runs the system's compilers, in such a way that their output does not depend on where the
-//! sources are or when they are built.
+//! Runs the system's C++ and OpenCL C compilers, and caches what they make.
+//!
+//! Their output does not depend on where the sources are or on when they are built. This module may write only in the
+//! work directory and the cache.
 
-use std::ffi::OsString;
+mod error;
+
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use xclhost_base::cache::Key;
-use xclhost_base::{OrCannot, Result, bail, directories, error, fault, files, text};
+use xclhost_base::{Cause, OrCannot, Result, bail, directories, fault, files, text};
 use xclhost_hls::headers as hls;
 use xclhost_hls::headers::OUR_HEADERS;
 
-use super::sources::Sources;
+use self::error::CompilerError;
+use crate::parallel::in_parallel;
 
-/// These make the CPU do as the hardware does: integers wrap, casts between pointer types work,
-/// and multiplies and adds round separately. Keeping null accesses and every call's frame gives a
-/// fault its line.
+/// Flags for every source. Most make the CPU behave as the hardware does: integers wrap, casts between pointer types
+/// work, and a multiply and an add round separately. Null accesses and the frame of every call are kept, so that a
+/// fault report can give the right line.
 const FLAGS: [&str; 9] = [
     "-fno-delete-null-pointer-checks",
     "-O2",
@@ -28,16 +33,17 @@ const FLAGS: [&str; 9] = [
     "-gno-column-info",
     "-frandom-seed=xclhost",
 ];
-/// C++14 is Vitis's default. The macro keeps AMD's newer `ap_int.h` off a closed library. With a
-/// section for each function, the linker can tell which of them a kernel reaches.
+/// C++14 is Vitis's default. `HLS_NO_XIL_FPO_LIB` stops AMD's newer `ap_int.h` from needing a closed library. Each
+/// function gets a section of its own, so that the linker can tell which functions a kernel reaches.
 const CPP_FLAGS: [&str; 5] =
     ["-std=gnu++14", "-pthread", "-faligned-new", "-DHLS_NO_XIL_FPO_LIB", "-ffunction-sections"];
-/// Merging functions that have the same code loses their parameters' debug information.
+/// GCC must not merge functions that have the same code, because that loses their parameters' debug information.
 const GCC_FLAGS: [&str; 2] = ["-fno-ipa-icf", "-femit-class-debug-always"];
-/// The warnings are of what macros and Vitis's own attributes leave behind.
+/// The warnings that are turned off come from expanded macros and from Vitis's own attributes.
 const CLANG_FLAGS: [&str; 5] =
     ["-fstandalone-debug", "-Wno-parentheses-equality", "-Wno-unknown-attributes", "-Wno-psabi", "-Qunused-arguments"];
-/// Vitis takes an unroll hint where clang refuses one, so it is renamed to something unknown.
+/// Vitis accepts `opencl_unroll_hint` in places where clang refuses it. It is renamed to an attribute that clang does
+/// not know, and so ignores.
 const OPENCL_FLAGS: [&str; 5] = [
     "-cl-std=CL1.2",
     "-cl-no-stdinc",
@@ -47,35 +53,44 @@ const OPENCL_FLAGS: [&str; 5] = [
 ];
 const SANITIZE_FLAGS: [&str; 4] =
     ["-O1", "-fsanitize=address,bounds", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer"];
-/// A template error can run to megabytes.
-pub(super) const LOG_LINES: usize = 120;
+/// The most lines of a tool's output that a message shows. A template error can run to megabytes.
+pub(crate) const LOG_LINES: usize = 120;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Language {
+pub(crate) enum Language {
     Cpp,
     OpenCl,
 }
 
+/// A compiler with its flags, and the directory that it runs in.
 #[derive(Clone)]
-pub(super) struct Compiler {
+pub(crate) struct Compiler {
     language: Language,
     program: PathBuf,
-    /// What follows the program in its variable.
-    leading: Vec<String>,
+    /// The words after the program's name in `CXX` or `XCLHOST_CLANG`.
+    leading_arguments: Vec<String>,
     version: String,
     flags: Vec<OsString>,
     work: PathBuf,
 }
 
-/// Text that needs nothing more from the user's files.
+/// Source text that can be compiled without reading any more of the user's files.
 #[derive(Clone)]
-pub(super) struct Prepared<'a> {
+pub(crate) struct TranslationUnit<'a> {
     pub compiler: &'a Compiler,
     /// What to call it in messages.
     pub name: String,
     pub text: Vec<u8>,
-    /// Only our own sources, which include none but our headers and the system's, are not.
+    /// False only for our own sources, which include nothing but our headers and the system's.
     pub is_preprocessed: bool,
+}
+
+/// The options that a user gives for compiling.
+pub(crate) struct UserOptions<'a> {
+    pub include_directories: &'a [PathBuf],
+    pub defines: &'a [String],
+    pub flags: &'a [String],
+    pub sanitize: bool,
 }
 
 impl Language {
@@ -89,7 +104,7 @@ impl Language {
 }
 
 impl Compiler {
-    /// A compiler for our own sources. `work` has our headers.
+    /// A compiler with none of the user's options. It runs in `work`, where it also looks for our headers.
     pub fn new(language: Language, work: &Path) -> Result<Self> {
         let (variable, default) = if language == Language::Cpp { ("CXX", "c++") } else { ("XCLHOST_CLANG", "clang") };
         let named =
@@ -100,13 +115,13 @@ impl Compiler {
         let mut compiler = Self {
             language,
             program,
-            leading: words.collect(),
+            leading_arguments: words.collect(),
             version: String::new(),
             flags: Vec::new(),
             work: work.to_owned(),
         };
-        let said = compiler.run(compiler.command().arg("--version"), "run the compiler")?;
-        compiler.version = String::from_utf8_lossy(&said).into_owned();
+        let printed = compiler.run(compiler.command().arg("--version"), "run the compiler")?;
+        compiler.version = String::from_utf8_lossy(&printed).into_owned();
         compiler.add(FLAGS);
         compiler.add(if language == Language::Cpp { &CPP_FLAGS[..] } else { &OPENCL_FLAGS });
         compiler.add(if compiler.is_clang() { &CLANG_FLAGS[..] } else { &GCC_FLAGS });
@@ -114,10 +129,10 @@ impl Compiler {
         Ok(compiler)
     }
 
-    /// Adds the user's options. `sources` are those of `request`, made absolute.
-    pub fn for_sources(mut self, request: &Sources, sources: &[PathBuf]) -> Self {
+    /// Adds the user's options for compiling `sources`, whose paths must be absolute.
+    pub fn with_options(mut self, options: &UserOptions<'_>, sources: &[PathBuf]) -> Self {
         let mut roots: Vec<PathBuf> = sources.iter().map(|source| files::parent(source).to_owned()).collect();
-        for directory in &request.include_directories {
+        for directory in options.include_directories {
             let Some(found) = fs::canonicalize(directory).ok().filter(|found| found.is_dir()) else {
                 log::warn!("-I {}: there is no such directory", directory.display());
                 continue;
@@ -125,8 +140,9 @@ impl Compiler {
             self.add([joined("-I", &found, "")]);
             roots.push(found);
         }
-        self.add(request.defines.iter().map(|define| format!("-D{define}")));
-        // The last map that matches wins, so the deepest directories go last.
+        self.add(options.defines.iter().map(|define| format!("-D{define}")));
+        // These directories are removed from the paths in the output. The compiler uses the last mapping that matches,
+        // so the deepest directories go last.
         roots.sort_by_key(|root| root.as_os_str().len());
         self.add(roots.iter().map(|root| joined("-ffile-prefix-map=", root, "/=")));
         if let (Language::Cpp, Ok(headers)) = (self.language, hls::headers()) {
@@ -136,33 +152,35 @@ impl Compiler {
             ]);
         }
         if sources.iter().any(|source| source.extension().is_some_and(|extension| extension == "c")) {
-            // Vitis takes C too, and this is most of what C++ would refuse in it.
+            // Vitis accepts C too. It is compiled as C++ here, and these flags allow most of what C++ would refuse.
             self.add(["-fpermissive", "-Drestrict=__restrict"]);
         }
-        self.add(&request.flags);
-        self.add(if request.sanitize { &SANITIZE_FLAGS[..] } else { &[] });
+        self.add(options.flags);
+        if options.sanitize {
+            self.add(SANITIZE_FLAGS);
+        }
         self
     }
 
-    /// `first` are included before the source.
-    pub fn preprocess(&self, source: &Path, first: &[&str]) -> Result<Prepared<'_>> {
+    /// Preprocesses `source`. The headers in `first` are included before it.
+    pub fn preprocess(&self, source: &Path, first: &[&str]) -> Result<TranslationUnit<'_>> {
         let mut command = self.command();
         command.args(&self.flags).args(first.iter().flat_map(|header| ["-include", header]));
         command.args(["-w", "-E", "-x", if self.language == Language::Cpp { "c++" } else { "cl" }]).arg(source);
         let name = source.display().to_string();
         let text = self.run(&mut command, &format!("compile {name}"))?;
-        Ok(Prepared { compiler: self, name, text, is_preprocessed: true })
+        Ok(TranslationUnit { compiler: self, name, text, is_preprocessed: true })
     }
 
-    /// Links a shared object in which each `(name, symbol)` of `aliases` is exported too.
-    pub fn link(&self, parts: &[Prepared<'_>], aliases: &[(&str, String)], sanitize: bool) -> Result<Vec<u8>> {
+    /// Links a shared object. For each `(name, symbol)` in `aliases`, the symbol is exported under that name too.
+    pub fn link(&self, parts: &[TranslationUnit<'_>], aliases: &[(&str, String)], sanitize: bool) -> Result<Vec<u8>> {
         let aliases = aliases.iter().map(|(name, symbol)| format!("-Wl,--defsym={name}={symbol}"));
         self.link_with(parts, aliases, sanitize)
     }
 
     /// Links a shared object with only `symbol`, and the code and data that it can reach.
-    pub fn link_reachable(&self, parts: &[Prepared<'_>], symbol: &str, sanitize: bool) -> Result<Vec<u8>> {
-        // The cache's key has the script's name and not its text, so the name has the symbol's hash.
+    pub fn link_reachable(&self, parts: &[TranslationUnit<'_>], symbol: &str, sanitize: bool) -> Result<Vec<u8>> {
+        // The cache key covers the linker script's name but not its text, so the name is a hash of the symbol.
         let script = format!("{}.map", Key::default().with(symbol).name());
         self.write(&script, format!("{{ global: {symbol}; local: *; }};").as_bytes())?;
         self.link_with(parts, [format!("-Wl,--gc-sections,--version-script={script}")], sanitize)
@@ -170,21 +188,23 @@ impl Compiler {
 
     fn link_with(
         &self,
-        parts: &[Prepared<'_>],
+        parts: &[TranslationUnit<'_>],
         more: impl IntoIterator<Item = String>,
         sanitize: bool,
     ) -> Result<Vec<u8>> {
-        // A kernel may be named like something in the C library, and must still be the one called.
+        // With `-Bsymbolic`, a kernel that has the name of a function in the C library is still the one that is called.
         let mut flags = ["-shared", "-pthread", "-Wl,-Bsymbolic,--no-undefined,--build-id=none,--wrap=__assert_fail"]
             .map(String::from)
             .to_vec();
         flags.extend(more);
-        // GCC's run-time library serves clang's code too, and is always a shared one.
-        flags.extend(sanitize.then(|| "-lasan".to_owned()));
-        let keys: Vec<Key> = parts.iter().map(Prepared::key).collect();
+        if sanitize {
+            // GCC's sanitizer library works for clang's code too, and unlike clang's it is always a shared library.
+            flags.push("-lasan".to_owned());
+        }
+        let keys: Vec<Key> = parts.iter().map(TranslationUnit::key).collect();
         let key = keys.iter().map(Key::name).chain(flags.iter().cloned()).fold(self.key(), Key::with);
         key.get_or_make(|| {
-            let objects = super::in_parallel(parts.len(), |number| {
+            let objects = in_parallel(parts.len(), |number| {
                 let object = format!("{number}.o");
                 let code = keys[number].get_or_make(|| parts[number].compile(&object))?;
                 self.write(&object, &code).map(|()| object)
@@ -193,8 +213,8 @@ impl Compiler {
         })
     }
 
-    /// Compiles a file that is already in place, with no debug information. `key` must cover the
-    /// file and all that it includes.
+    /// Compiles the file `source` into `object` in the work directory, with no debug information. `key` is for the
+    /// cache, and must cover the file and everything that it includes.
     pub fn object(&self, source: &Path, flags: &[OsString], key: Key, object: &str) -> Result<()> {
         let key = flags.iter().map(|flag| flag.as_bytes()).fold(self.key().with(key.name()), Key::with);
         let code = key.get_or_make(|| {
@@ -207,11 +227,12 @@ impl Compiler {
     }
 
     /// Links a shared object from what is in the work directory.
-    pub fn link_objects(&self, objects: &[String], flags: &[impl AsRef<std::ffi::OsStr>]) -> Result<Vec<u8>> {
+    pub fn link_objects(&self, objects: &[String], flags: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
         self.run(self.command().args(objects).args(flags).args(["-o", "kernels.so"]), "link the kernels")?;
         fs::read(self.work.join("kernels.so")).or_cannot("read the linked kernels")
     }
 
+    /// Writes a file in the work directory.
     pub fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
         fs::write(self.work.join(name), contents).or_cannot("write in the build directory")
     }
@@ -220,19 +241,21 @@ impl Compiler {
         self.version.contains("clang")
     }
 
-    fn add(&mut self, flags: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) {
+    fn add(&mut self, flags: impl IntoIterator<Item = impl AsRef<OsStr>>) {
         self.flags.extend(flags.into_iter().map(|flag| flag.as_ref().to_owned()));
     }
 
+    /// The part of a cache key that identifies this compiler and its flags.
     fn key(&self) -> Key {
-        let key = Key::default().with(std::env::consts::ARCH).with(&self.version).with(self.leading.join("\0"));
+        let key =
+            Key::default().with(std::env::consts::ARCH).with(&self.version).with(self.leading_arguments.join("\0"));
         self.flags.iter().map(|flag| flag.as_bytes()).fold(key, Key::with)
     }
 
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command
-            .args(&self.leading)
+            .args(&self.leading_arguments)
             .current_dir(&self.work)
             .env("PWD", &self.work)
             .env("TMPDIR", &self.work)
@@ -243,21 +266,22 @@ impl Compiler {
         command
     }
 
+    /// Runs `command` and returns its standard output. `action` completes the sentence "cannot ...".
     fn run(&self, command: &mut Command, action: &str) -> Result<Vec<u8>> {
         log::debug!("{command:?}");
-        let output = command.output().map_err(|cause| {
-            let program = self.program.display();
+        let output = command.output().map_err(|source| {
+            let program = self.program.clone();
             match self.language {
-                Language::Cpp => error!(Environment, "cannot run the C++ compiler `{program}`: {cause}; install one (`sudo apt-get install g++` on Debian), or name yours in CXX"),
-                Language::OpenCl => error!(Environment, "OpenCL C needs clang, and `{program}` cannot be run: {cause}; install it (`sudo apt-get install clang` on Debian), or name yours in XCLHOST_CLANG"),
+                Language::Cpp => CompilerError::NoCppCompiler { program, source }.into_error(),
+                Language::OpenCl => CompilerError::NoClang { program, source }.into_error(),
             }
         })?;
         let log = String::from_utf8_lossy(&output.stderr).lines().take(LOG_LINES).collect::<Vec<_>>().join("\n");
         if log.contains("No space left on device") || output.status.code().is_none() {
-            bail!(Environment, "cannot {action} ({}); free some memory, or room in TMPDIR:\n{log}", output.status);
+            bail!(CompilerError::OutOfResources { action: action.to_owned(), status: output.status, log });
         }
         if !output.status.success() {
-            return Err(explain(action, &log));
+            bail!(CompilerError::from_log(action, log));
         }
         if !log.is_empty() {
             log::warn!("the compiler says:\n{}", text::printable_lines(&log));
@@ -266,8 +290,8 @@ impl Compiler {
     }
 }
 
-impl Prepared<'_> {
-    /// Adds our own code, under a name that fault reports pass over.
+impl TranslationUnit<'_> {
+    /// Appends our own code, under a file name that fault reports skip.
     pub fn append(&mut self, code: &str) {
         self.text.extend(format!("\n# 1 \"{OUR_HEADERS}/caller\"\n{code}").bytes());
     }
@@ -277,7 +301,8 @@ impl Prepared<'_> {
         headers.iter().map(|header| header.1).fold(self.compiler.key(), Key::with).with(&self.text)
     }
 
-    /// It is the hashed text that is compiled, so an edit meanwhile cannot get into the cache.
+    /// Compiles the text, and returns the contents of `object`. The compiler gets the same text that the cache key was
+    /// made from, so a user's edit during the build cannot put wrong code in the cache.
     pub fn compile(&self, object: &str) -> Result<Vec<u8>> {
         let compiler = self.compiler;
         let extension = match (compiler.language, self.is_preprocessed) {
@@ -295,20 +320,21 @@ impl Prepared<'_> {
     }
 }
 
-/// A private directory to build in, which goes when the first of the pair is dropped. Under an
-/// emulation it is in the run's directory, and so goes after a kill too.
+/// Makes a private directory to build in, and returns a guard that deletes it when dropped, with its real path.
+///
+/// Under an emulation it lies inside the run's directory, so it is deleted even if this process is killed.
 pub fn work_directory() -> Result<(tempfile::TempDir, PathBuf)> {
     let parent = fault::run_directory().unwrap_or_else(std::env::temp_dir);
     let scratch = directories::temporary(&parent, "xclhost-build-").or_cannot("make a build directory in TMPDIR")?;
     fs::canonicalize(scratch.path()).or_cannot("find the build directory").map(|work| (scratch, work))
 }
 
-/// The first line of what the C++ compiler says of its version.
+/// The first line that the C++ compiler prints for `--version`.
 pub fn version() -> Result<String> {
     version_for(Language::Cpp)
 }
 
-/// The same for the compiler of OpenCL C.
+/// The first line that the OpenCL C compiler prints for `--version`.
 pub fn clang_version() -> Result<String> {
     version_for(Language::OpenCl)
 }
@@ -317,37 +343,7 @@ fn version_for(language: Language) -> Result<String> {
     Ok(text::printable(Compiler::new(language, Path::new("/"))?.version.lines().next().unwrap_or_default()))
 }
 
-pub(super) fn joined(before: &str, path: &Path, after: &str) -> OsString {
+/// An argument with a path in it, such as `-I/usr/include`. The path need not be UTF-8.
+pub(crate) fn joined(before: &str, path: &Path, after: &str) -> OsString {
     [before.as_ref(), path.as_os_str(), after.as_ref()].into_iter().collect()
-}
-
-fn explain(action: &str, log: &str) -> xclhost_base::Error {
-    let misses = |starts: &[&str]| {
-        let missing = log.lines().filter_map(|line| line.split_once("fatal error: "));
-        missing
-            .map(|(_, header)| header.trim_start_matches('\''))
-            .any(|header| starts.iter().any(|start| header.starts_with(start)))
-    };
-    let hint = match hls::headers() {
-        Err(absent) if misses(&["ap_int.h", "ap_fixed.h"]) => {
-            return error!(Environment, "cannot {action}:\n{log}\n{absent}");
-        }
-        _ if misses(&["zlib.h"]) => {
-            return error!(
-                Environment,
-                "cannot {action}: waveforms need zlib's headers; install them (`sudo apt-get install zlib1g-dev` on Debian)"
-            );
-        }
-        _ if misses(&["ap_", "hls_"]) => {
-            "\nxclhost does not have this one of AMD's HLS headers. Set XCLHOST_HLS_INCLUDE to Vitis HLS's include directory, \
-             or to a checkout of AMD's hls-utilities."
-        }
-        _ if log.contains("no matching function for call to") && log.contains("/caller:") => {
-            "\nA kernel cannot be a template or have overloads. Call it from a plain function, and name that."
-        }
-        _ if log.contains("-lasan") => "\n--sanitize needs GCC's libasan, which comes with g++ on Debian.",
-        _ if log.contains("undefined reference") => "\nList every source file that the kernels need.",
-        _ => "",
-    };
-    error!(Input, "cannot {action}:\n{log}{hint}")
 }

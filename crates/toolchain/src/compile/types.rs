@@ -1,17 +1,17 @@
-//! The types in debug information, and whether the CPU lays them out as the hardware does.
+//! Reads types from debug information, and checks that the CPU lays them out as the hardware does.
 
 use gimli::{AttributeValue, DebuggingInformationEntry, EndianSlice, LittleEndian, UnitOffset, UnitRef};
+
+use super::error::LayoutMismatch;
 
 pub(super) type Slice<'a> = EndianSlice<'a, LittleEndian>;
 pub(super) type Entry<'a> = DebuggingInformationEntry<Slice<'a>>;
 
 const ARBITRARY_PRECISION: [&str; 4] = ["ap_int<", "ap_uint<", "ap_fixed<", "ap_ufixed<"];
-/// How many classes may wrap a stream.
+/// A stream is still recognised inside this many classes that only wrap it.
 const MAX_WRAPPERS: usize = 3;
-const NEWER_HEADERS: &str = "AMD's 2019 ap_int.h does that, so use a width of 128, 256, 512 or 1024 bits at an offset that is a multiple of it, \
-     or set XCLHOST_HLS_INCLUDE to Vitis's headers or AMD's hls-utilities";
 
-/// A type, with typedefs and qualifiers seen through.
+/// A type, without its typedefs and qualifiers.
 #[derive(Debug)]
 pub(super) enum Type {
     Void,
@@ -19,10 +19,10 @@ pub(super) enum Type {
     Array(Box<Type>),
     Pointer(Box<Type>),
     Reference(Box<Type>),
-    /// `hls::stream`, of this element. It can be a port if it is from our header.
+    /// An `hls::stream`. It can be a kernel's port only if it `is_ours`, which means that it comes from our header.
     Stream {
         element: Data,
-        ours: bool,
+        is_ours: bool,
     },
     Other,
 }
@@ -32,14 +32,16 @@ pub(super) enum Type {
 pub(super) struct Data {
     pub name: String,
     pub size: u64,
-    /// The bits that the hardware has of it, or for `hls::axis`, of its data.
+    /// Its width in hardware. For `hls::axis`, this is the width of its data alone.
     pub bits: u64,
-    /// How its layout here differs from the hardware's, and the remedy.
-    pub flaw: Option<String>,
-    /// What the hardware aligns it to, if it holds a wide integer. Otherwise the CPU agrees.
+    /// How its layout on the CPU differs from the hardware's, if it does.
+    pub mismatch: Option<LayoutMismatch>,
+    /// Its alignment in hardware, if it holds an integer of more than 8 bytes. Otherwise this is 1, because the CPU and
+    /// the hardware then agree.
     wide_alignment: u64,
 }
 
+/// The debug information of one compilation unit.
 #[derive(Clone, Copy)]
 pub(super) struct Unit<'u, 'a>(pub UnitRef<'u, Slice<'a>>);
 
@@ -55,7 +57,8 @@ impl<'a> Unit<'_, 'a> {
         self.read(owner, 0)
     }
 
-    /// `depth` counts the structs round it. A pointer in one is not followed, since it may lead back.
+    /// Reads the type of `owner`. `depth` is the number of structs that enclose it. A pointer inside a struct is not
+    /// followed, because it may lead back to that struct.
     fn read(self, owner: &Entry<'a>, depth: usize) -> gimli::Result<Type> {
         let entry = match owner.attr_value(gimli::DW_AT_type) {
             None => return Ok(Type::Void),
@@ -76,9 +79,8 @@ impl<'a> Unit<'_, 'a> {
             gimli::DW_TAG_enumeration_type if entry.has_attr(gimli::DW_AT_type) => inner()?,
             gimli::DW_TAG_base_type | gimli::DW_TAG_enumeration_type => {
                 let name = number_name(&entry, size).map(Into::into).or(name).unwrap_or_default();
-                let flaw =
-                    (name == "long double").then(|| "the hardware has no `long double`; use `double`".to_owned());
-                Type::Data(Data { flaw, ..Data::plain(name, size) })
+                let mismatch = (name == "long double").then_some(LayoutMismatch::LongDouble);
+                Type::Data(Data { mismatch, ..Data::plain(name, size) })
             }
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
                 self.record(&entry, Data::plain(name.unwrap_or_else(|| "struct".to_owned()), size), depth)?
@@ -102,6 +104,7 @@ impl<'a> Unit<'_, 'a> {
         })
     }
 
+    /// Reads a struct, a class or a union. `data` already has its name and size.
     fn record(self, entry: &Entry<'a>, mut data: Data, depth: usize) -> gimli::Result<Type> {
         let children = self.children(Some(entry.offset()))?;
         let first = |tag| children.iter().find(|child| child.tag() == tag);
@@ -116,7 +119,7 @@ impl<'a> Unit<'_, 'a> {
         }
         if (depth <= MAX_WRAPPERS && is("stream<")) || (depth == 0 && is("burst_maxi<")) {
             return Ok(match argument()? {
-                Type::Data(element) if is("stream<") => Type::Stream { element, ours: self.is_ours(&children)? },
+                Type::Data(element) if is("stream<") => Type::Stream { element, is_ours: self.is_ours(&children)? },
                 element if is("burst_maxi<") => Type::Pointer(Box::new(element)),
                 _ => Type::Other,
             });
@@ -136,19 +139,24 @@ impl<'a> Unit<'_, 'a> {
         for member in &members {
             match self.read(member, depth + 1)? {
                 stream @ Type::Stream { .. } if members.len() == 1 => return Ok(stream),
-                other => data.add(other.element(), number(member, gimli::DW_AT_data_member_location).unwrap_or(0)),
+                other => {
+                    data.add_member(other.element(), number(member, gimli::DW_AT_data_member_location).unwrap_or(0))
+                }
             }
         }
         if !data.size.is_multiple_of(data.wide_alignment) {
-            let padded = data.size.next_multiple_of(data.wide_alignment);
-            let flaw =
-                format!("`{}` has {} bytes here and {padded} in hardware; {NEWER_HEADERS}", data.name, data.size);
-            data.flaw.get_or_insert(flaw);
+            let in_hardware = data.size.next_multiple_of(data.wide_alignment);
+            data.mismatch.get_or_insert(LayoutMismatch::Size {
+                type_name: data.name.clone(),
+                on_cpu: data.size,
+                in_hardware,
+            });
         }
         Ok(Type::Data(data))
     }
 
-    /// A stream with a depth has the members of its base.
+    /// Whether a stream class with these members comes from our header. A stream that is declared with a depth derives
+    /// from the plain one, so its base class is examined.
     fn is_ours(self, members: &[Entry<'a>]) -> gimli::Result<bool> {
         for member in members {
             if let (gimli::DW_TAG_inheritance, Some(AttributeValue::UnitRef(base))) =
@@ -173,46 +181,47 @@ impl<'a> Unit<'_, 'a> {
     }
 
     pub fn text(self, entry: &Entry<'a>, attribute: gimli::DwAt) -> gimli::Result<Option<String>> {
-        entry
-            .attr_value(attribute)
-            .map(|value| Ok(self.0.attr_string(value)?.to_string_lossy().into_owned()))
-            .transpose()
+        let Some(value) = entry.attr_value(attribute) else { return Ok(None) };
+        Ok(Some(self.0.attr_string(value)?.to_string_lossy().into_owned()))
     }
 }
 
 impl Data {
     fn plain(name: String, size: u64) -> Self {
-        Self { name, size, bits: size * 8, flaw: None, wide_alignment: 1 }
+        Self { name, size, bits: size * 8, mismatch: None, wide_alignment: 1 }
     }
 
-    /// The hardware keeps such a number in a power of two of bytes, aligned to its size.
+    /// Sets the width of an `ap_` number. The hardware rounds its size up to a power of two of bytes, and aligns it to
+    /// that size.
     fn with_width(self, bits: Option<u64>) -> Self {
         let Some(bits) = bits else { return self };
         let stored = bits.div_ceil(8).next_power_of_two();
-        let flaw = (stored != self.size)
-            .then(|| format!("`{}` has {} bytes here and {stored} in hardware; {NEWER_HEADERS}", self.name, self.size));
-        Self { bits, flaw, wide_alignment: if stored > 8 { stored } else { 1 }, ..self }
+        let mismatch = (stored != self.size).then(|| LayoutMismatch::Size {
+            type_name: self.name.clone(),
+            on_cpu: self.size,
+            in_hardware: stored,
+        });
+        Self { bits, mismatch, wide_alignment: if stored > 8 { stored } else { 1 }, ..self }
     }
 
-    fn add(&mut self, member: Type, offset: u64) {
-        let flaw = match member {
+    /// Takes account of a member at `offset`. Only the first mismatch is kept.
+    fn add_member(&mut self, member: Type, offset: u64) {
+        let type_name = self.name.clone();
+        let mismatch = match member {
             Type::Data(member) => {
                 self.wide_alignment = self.wide_alignment.max(member.wide_alignment);
-                let moved = offset.next_multiple_of(member.wide_alignment);
-                let misplaced = || {
-                    format!(
-                        "`{}` has its `{}` at byte {offset} here and {moved} in hardware; {NEWER_HEADERS}",
-                        self.name, member.name
-                    )
-                };
-                (moved != offset).then(misplaced).or(member.flaw)
+                let in_hardware = offset.next_multiple_of(member.wide_alignment);
+                if in_hardware == offset {
+                    member.mismatch
+                } else {
+                    Some(LayoutMismatch::Offset { type_name, member_type: member.name, on_cpu: offset, in_hardware })
+                }
             }
-            _ => Some(format!(
-                "`{}` holds a pointer or a reference, which means nothing on a card; store an index",
-                self.name
-            )),
+            _ => Some(LayoutMismatch::HoldsPointer { type_name }),
         };
-        self.flaw = self.flaw.take().or(flaw);
+        if self.mismatch.is_none() {
+            self.mismatch = mismatch;
+        }
     }
 }
 
@@ -220,7 +229,7 @@ pub(super) fn number(entry: &Entry<'_>, attribute: gimli::DwAt) -> Option<u64> {
     entry.attr_value(attribute)?.udata_value()
 }
 
-/// Compilers spell integer types differently. These are the spellings that Vitis uses.
+/// The name that Vitis uses for an integer type. Compilers spell these names in different ways.
 pub(super) fn number_name(entry: &Entry<'_>, size: u64) -> Option<&'static str> {
     let names = match entry.attr_value(gimli::DW_AT_encoding)? {
         AttributeValue::Encoding(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char) => {

@@ -1,4 +1,5 @@
-//! Does for emulation what `v++` does: compile, link and package.
+//! Our stand-in for `v++`. It compiles, links and packages for emulation, so that a project's Makefile works without
+//! Vitis.
 
 use std::path::{Path, PathBuf};
 
@@ -9,13 +10,14 @@ use xclhost_xclbin::Xclbin;
 use xclhost_xclbin::blueprint::Extras;
 use xclhost_xclbin::fidelity::fidelity;
 
-use super::describe::Interfaces;
-use super::link_config::LinkConfig;
-use super::sources::Sources;
-use super::vpp_options::Options;
-use super::{library, link, object_file};
+use super::error::VitisError;
+use super::options::Options;
+use crate::compile::{self, InterfaceOptions, Sources};
+use crate::link::{self, LinkConfig};
+use crate::object_file;
+use crate::request::check_output;
 
-/// Set to 1, it adds `--sanitize` to a build whose Makefile is not to be touched.
+/// Setting this variable to 1 has the effect of `--sanitize`, with no change to a project's Makefile.
 const SANITIZE_VARIABLE: &str = "XCLHOST_SANITIZE";
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 const HELP: &str = "xclhost's stand-in for v++, which builds for TARGET sw_emu or hw_emu.
@@ -26,7 +28,7 @@ const HELP: &str = "xclhost's stand-in for v++, which builds for TARGET sw_emu o
 
 Options that guide only synthesis are accepted, and have no effect.";
 
-/// Runs a `v++` command line, and gives what to print.
+/// Acts as `v++` with these arguments, and returns the text to print.
 pub fn run(arguments: &[String]) -> Result<String> {
     let options = Options::parse(arguments)?;
     if options.has("help") {
@@ -39,15 +41,15 @@ pub fn run(arguments: &[String]) -> Result<String> {
         ));
     }
     let steps: Vec<&str> = ["compile", "link", "package"].into_iter().filter(|step| options.has(step)).collect();
-    let [step] = steps[..] else { bail!(Input, "give exactly one of --compile, --link and --package") };
-    let target = match options.last("target").map(str::parse).transpose()? {
+    let [step] = steps[..] else { bail!(VitisError::NotOneStep) };
+    let given_target = match options.last("target") {
+        Some(name) => Some(name.parse()?),
+        None => None,
+    };
+    let target = match given_target {
         Some(target @ (Target::SwEmu | Target::HwEmu)) => target,
         None if step == "package" || options.last("mode") == Some("hls") => Target::SwEmu,
-        other => bail!(
-            Environment,
-            "the target {} needs AMD's Vitis, and this is xclhost's stand-in for v++; pass `-t sw_emu` (in most Makefiles, TARGET=sw_emu)",
-            other.unwrap_or(Target::Hw)
-        ),
+        other => bail!(VitisError::TargetNeedsVitis { target: other.unwrap_or(Target::Hw) }),
     };
     let (default, bytes) = match step {
         "compile" => ("a.xo", compile(&options)?),
@@ -56,29 +58,31 @@ pub fn run(arguments: &[String]) -> Result<String> {
     };
     let output = Path::new(options.last("output").or(options.last("hls.package.output.file")).unwrap_or(default));
     if step != "package" {
-        super::check_output(&options.inputs, output)?;
+        check_output(&options.inputs, output)?;
     }
     files::write_atomically(output, &bytes)?;
-    let mut said = format!("v++ (xclhost): wrote {}", output.display());
+    let mut message = format!("v++ (xclhost): wrote {}", output.display());
     if step == "link" {
         let built = Xclbin::open(output)?;
         for kernel in built.kernels() {
-            said.extend(fidelity(&built, kernel).map(|fidelity| format!("\n  {}: {fidelity}", kernel.name)));
+            if let Some(fidelity) = fidelity(&built, kernel) {
+                message += &format!("\n  {}: {fidelity}", kernel.name);
+            }
         }
     }
-    Ok(said)
+    Ok(message)
 }
 
 fn compile(options: &Options) -> Result<Vec<u8>> {
     let Some(kernel) = options.last("kernel").or(options.last("hls.syn.top")) else {
-        bail!(Input, "name the kernel to compile, with `-k NAME`");
+        bail!(VitisError::NoKernel);
     };
     let is_header = |path: &PathBuf| {
         path.extension().is_some_and(|extension| ["h", "hpp", "hh"].iter().any(|known| extension == *known))
     };
     let paths = options.inputs.iter().cloned().chain(options.all("hls.syn.file").map(Into::into));
     let mut sources = Sources {
-        // Makefiles pass all of a rule's prerequisites.
+        // Makefiles often pass all of a rule's prerequisites, including its headers.
         paths: paths.filter(|path| !is_header(path)).collect(),
         kernels: vec![kernel.to_owned()],
         include_directories: options.all("include").map(Into::into).collect(),
@@ -88,7 +92,7 @@ fn compile(options: &Options) -> Result<Vec<u8>> {
         interfaces: interfaces(options)?,
     };
     if sources.paths.is_empty() {
-        bail!(Input, "there is no source file to compile; name the one that defines `{kernel}`");
+        bail!(VitisError::NoSource { kernel: kernel.to_owned() });
     }
     let property = format!("kernel.{kernel}.kernel_flags=");
     let properties =
@@ -96,10 +100,13 @@ fn compile(options: &Options) -> Result<Vec<u8>> {
     for flags in properties.filter_map(|value| value.strip_prefix(&property)).chain(options.all("hls.syn.cflags")) {
         add_flags(&mut sources, flags);
     }
-    library::compile(&sources)?.first().map_or(Ok(Vec::new()), object_file::to_bytes)
+    match compile::libraries(&sources)?.first() {
+        Some(library) => object_file::to_bytes(library),
+        None => Ok(Vec::new()),
+    }
 }
 
-/// Takes those of HLS's compiler options that change what the source means.
+/// Adds those of HLS's compiler flags that change what the source means: `-I`, `-D` and `-std`.
 fn add_flags(sources: &mut Sources, flags: &str) {
     let mut words = shlex::split(flags.trim_matches(['"', '{', '}'])).unwrap_or_default().into_iter();
     while let Some(word) = words.next() {
@@ -108,7 +115,7 @@ fn add_flags(sources: &mut Sources, flags: &str) {
         match word.split_at_checked(2) {
             Some(("-I", joined)) => sources.include_directories.push(value(joined).into()),
             Some(("-D", joined)) => sources.defines.push(value(joined)),
-            // Our headers need C++14, which takes all that C++11 does.
+            // A request for C++11 is ignored. Our headers need C++14, which accepts all C++11 code.
             _ if ["-std=c++1", "-std=c++2", "-std=gnu++1", "-std=gnu++2"]
                 .iter()
                 .any(|start| word.starts_with(start))
@@ -121,8 +128,9 @@ fn add_flags(sources: &mut Sources, flags: &str) {
     }
 }
 
-/// These are asked for in a config, or in a Tcl script that it names.
-fn interfaces(options: &Options) -> Result<Interfaces> {
+/// Reads the interface options. Each can be set in a config, or by `config_interface` in a Tcl script that the config
+/// names. The script takes precedence.
+fn interfaces(options: &Options) -> Result<InterfaceOptions> {
     let mut words = Vec::new();
     for script in options.all("hls.pre_tcl") {
         let text = files::read_text(Path::new(script), MAX_SCRIPT_BYTES)?;
@@ -131,32 +139,30 @@ fn interfaces(options: &Options) -> Result<Interfaces> {
             lines.flat_map(|line| line.split([' ', '\t', '='])).filter(|word| !word.is_empty()).map(str::to_owned),
         );
     }
-    let asked = |name: &str| {
-        let at = words.iter().rposition(|word| word.strip_prefix('-') == Some(name));
-        // An option with no value is a switch.
-        let scripted = at.map(|at| {
-            words
-                .get(at + 1)
-                .filter(|next| !next.starts_with('-') && *next != "config_interface")
-                .map_or("1", String::as_str)
-                .to_owned()
-        });
-        scripted.or_else(|| options.last(&format!("hls.syn.interface.{name}")).map(str::to_owned)).unwrap_or_default()
+    let setting = |name: &str| {
+        let Some(position) = words.iter().rposition(|word| word.strip_prefix('-') == Some(name)) else {
+            return options.last(&format!("hls.syn.interface.{name}")).unwrap_or_default().to_owned();
+        };
+        match words.get(position + 1) {
+            Some(value) if !value.starts_with('-') && value != "config_interface" => value.clone(),
+            // An option with no value is a switch, and is on.
+            _ => "1".to_owned(),
+        }
     };
-    let mailbox = asked("s_axilite_mailbox");
+    let mailbox = setting("s_axilite_mailbox");
     let extras = Extras {
-        restart_counter: asked("s_axilite_auto_restart_counter") == "1",
+        restart_counter: setting("s_axilite_auto_restart_counter") == "1",
         input_mailbox: mailbox == "in" || mailbox == "both",
         output_mailbox: mailbox == "out" || mailbox == "both",
     };
-    let port_for_each = matches!(asked("m_axi_auto_max_ports").as_str(), "1" | "true")
+    let port_for_each = matches!(setting("m_axi_auto_max_ports").as_str(), "1" | "true")
         || options.last("max_memory_ports").or(options.last("hls.max_memory_ports")).is_some();
-    Ok(Interfaces { extras, port_for_each })
+    Ok(InterfaceOptions { extras, port_for_each })
 }
 
 fn link(options: &Options, target: Target) -> Result<Vec<u8>> {
     if options.inputs.is_empty() {
-        bail!(Input, "there is nothing to link; name the .xo files that `v++ --compile` made");
+        bail!(VitisError::NothingToLink);
     }
     let libraries =
         options.inputs.iter().map(|input| object_file::read(input, &Default::default())).collect::<Result<Vec<_>>>()?;
@@ -165,10 +171,10 @@ fn link(options: &Options, target: Target) -> Result<Vec<u8>> {
     link::image(&libraries, target, &platform, &LinkConfig::new(&options.settings)?)
 }
 
-/// For a card in a PC, packaging changes nothing.
+/// Returns the input unchanged, because packaging changes nothing for a card in a PC.
 fn package(options: &Options) -> Result<Vec<u8>> {
     let [input] = &options.inputs[..] else {
-        bail!(Input, "give --package the one xclbin that `v++ --link` made; AI Engine graphs need Vitis");
+        bail!(VitisError::NotOneXclbin);
     };
     Xclbin::open(input)?;
     std::fs::read(input).map_err(|cause| files::unreadable(input, cause))

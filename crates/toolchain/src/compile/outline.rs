@@ -1,6 +1,7 @@
-//! Finds the functions in preprocessed source, and what their text says that debug information
-//! does not. The preprocessor has already obeyed `#if` and expanded macros, so matching braces is
-//! enough.
+//! Finds the functions in preprocessed source, and reads what debug information leaves out, such as their pragmas.
+//!
+//! The preprocessor has already obeyed `#if` and expanded macros, so matching braces is enough. The `clang` crate was
+//! considered, but not built: with it, C++ kernels would need libclang besides the user's compiler.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,9 +11,10 @@ use super::tokens::{Token, Tokens};
 #[derive(Debug, Default)]
 pub(super) struct Function<'a> {
     pub name: &'a str,
-    /// An unnamed one is empty.
+    /// The namespaces that it is in, outermost first. An unnamed namespace is an empty string.
     pub namespaces: Vec<&'a str>,
-    /// The declaration of each. In C++, one that has a comma between a template's arguments comes in pieces.
+    /// The tokens of each parameter's declaration. In C++, a comma between a template's arguments splits one
+    /// declaration into several.
     pub parameters: Vec<Vec<Token<'a>>>,
     /// OpenCL C's `reqd_work_group_size`.
     pub work_group: Option<[usize; 3]>,
@@ -38,13 +40,13 @@ impl<'a> Function<'a> {
         self.pragmas().filter_map(interface).collect()
     }
 
-    /// Whether it, or a function that it names, is a dataflow region.
+    /// Whether this function, or any function that it may call, has a dataflow pragma.
     pub fn reaches_dataflow<'f>(&'f self, all: impl IntoIterator<Item = &'f Self> + Clone) -> bool {
         let mut words = self.with_callees(all).into_iter().flat_map(Self::pragmas).flat_map(str::split_whitespace);
         words.any(|word| word.eq_ignore_ascii_case("dataflow"))
     }
 
-    /// Whether this OpenCL C kernel does only a part of its work if it is launched with no range.
+    /// Whether this OpenCL C kernel would do only a part of its work if it were launched with no NDRange.
     pub fn needs_range<'f>(&'f self, all: impl IntoIterator<Item = &'f Self> + Clone) -> bool {
         const STEPS_BY_THE_RANGE: [Token<'_>; 3] = [Token::Mark('+'), Token::Mark('='), Token::Word("get_global_size")];
         let reached = self.with_callees(all);
@@ -53,11 +55,11 @@ impl<'a> Function<'a> {
         let uses_local_id = ["get_local_id", "get_local_linear_id"].into_iter().any(calls);
         let loops_over_range =
             reached.iter().any(|function| function.body.windows(3).any(|tokens| tokens == STEPS_BY_THE_RANGE));
-        // A required work-group size is a range of one group.
+        // With `reqd_work_group_size`, a launch with no range still runs one whole group, so local ids are covered.
         !loops_over_range && (uses_global_id || (uses_local_id && self.work_group.is_none()))
     }
 
-    /// This function, those that it names, those that they name, and so on.
+    /// This function and all that it may call, directly or not. Any mention of a function's name counts as a call.
     fn with_callees<'f>(&'f self, all: impl IntoIterator<Item = &'f Self> + Clone) -> Vec<&'f Self> {
         let (mut seen, mut waiting, mut reached) = (HashSet::new(), vec![self], Vec::new());
         while let Some(function) = waiting.pop() {
@@ -73,7 +75,7 @@ impl<'a> Function<'a> {
     pub fn declares_array(&self, name: &str) -> bool {
         let mut places = self.parameters.iter().flat_map(|tokens| (0..tokens.len()).map(|start| &tokens[start..]));
         places.any(|rest| match rest {
-            // That is an attribute.
+            // `[[` starts an attribute, not an array.
             [_, Token::Mark('['), Token::Mark('['), ..] => false,
             [Token::Word(word), Token::Mark('['), ..] | [Token::Word(word), Token::Mark(')'), Token::Mark('['), ..] => {
                 *word == name
@@ -82,7 +84,7 @@ impl<'a> Function<'a> {
         })
     }
 
-    /// Whether the body uses a pointer only as `*name` or `name->`, so that it leads to one value.
+    /// Whether the body uses the pointer only as `*name` or `name->`, which means that it points to a single value.
     pub fn only_dereferences(&self, name: &str) -> bool {
         let at = |index: usize| self.body.get(index).copied().unwrap_or(Token::Other);
         (0..self.body.len()).filter(|&index| at(index) == Token::Word(name)).all(|index| {
@@ -104,7 +106,7 @@ pub(super) fn functions(preprocessed: &str) -> Vec<Function<'_>> {
     const NOT_NAMES: [&str; 5] = ["__attribute__", "__attribute", "decltype", "alignas", "noexcept"];
     let mut found = Vec::new();
     let mut tokens = Tokens::new(preprocessed);
-    // For each brace that is open, the namespaces that it entered.
+    // For each open `namespace` or `extern "C"` block, the names of the namespaces that it entered.
     let mut scopes: Vec<Vec<&str>> = Vec::new();
     // What has been seen since the last declaration ended.
     let (mut head, mut function) = (Vec::new(), Function::default());
@@ -132,7 +134,9 @@ pub(super) fn functions(preprocessed: &str) -> Vec<Function<'_>> {
                     found.push(Function { namespaces: scopes.concat(), ..std::mem::take(&mut function) });
                 }
             }
-            (_, Token::Mark('}')) => drop(scopes.pop()),
+            (_, Token::Mark('}')) => {
+                scopes.pop();
+            }
             (_, Token::Pragma(_)) => continue,
             _ => {}
         }
@@ -145,7 +149,8 @@ pub(super) fn functions(preprocessed: &str) -> Vec<Function<'_>> {
     found
 }
 
-/// Only a compiler can tell whether `<` opens a template's arguments, so it does not count as a bracket.
+/// Splits a parameter list at the commas outside brackets. `<` does not count as a bracket, because only a compiler can
+/// tell whether it opens a template's arguments.
 fn split_at_commas<'a>(tokens: &[Token<'a>]) -> Vec<Vec<Token<'a>>> {
     let mut depth = 0;
     let separates = |token: &Token<'_>| {
@@ -156,10 +161,11 @@ fn split_at_commas<'a>(tokens: &[Token<'a>]) -> Vec<Vec<Token<'a>>> {
     tokens.split(separates).filter(|part| !matches!(part, [] | [Token::Word("void")])).map(<[_]>::to_vec).collect()
 }
 
-/// Sides that are not plain numbers give `None`, and then the host's choice is not checked.
+/// Reads `reqd_work_group_size(x, y, z)`. If a size is not a plain number, this gives `None`, and the work-group size
+/// that the host chooses is then not checked.
 fn work_group(attributes: &[Token<'_>]) -> Option<[usize; 3]> {
     let start = attributes.iter().position(|token| *token == Token::Word("reqd_work_group_size"))?;
-    let side = |token: Token<'_>| {
+    let size = |token: Token<'_>| {
         let Token::Number(digits) = token else { return None };
         let digits = digits.trim_end_matches(['u', 'U', 'l', 'L']);
         digits.strip_prefix("0x").map_or(digits.parse(), |hex| usize::from_str_radix(hex, 16)).ok()
@@ -167,12 +173,13 @@ fn work_group(attributes: &[Token<'_>]) -> Option<[usize; 3]> {
     let bare = attributes[start + 1..].iter().filter(|token| !matches!(token, Token::Mark('(' | ')')));
     match bare.copied().collect::<Vec<_>>()[..] {
         [x, Token::Mark(','), y, Token::Mark(','), z]
-        | [x, Token::Mark(','), y, Token::Mark(','), z, Token::Mark(','), ..] => Some([side(x)?, side(y)?, side(z)?]),
+        | [x, Token::Mark(','), y, Token::Mark(','), z, Token::Mark(','), ..] => Some([size(x)?, size(y)?, size(z)?]),
         _ => None,
     }
 }
 
-/// Takes any letter case, `mode=` or not, and spaces round `=`.
+/// Parses a `#pragma HLS INTERFACE`. Letter case does not matter, `mode=` is optional, and `=` may have spaces round
+/// it.
 fn interface(pragma: &str) -> Option<Interface> {
     let tight = pragma.split('=').map(str::trim).collect::<Vec<_>>().join("=");
     let mut words = tight.split_whitespace();

@@ -1,27 +1,29 @@
-//! Reads the INI-like files that `v++ --config` takes. Any of its options can be in one.
+//! Reads the INI-like files that `v++ --config` takes. Any option of `v++` can be set in such a file.
 
 use std::path::Path;
 
-use xclhost_base::{Result, bail, files};
+use xclhost_base::{About, Cause, Result, files};
 
-/// Real files have a few KiB.
+use super::error::LinkError;
+
+/// The largest file that is read. Real ones have a few KiB.
 const MAX_BYTES: u64 = 1 << 20;
 
 /// One line of a file, or one option of a command line.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Setting {
+pub(crate) struct Setting {
     /// The file and line, or the option, for messages.
     pub place: String,
-    /// In lower case and with its section, such as `connectivity.nk`.
+    /// The key in lower case, after its section's name, such as `connectivity.nk`.
     pub key: String,
     pub value: String,
 }
 
-pub(super) fn read(path: &Path) -> Result<Vec<Setting>> {
+pub(crate) fn read(path: &Path) -> Result<Vec<Setting>> {
     parse(&path.display().to_string(), &files::read_text(path, MAX_BYTES)?)
 }
 
-pub(super) fn parse(file: &str, contents: &str) -> Result<Vec<Setting>> {
+pub(crate) fn parse(file: &str, contents: &str) -> Result<Vec<Setting>> {
     let (mut section, mut settings) = (String::new(), Vec::new());
     for (number, line) in (1..).zip(contents.lines()) {
         let line = line.split('#').next().unwrap_or_default().trim();
@@ -30,7 +32,7 @@ pub(super) fn parse(file: &str, contents: &str) -> Result<Vec<Setting>> {
         } else if !line.is_empty() && !line.starts_with(';') {
             let place = format!("{file}:{number}");
             let Some((key, value)) = line.split_once('=') else {
-                bail!(Input, "{place}: `{line}` is not `key=value`, a `[section]` or a `# comment`");
+                return Err(LinkError::BadLine { line: line.to_owned() }.into_error().about(place));
             };
             let key = key.trim().to_ascii_lowercase();
             let key =

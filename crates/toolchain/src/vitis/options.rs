@@ -1,11 +1,16 @@
-//! Reads a `v++` command line, with its config files, into one list of settings.
+//! Reads a `v++` command line, with the config files that it names, into one list of settings.
+//!
+//! `clap` is not used here (it was considered, not built): `v++` has hundreds of options such as `--vivado.prop`, which
+//! would each need declaring.
 
 use std::path::{Path, PathBuf};
 
-use xclhost_base::{Result, bail, text};
+use xclhost_base::{Result, bail};
 
-use super::settings::{self, Setting};
+use super::error::VitisError;
+use crate::link::settings::{self, Setting};
 
+/// Each short option's letter, and its long name.
 const SHORT: [(char, &str); 18] = [
     ('c', "compile"),
     ('l', "link"),
@@ -26,6 +31,7 @@ const SHORT: [(char, &str); 18] = [
     ('r', "report"),
     ('i', "input_files"),
 ];
+/// The options that take no value.
 const SWITCHES: [&str; 12] = [
     "compile",
     "link",
@@ -40,7 +46,7 @@ const SWITCHES: [&str; 12] = [
     "list_steps",
     "export_archive",
 ];
-/// Most of these guide only synthesis.
+/// The options that take a value. Most of them guide only synthesis.
 const WITH_VALUE: [&str; 43] = [
     "target",
     "platform",
@@ -86,13 +92,13 @@ const WITH_VALUE: [&str; 43] = [
     "memory_port_data_width",
     "sys_config",
 ];
-/// An option such as `--vivado.prop` starts with one of these.
+/// The groups of options. Any option in one of them, such as `--vivado.prop`, is accepted.
 const GROUPS: [&str; 10] =
     ["advanced", "clock", "connectivity", "debug", "hls", "linkhook", "package", "profile", "vivado", "aie"];
 
 #[derive(Debug, Default)]
 pub(super) struct Options {
-    /// Those of the config files, and then the command line's, which so take precedence.
+    /// The config files' settings come first. The command line's come last, and so take precedence.
     pub settings: Vec<Setting>,
     pub inputs: Vec<PathBuf>,
 }
@@ -110,21 +116,17 @@ impl Options {
             let value = match attached {
                 Some(value) => value,
                 None if SWITCHES.contains(&key.as_str()) => "1",
-                // Which of the hundreds of these are switches is told by what follows.
+                // There are hundreds of these, so the next argument decides whether this one takes a value.
                 None if is_grouped => {
                     rest.next_if(|next| !next.starts_with('-') && !is_input(next)).map_or("1", String::as_str)
                 }
                 None => rest.next().map_or("", String::as_str),
             };
             if !is_grouped && !SWITCHES.contains(&key.as_str()) && !WITH_VALUE.contains(&key.as_str()) {
-                bail!(
-                    Input,
-                    "there is no option `--{key}`; {}",
-                    text::alternatives(&key, SWITCHES.into_iter().chain(WITH_VALUE))
-                );
+                bail!(VitisError::UnknownOption { key, known: SWITCHES.into_iter().chain(WITH_VALUE).collect() });
             }
             if value.is_empty() {
-                bail!(Input, "`{argument}` needs a value; is a variable of the Makefile empty?");
+                bail!(VitisError::MissingValue { argument: argument.clone() });
             }
             let place = format!("--{key}");
             match key.as_str() {
@@ -149,12 +151,13 @@ impl Options {
         self.all(key).last()
     }
 
+    /// Whether a switch is on.
     pub fn has(&self, switch: &str) -> bool {
         self.last(switch).is_some_and(|value| !matches!(value, "0" | "false"))
     }
 }
 
-/// An option's long name and any value that is joined to it, or `None` for a file.
+/// Splits an option into its long name and any value that is joined to it. Gives `None` for a file's name.
 fn split(argument: &str) -> Result<Option<(String, Option<&str>)>> {
     if let Some(long) = argument.strip_prefix("--") {
         let (key, value) = long.split_once('=').map_or((long, None), |(key, value)| (key, Some(value)));
@@ -164,7 +167,7 @@ fn split(argument: &str) -> Result<Option<(String, Option<&str>)>> {
     match SHORT.into_iter().find_map(|(letter, key)| Some((key, short.strip_prefix(letter)?))) {
         Some((key, "")) => Ok(Some((key.to_owned(), None))),
         Some((key, value)) if !SWITCHES.contains(&key) => Ok(Some((key.to_owned(), Some(value)))),
-        _ => bail!(Input, "there is no option `{argument}`; `v++ --help` lists those that xclhost's v++ takes"),
+        _ => bail!(VitisError::UnknownShortOption { argument: argument.to_owned() }),
     }
 }
 

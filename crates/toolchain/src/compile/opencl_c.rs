@@ -1,4 +1,5 @@
-//! Prepares OpenCL C for the CPU: the built-in functions that it uses, and code to call a kernel.
+//! Prepares OpenCL C to run on the CPU. It adds the built-in functions that a source uses, and writes the code that
+//! calls each kernel.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -8,64 +9,75 @@ use xclhost_base::{Result, bail};
 use xclhost_hls::headers::OUR_HEADERS;
 use xclhost_xclbin::STUB_PREFIX;
 
-use super::compiler::{Compiler, Prepared};
+use super::error::CompileError;
 use super::outline::{self, Function};
 use super::tokens::{Token, Tokens};
+use crate::compiler::{Compiler, TranslationUnit};
 
-const BUILTINS: &str = include_str!("native/builtins.cl");
+const BUILTINS: &str = include_str!("../native/builtins.cl");
+/// The line of `builtins.cl` that separates the common part from the functions that are added only if they are used.
 const ON_DEMAND: &str = "// On demand.\n";
-/// clang's own types and macros.
+/// The header with clang's own OpenCL types and macros.
 const BASE: &str = "opencl-c-base.h";
 const SYNCHRONISING: [&str; 3] = ["barrier", "work_group_barrier", "wait_group_events"];
 const TYPES: [&str; 10] = ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double"];
 
-/// `number` tells apart the sources that are being prepared at once.
-pub(super) fn preprocess<'a>(compiler: &'a Compiler, source: &Path, number: usize) -> Result<Prepared<'a>> {
-    let bare = compiler.preprocess(source, &[BASE])?;
-    let bare = String::from_utf8_lossy(&bare.text);
-    let mut used = words(&bare);
+/// Preprocesses `source` twice: first to see which built-in functions it uses, and then with their definitions.
+/// `number` keeps apart the files of sources that are preprocessed at the same time.
+pub(super) fn preprocess<'a>(compiler: &'a Compiler, source: &Path, number: usize) -> Result<TranslationUnit<'a>> {
+    let first_pass = compiler.preprocess(source, &[BASE])?;
+    let first_pass = String::from_utf8_lossy(&first_pass.text);
+    let mut used = words(&first_pass);
     if used.contains("pipe") && used.iter().any(|word| word.starts_with("read_pipe") || word.starts_with("write_pipe"))
     {
-        bail!(Input, "{}: OpenCL pipes are not emulated; use HLS C++ kernels with hls::stream", source.display());
+        bail!(CompileError::OpenClPipes { path: source.to_owned() });
     }
-    for function in outline::functions(&bare) {
+    for function in outline::functions(&first_pass) {
         used.remove(function.name);
     }
     let (common, on_demand) = BUILTINS.split_once(ON_DEMAND).unwrap_or((BUILTINS, ""));
-    let header: String =
-        used.iter().filter_map(|name| builtin(on_demand, name)).fold(common.to_owned(), |all, line| all + &line + "\n");
+    let mut header = common.to_owned();
+    for definition in used.iter().filter_map(|name| builtin(on_demand, name)) {
+        let _ = writeln!(header, "{definition}");
+    }
     let name = format!("{OUR_HEADERS}/builtins{number}.h");
-    // The user's code may have names that our macros do.
+    // Our macros are undefined again, because the user's code may use the same names.
     let macros = common.lines().filter_map(|line| line.strip_prefix("#define ")?.split([' ', '(']).next());
-    let header = macros.fold(header, |all, name| all + "#undef " + name + "\n");
+    for name in macros {
+        let _ = writeln!(header, "#undef {name}");
+    }
     compiler.write(&name, header.as_bytes())?;
     compiler.preprocess(source, &[BASE, &name])
 }
 
-/// The words of the user's own code.
+/// The identifiers and keywords in the user's own code, leaving out system headers.
 fn words(preprocessed: &str) -> BTreeSet<&str> {
     let (mut tokens, mut found) = (Tokens::new(preprocessed), BTreeSet::new());
     while let Some(token) = tokens.next() {
-        found.extend(token.word().filter(|_| !tokens.in_system_header));
+        if !tokens.in_system_header {
+            found.extend(token.word());
+        }
     }
     found
 }
 
+/// The definition of the built-in function `name`, if there is one. `lines` is the on-demand part of `builtins.cl`.
 fn builtin(lines: &str, name: &str) -> Option<String> {
     if let Some(rest) = name.strip_prefix("convert_") {
         return conversion(name, rest);
     }
-    // The quick and the older forms of a function are the same here.
+    // The fast forms (`native_`, `half_`, `fast_`) and the older `atom_` forms share the plain function's definition.
     let plain = ["native_", "half_", "fast_"].into_iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
     let plain = plain.strip_prefix("atom_").map_or_else(|| plain.to_owned(), |rest| format!("atomic_{rest}"));
     let line = lines.lines().find_map(|line| line.strip_prefix(&format!("/* {plain} */ ")))?;
     Some(match line.strip_prefix("X_MATH") {
         Some(rest) if rest.starts_with('1') => format!("X_REALS(X_1, {name}, X_LIBM({plain}, x))"),
-        _ => line.replacen(&plain, name, usize::from(plain != name)),
+        _ => line.replacen(&plain, name, 1),
     })
 }
 
-/// `rest` is `int4_sat_rte`, with all but the type optional.
+/// The definition of a `convert_` function. `rest` follows that prefix, and is like `int4_sat_rte`. Only the element
+/// type is required.
 fn conversion(name: &str, rest: &str) -> Option<String> {
     let mut parts = rest.split('_').peekable();
     let result = parts.next()?;
@@ -92,11 +104,12 @@ fn conversion(name: &str, rest: &str) -> Option<String> {
 }
 
 /// The name of the function that runs one work-item.
-pub(super) fn item(kernel: &str) -> String {
+pub(super) fn work_item_function(kernel: &str) -> String {
     format!("xclhost_item_{kernel}")
 }
 
-/// OpenCL C has no templates, so each value gets its type from the parameter's own declaration.
+/// The OpenCL C function that runs one work-item of `kernel`. The language has no templates, so each argument's type is
+/// copied from the parameter's declaration.
 pub(super) fn caller(kernel: &Function<'_>) -> String {
     let (mut types, mut values) = (String::new(), Vec::new());
     for (number, declaration) in (1..).zip(&kernel.parameters) {
@@ -111,15 +124,15 @@ pub(super) fn caller(kernel: &Function<'_>) -> String {
     }
     format!(
         "void {}(void **xclhost_values) {{\n{types}{}({});\n}}\n",
-        item(kernel.name),
+        work_item_function(kernel.name),
         kernel.name,
         values.join(", ")
     )
 }
 
-/// The entry point, in C++, which runs a whole work-group.
-pub(super) fn stub(kernel: &str, preprocessed: &str) -> String {
-    let (item, used) = (item(kernel), words(preprocessed));
+/// The C++ function that the emulator calls, which runs a whole work-group.
+pub(super) fn entry_point(kernel: &str, preprocessed: &str) -> String {
+    let (item, used) = (work_item_function(kernel), words(preprocessed));
     let has_barriers = SYNCHRONISING.iter().any(|name| used.contains(name));
     format!(
         "extern \"C\" {{\nvoid {item}(void **);\nvoid xclhost_run_group(void (*)(void **), void **, int);\n\

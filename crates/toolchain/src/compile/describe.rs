@@ -1,52 +1,51 @@
-//! What Vitis HLS decides for a kernel: each argument's interface, and its registers.
+//! Gives each argument of a kernel the interface and the registers that Vitis HLS would give it.
 
 use xclhost_base::{Result, bail};
 use xclhost_xclbin::blueprint::{Control, Description, Extras, Parameter, Role, WORK_ITEM_BYTES};
 use xclhost_xclbin::loadable::MAX_REGISTER_BYTES;
 use xclhost_xclbin::write::CONTROL_PORT;
 
+use super::error::CompileError;
 use super::outline::{Function, Interface};
-use super::signature::{Declared, Signature};
+use super::signature::{DeclaredParameter, Signature};
 use super::tokens::Token;
 use super::types::{Data, Type};
 
-/// The registers below this are for control and interrupts.
+/// The offset of the first argument. The registers before it are for control and interrupts.
 const FIRST_ARGUMENT: u64 = 0x10;
+/// The same, for a kernel that also has a restart counter or a mailbox.
 const FIRST_ARGUMENT_AFTER_EXTRAS: u64 = 0x20;
 
-/// What options, and not pragmas, ask of a kernel's interfaces.
+/// The settings of a kernel's interfaces that come from `v++` options. The rest come from its pragmas.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Interfaces {
+pub(crate) struct InterfaceOptions {
     pub extras: Extras,
-    /// Whether a buffer that no pragma bundles gets a port of its own: `gmem0`, `gmem1` and so on.
+    /// Whether each buffer that no pragma puts in a bundle gets a port of its own: `gmem0`, `gmem1` and so on.
     pub port_for_each: bool,
 }
 
-/// Registers lie as Vitis HLS puts them, so hosts that know the offsets work: each argument takes
-/// whole words, and then one spare.
+/// Describes a kernel. Its registers are where Vitis HLS puts them, so that hosts with fixed offsets work: each
+/// argument takes whole 32-bit words, and is followed by one unused word.
 pub(super) fn kernel(
     function: &Function<'_>,
     signature: Signature,
     is_opencl: bool,
-    asked: Interfaces,
+    options: InterfaceOptions,
 ) -> Result<Description> {
     if !matches!(signature.returns, Type::Void) {
-        bail!(
-            Input,
-            "it returns a value, which XRT cannot collect; make it `void`, and write results through a pointer"
-        );
+        bail!(CompileError::ReturnsValue);
     }
-    let (interfaces, extras, mut own_ports) = (function.interfaces(), asked.extras, 0);
+    let (interfaces, extras, mut own_ports) = (function.interfaces(), options.extras, 0);
     let mut offset = if extras == Extras::default() { FIRST_ARGUMENT } else { FIRST_ARGUMENT_AFTER_EXTRAS };
     let mut parameters = Vec::new();
-    for (index, Declared { name, kind, data_type }) in signature.parameters.into_iter().enumerate() {
+    for (index, DeclaredParameter { name, kind, data_type }) in signature.parameters.into_iter().enumerate() {
         let declaration = function.parameters.get(index).map_or(&[][..], Vec::as_slice);
         let mut parameter =
             Argument { name, declaration, function, interfaces: &interfaces, is_opencl }.parameter(kind)?;
         let is_bundled = interfaces
             .iter()
             .any(|found| found.mode == "m_axi" && found.port == parameter.name && found.bundle.is_some());
-        if asked.port_for_each && matches!(parameter.role, Role::Buffer { .. }) && !is_bundled {
+        if options.port_for_each && matches!(parameter.role, Role::Buffer { .. }) && !is_bundled {
             parameter.port += &own_ports.to_string();
             own_ports += 1;
         }
@@ -60,10 +59,7 @@ pub(super) fn kernel(
     let work_items = is_opencl.then_some(offset.next_multiple_of(8));
     let end = work_items.map_or(offset, |start| start + WORK_ITEM_BYTES);
     if end > MAX_REGISTER_BYTES {
-        bail!(
-            Input,
-            "its arguments need {end} bytes of registers, and XRT's limit is {MAX_REGISTER_BYTES}; pass some in a buffer"
-        );
+        bail!(CompileError::TooManyRegisters { bytes: end });
     }
     Ok(Description {
         name: function.name.to_owned(),
@@ -78,7 +74,7 @@ pub(super) fn kernel(
 
 struct Argument<'a> {
     name: String,
-    /// Its tokens, which are exact only in OpenCL C.
+    /// The tokens of its declaration. They are reliable only in OpenCL C: see [`Function::parameters`].
     declaration: &'a [Token<'a>],
     function: &'a Function<'a>,
     interfaces: &'a [Interface],
@@ -88,56 +84,45 @@ struct Argument<'a> {
 impl Argument<'_> {
     fn parameter(&self, kind: Type) -> Result<Parameter> {
         let name = &self.name;
-        let (mark, target) = match kind {
+        let (suffix, target) = match kind {
             Type::Data(data) => return self.register(Role::Value, data, ""),
             Type::Pointer(target) => ("*", *target),
             Type::Reference(target) => ("&", *target),
-            _ => bail!(Input, "`{name}` is not a number, a struct, a pointer or a stream; pass it as one"),
+            _ => bail!(CompileError::UnsupportedType { argument: name.clone() }),
         };
-        // The compiler describes `int a[4]` as a pointer.
-        let is_array = matches!(target, Type::Array(_)) || (mark == "*" && self.function.declares_array(name));
+        // Debug information describes `int a[4]` as a pointer, so the source text is consulted too.
+        let is_array = matches!(target, Type::Array(_)) || (suffix == "*" && self.function.declares_array(name));
         let is_register = !is_array
             && self.interface("m_axi").is_none()
-            && (mark == "&" || (self.interface("s_axilite").is_some() && self.function.only_dereferences(name)));
+            && (suffix == "&" || (self.interface("s_axilite").is_some() && self.function.only_dereferences(name)));
         match target.element() {
             Type::Stream { .. } if is_array => {
-                bail!(
-                    Input,
-                    "`{name}` is an array of streams, which cannot be linked; give each stream an argument of its own"
-                )
+                bail!(CompileError::ArrayOfStreams { argument: name.clone() })
             }
-            Type::Stream { ours: false, .. } => bail!(
-                Input,
-                "`{name}` is a stream from the project's own copy of hls_stream.h, which cannot be linked; write `#include <hls_stream.h>`, or delete the copy"
-            ),
+            Type::Stream { is_ours: false, .. } => bail!(CompileError::ForeignStream { argument: name.clone() }),
             Type::Stream { element, .. } => Ok(Parameter {
                 port: name.to_ascii_uppercase(),
                 ..self.address(
                     Role::Stream { width: element.bits.div_ceil(8) },
-                    format!("stream<{}>{mark}", element.name),
+                    format!("stream<{}>{suffix}", element.name),
                 )
             }),
             _ if self.interface("axis").is_some() => {
-                bail!(
-                    Input,
-                    "`{name}` has the interface axis, and only an hls::stream can be linked; declare it as `hls::stream<T>&`"
-                )
+                bail!(CompileError::AxisWithoutStream { argument: name.clone() })
             }
-            Type::Data(data) if is_register => self.register(Role::Reference, data, mark),
-            Type::Data(data) => self.check(&data).map(|()| self.buffer(&data.name, data.size)),
+            Type::Data(data) if is_register => self.register(Role::Reference, data, suffix),
+            Type::Data(data) => self.check_layout(&data).map(|()| self.buffer(&data.name, data.size)),
             Type::Void => Ok(self.buffer("void", 0)),
-            _ => bail!(
-                Input,
-                "`{name}` is a pointer to a pointer or a function, which a card cannot follow; pass one flat buffer"
-            ),
+            _ => bail!(CompileError::NestedPointer { argument: name.clone() }),
         }
     }
 
-    fn register(&self, role: Role, data: Data, mark: &str) -> Result<Parameter> {
-        self.check(&data)?;
-        // Only a number has fewer registers than bytes.
+    /// An argument that is passed in registers. `suffix` is the `*` or `&` that follows its type's name, if any.
+    fn register(&self, role: Role, data: Data, suffix: &str) -> Result<Parameter> {
+        self.check_layout(&data)?;
+        // An `ap_` number gets registers only for its declared width. Any other type gets them for all its bytes.
         let bits = if data.name.starts_with("ap_") { data.bits } else { data.size * 8 };
-        Ok(Parameter { size: bits.div_ceil(32) * 4, host_size: data.size, ..self.address(role, data.name + mark) })
+        Ok(Parameter { size: bits.div_ceil(32) * 4, host_size: data.size, ..self.address(role, data.name + suffix) })
     }
 
     fn buffer(&self, element_name: &str, element: u64) -> Parameter {
@@ -152,6 +137,7 @@ impl Argument<'_> {
         }
     }
 
+    /// An argument of 8 bytes on the control port, which the other kinds start from.
     fn address(&self, role: Role, type_name: String) -> Parameter {
         Parameter {
             name: self.name.clone(),
@@ -165,13 +151,14 @@ impl Argument<'_> {
         }
     }
 
-    fn check(&self, data: &Data) -> Result<()> {
-        match &data.flaw {
-            Some(flaw) => bail!(Input, "the layout of `{}` would differ from the hardware's: {flaw}", self.name),
+    fn check_layout(&self, data: &Data) -> Result<()> {
+        match &data.mismatch {
+            Some(mismatch) => bail!(CompileError::Layout { argument: self.name.clone(), source: mismatch.clone() }),
             None => Ok(()),
         }
     }
 
+    /// This argument's `#pragma HLS INTERFACE` of the given mode.
     fn interface(&self, mode: &str) -> Option<&Interface> {
         self.interfaces.iter().find(|found| found.mode == mode && found.port == self.name)
     }

@@ -6,37 +6,36 @@ use object::{Object, ObjectSection};
 use xclhost_base::{OrCannot, Result, bail};
 use xclhost_xclbin::data_type::DataType;
 
+use super::error::CompileError;
 use super::layout;
 use super::types::{Entry, Slice, Type, Unit};
 
 #[derive(Debug)]
 pub(super) struct Signature {
     pub returns: Type,
-    pub parameters: Vec<Declared>,
+    pub parameters: Vec<DeclaredParameter>,
     /// The function's exported C++ symbol, if it is not `extern "C"`.
     pub mangled: Option<String>,
 }
 
 /// One parameter of the function.
 #[derive(Debug)]
-pub(super) struct Declared {
+pub(super) struct DeclaredParameter {
     pub name: String,
     pub kind: Type,
     /// The layout of its value, or of the elements that it points to.
     pub data_type: Option<DataType>,
 }
 
-/// Another source may have a static function of the same name, so this looks beside `caller`.
+/// Reads the signature of `kernel`. Another source may have a static function of the same name, so only the compilation
+/// unit that defines the function `caller` is searched.
 pub(super) fn read(library: &[u8], namespaces: &[&str], kernel: &str, caller: &str) -> Result<Signature> {
     const ACTION: &str = "read the compiler's debug information";
     let file = object::File::parse(library).or_cannot(ACTION)?;
     let section = |id: gimli::SectionId| file.section_by_name(id.name()).map_or(Ok(&[][..]), |section| section.data());
     let dwarf = Dwarf::load(|id| section(id).map(|data| EndianSlice::new(data, LittleEndian))).or_cannot(ACTION)?;
     let Some(signature) = find(&dwarf, namespaces, kernel, caller).or_cannot(ACTION)? else {
-        bail!(
-            Environment,
-            "the compiler wrote no debug information for `{kernel}`; remove any options from CXX, or use g++ or clang++"
-        );
+        bail!(CompileError::NoDebugInformation { kernel: kernel.to_owned() });
     };
     Ok(signature)
 }
@@ -93,15 +92,16 @@ fn signature<'a>(unit: Unit<'_, 'a>, declaration: &Entry<'a>, definition: &Entry
     for child in unit.children(Some(definition.offset()))? {
         if child.tag() == gimli::DW_TAG_formal_parameter {
             let name = unit.text(&child, gimli::DW_AT_name)?.unwrap_or_else(|| format!("arg{}", parameters.len()));
-            parameters.push(Declared {
+            parameters.push(DeclaredParameter {
                 name,
                 kind: unit.type_of(&child)?,
                 data_type: layout::of_parameter(unit, &child)?,
             });
         }
     }
-    let mangled = unit
-        .text(declaration, gimli::DW_AT_linkage_name)?
-        .filter(|name| name.starts_with("_Z") && declaration.has_attr(gimli::DW_AT_external));
+    let mangled = match unit.text(declaration, gimli::DW_AT_linkage_name)? {
+        Some(name) if name.starts_with("_Z") && declaration.has_attr(gimli::DW_AT_external) => Some(name),
+        _ => None,
+    };
     Ok(Signature { returns: unit.type_of(declaration)?, parameters, mangled })
 }

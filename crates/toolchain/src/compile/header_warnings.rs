@@ -1,7 +1,7 @@
-//! The warnings that our HLS headers leave in compiled code, as `xclhost_math_warnings.h` does.
+//! Finds and logs the warnings that our HLS headers, such as `xclhost_math_warnings.h`, leave in compiled code.
 //!
-//! Each is a string that only the code in question refers to. Unlike what a compiler prints, it is
-//! still there when the code comes from the cache.
+//! Each warning is a string constant, and only the code that it warns about refers to it. Unlike a warning that the
+//! compiler prints, it is still there when the code comes from the cache.
 
 use std::collections::BTreeSet;
 
@@ -9,15 +9,15 @@ use object::{Object, ObjectSection};
 use xclhost_base::{OrCannot, Result, text};
 use xclhost_xclbin::STUB_PREFIX;
 
-use super::compiler::{Compiler, Prepared};
+use crate::compiler::{Compiler, TranslationUnit};
 
-/// What follows it completes the sentence "the kernel ...".
+/// The start of each warning's string. The rest of the string completes the sentence "the kernel ...".
 const MARK: &str = "xclhost build warning: ";
 
-/// Logs the warnings of each of `kernels`. `library` is what `parts` link to.
+/// Logs the warnings of each of `kernels`. `library` is the result of linking `parts`.
 pub(super) fn log<'a>(
     linker: &Compiler,
-    parts: &[Prepared<'_>],
+    parts: &[TranslationUnit<'_>],
     library: &[u8],
     kernels: impl IntoIterator<Item = &'a str>,
     sanitize: bool,
@@ -25,7 +25,7 @@ pub(super) fn log<'a>(
     if find(library)?.is_empty() {
         return Ok(());
     }
-    // The sources may hold code that a kernel never calls, which the linker can tell.
+    // The sources may hold code that a kernel never calls. Linking each kernel alone leaves that code out.
     for kernel in kernels {
         let reached = linker.link_reachable(parts, &format!("{STUB_PREFIX}{kernel}"), sanitize)?;
         for warning in find(&reached)? {

@@ -1,4 +1,4 @@
-//! Builds by running Vitis's `v++`.
+//! Builds an xclbin by running Vitis's own `v++`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,19 +9,18 @@ use xclhost_base::platform::Platform;
 use xclhost_base::{OrCannot, Result, Target, bail, files};
 use xclhost_xclbin::Xclbin;
 
-use super::Request;
+use super::error::VitisError;
+use crate::request::Request;
 
-/// Vitis's logs and reports are worth hours, so they stay, in `<output>.build`.
-pub(super) fn build(request: &Request, packaged: &[PathBuf], output: &Path) -> Result<Vec<u8>> {
-    let is_chosen = request.target != Target::Hw;
+/// Compiles each kernel of `request`, links them with the `.xo` files in `packaged`, and returns the xclbin. Vitis's
+/// logs and reports take hours to make again, so they are kept, in `<output>.build`.
+pub(crate) fn build(request: &Request, packaged: &[PathBuf], output: &Path) -> Result<Vec<u8>> {
     let Some(compiler) = vitis::compiler() else {
-        bail!(
-            Environment,
-            "{} needs AMD's Vitis, and there is no v++ on PATH or under XILINX_VITIS; install Vitis and the card's \
-             development platform, and source its settings64.sh; or {}",
-            if is_chosen { "--vitis" } else { "--target hw" },
-            if is_chosen { "leave out --vitis" } else { "use --target sw_emu or hw_emu, which need neither" }
-        );
+        bail!(if request.target == Target::Hw {
+            VitisError::MissingForHardware
+        } else {
+            VitisError::MissingForEmulation
+        });
     };
     let work = absolute(&output.with_extension("build"))?;
     fs::create_dir_all(&work).or_cannot(format_args!("make {}", work.display()))?;
@@ -30,7 +29,7 @@ pub(super) fn build(request: &Request, packaged: &[PathBuf], output: &Path) -> R
         Ok(known) if !request.platform.contains(['_', '/']) => known.name,
         _ => request.platform.clone(),
     };
-    // It runs in the user's directory, since a link config may hold relative paths.
+    // `v++` runs in the user's own directory, because a link config may hold relative paths.
     let step = |mode: &str, name: &str, product: &Path| {
         let mut command = Command::new(&compiler);
         command.args([mode, "--target", request.target.name(), "--platform", &platform]).arg("--output").arg(product);
@@ -67,17 +66,14 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).or_cannot(format_args!("find {}", path.display()))
 }
 
+/// Runs one step, which must make the file `product`. `action` completes the sentence "v++ could not ...".
 fn run(command: &mut Command, product: &Path, action: &str) -> Result<()> {
     log::info!("running {command:?}");
-    // What an earlier build left must not pass for this one's.
+    // A file from an earlier build must not be mistaken for this one's product.
     let _ = fs::remove_file(product);
     let status = command.stdin(Stdio::null()).stdout(std::io::stderr()).status().or_cannot("run v++")?;
     if !status.success() || !product.is_file() {
-        bail!(
-            Input,
-            "v++ could not {action} ({status}); its messages are above, and its logs in {}",
-            files::parent(product).display()
-        );
+        bail!(VitisError::Failed { action: action.to_owned(), status, logs: files::parent(product).to_owned() });
     }
     Ok(())
 }

@@ -1,15 +1,15 @@
-//! Reads from debug information where each field of an argument's type lies, for hosts to check
-//! their data against.
+//! Reads from debug information where each field of an argument's type lies, so that a host can check its data against
+//! that layout.
 
 use gimli::AttributeValue;
 use xclhost_xclbin::data_type::{DataType, Field, Form};
 
 use super::types::{Entry, Unit, number, number_name};
 
-/// Of a type that nests deeper, or has more parts, only the size is recorded.
+/// If a type nests deeper or has more parts than these limits allow, only its size is recorded.
 const MAX_DEPTH: usize = 16;
 const MAX_PARTS: usize = 1 << 14;
-/// Classes whose one member has a name that means nothing to their users.
+/// Classes that only wrap one member. Users never see that member's name, so the class is described as the member.
 const CONTAINERS: [&str; 3] = ["array<", "vector<", "complex<"];
 
 /// The type of a parameter's value, or of the elements that it points to.
@@ -33,7 +33,7 @@ pub(super) fn of_parameter<'a>(unit: Unit<'_, 'a>, parameter: &Entry<'a>) -> gim
     Ok(None)
 }
 
-/// The type of `owner` behind any aliases and qualifiers, and the innermost alias's name.
+/// The type of `owner` without its typedefs and qualifiers, and the name of the innermost typedef.
 fn resolve<'a>(unit: Unit<'_, 'a>, owner: &Entry<'a>) -> gimli::Result<Option<(Entry<'a>, Option<String>)>> {
     let (mut reference, mut alias) = (owner.attr_value(gimli::DW_AT_type), None);
     while let Some(AttributeValue::UnitRef(offset)) = reference {
@@ -96,21 +96,21 @@ impl<'a> Reader<'_, 'a> {
         Ok(if fields.len() == 1 && is(&CONTAINERS) { fields.remove(0).data_type.form } else { Form::Struct(fields) })
     }
 
-    /// One entry has all the dimensions of an array.
+    /// Reads an array. Debug information has one entry for the whole array, with a child for each dimension.
     fn array(&mut self, entry: &Entry<'a>, alias: Option<String>, depth: usize) -> gimli::Result<DataType> {
         let mut array = self.read(entry, depth + 1)?;
-        let (element_name, mut sides) = (array.name.clone(), String::new());
+        let (element_name, mut dimensions) = (array.name.clone(), String::new());
         for (level, range) in self.unit.children(Some(entry.offset()))?.iter().rev().enumerate() {
             let last = attribute(range, gimli::DW_AT_upper_bound);
             let count = attribute(range, gimli::DW_AT_count).or(last.map(|last| last.wrapping_add(1))).unwrap_or(0);
-            sides.insert_str(0, &format!("[{count}]"));
+            dimensions.insert_str(0, &format!("[{count}]"));
             let size = array.size.saturating_mul(count);
             let form =
                 if depth + level < MAX_DEPTH { Form::Array { element: array.into(), count } } else { Form::Unknown };
-            array = DataType::new(format!("{element_name}{sides}"), size, form);
+            array = DataType::new(format!("{element_name}{dimensions}"), size, form);
         }
         if entry.has_attr(gimli::DW_AT_GNU_vector) {
-            // A vector of three has room for four.
+            // A vector of three elements takes the space of four.
             array = DataType::new(alias.unwrap_or(array.name), array.size.next_power_of_two(), array.form);
         }
         Ok(array)
@@ -143,8 +143,10 @@ impl<'a> Reader<'_, 'a> {
     }
 }
 
-/// Where a bit field starts in its struct. The older attribute counts from the top of the word
-/// that is at `offset`, and is negative if the field goes past that.
+/// The position of a bit field's first bit in its struct.
+///
+/// Newer debug information gives that directly. The older `DW_AT_bit_offset` counts from the most significant bit of
+/// the word at `offset`, and is negative if the field extends past that word.
 fn first_bit(member: &Entry<'_>, offset: usize, word_size: usize, bits: usize) -> usize {
     if let Some(first) = attribute(member, gimli::DW_AT_data_bit_offset) {
         return first;

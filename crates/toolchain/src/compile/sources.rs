@@ -1,0 +1,67 @@
+//! The C++ and OpenCL C files of a build with their options, and the checks that need no compiler.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use xclhost_base::{Result, bail, files, text};
+
+use super::describe::InterfaceOptions;
+use super::error::{CompileError, OtherFile};
+use crate::compiler::UserOptions;
+
+/// What to compile.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sources {
+    pub paths: Vec<PathBuf>,
+    pub kernels: Vec<String>,
+    pub include_directories: Vec<PathBuf>,
+    pub defines: Vec<String>,
+    /// More options for the compiler.
+    pub flags: Vec<String>,
+    pub sanitize: bool,
+    pub interfaces: InterfaceOptions,
+}
+
+impl Sources {
+    pub fn options(&self) -> UserOptions<'_> {
+        UserOptions {
+            include_directories: &self.include_directories,
+            defines: &self.defines,
+            flags: &self.flags,
+            sanitize: self.sanitize,
+        }
+    }
+
+    /// Checks the kernels' names, the macros, and that each file can be read and is a source.
+    pub fn check(&self) -> Result<()> {
+        let mut seen = HashSet::new();
+        for kernel in &self.kernels {
+            if !text::is_identifier(kernel) {
+                bail!(CompileError::BadKernelName { kernel: kernel.clone() });
+            }
+            if !seen.insert(kernel) {
+                bail!(CompileError::KernelNamedTwice { kernel: kernel.clone() });
+            }
+        }
+        if let Some(define) =
+            self.defines.iter().find(|define| !text::is_identifier(define.split(['=', '(']).next().unwrap_or_default()))
+        {
+            bail!(CompileError::BadDefine { define: define.clone() });
+        }
+        for source in &self.paths {
+            files::open_input(source)?;
+            let extension = source.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+            let found = match extension.as_str() {
+                "v" | "sv" => OtherFile::Rtl,
+                "xo" | "xclbin" | "o" | "so" => OtherFile::Compiled,
+                "cfg" | "ini" => OtherFile::LinkConfig,
+                _ => continue,
+            };
+            bail!(CompileError::NotSource { path: source.clone(), found });
+        }
+        if let (Some(source), []) = (self.paths.first(), &self.kernels[..]) {
+            bail!(CompileError::NoKernelNamed { path: source.clone() });
+        }
+        Ok(())
+    }
+}

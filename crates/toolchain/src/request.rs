@@ -1,0 +1,55 @@
+//! What a user asks to have built, and the ways in which a request can contradict itself.
+
+use std::path::{Path, PathBuf};
+
+use xclhost_base::{Cause, ErrorKind, Result, Target, bail, files};
+
+use crate::known_names::KnownNames;
+
+/// What to build.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The files: C++, OpenCL C, RTL with its `kernel.xml`, and `.xo`.
+    pub sources: Vec<PathBuf>,
+    /// The functions that become kernels. RTL kernels need not be named.
+    pub kernels: Vec<String>,
+    /// What to build for.
+    pub target: Target,
+    /// A card, a platform's name, or the path of its `.xpfm`.
+    pub platform: String,
+    /// Link configs, as `v++` reads them.
+    pub configs: Vec<PathBuf>,
+    /// More directories to search for headers.
+    pub include_directories: Vec<PathBuf>,
+    /// Macros, each `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+    /// Whether emulated C++ and OpenCL C kernels check each of their accesses to memory.
+    pub sanitize: bool,
+}
+
+/// The parts of a request do not fit together.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RequestError {
+    #[error("--sanitize is for sw_emu and hw_emu without Vitis, and Vitis is to build for {target}; leave out one")]
+    SanitizeWithVitis { target: Target },
+    #[error("{path}: Vitis takes RTL only as a .xo; make one with Vivado's `package_xo`, and give that")]
+    UnpackagedRtlWithVitis { path: PathBuf },
+    #[error("the files describe no kernel `{name}`; {}", .known.suggest(.name))]
+    UnknownKernel { name: String, known: KnownNames },
+    #[error("{output} is one of the inputs; give -o another name")]
+    OutputIsInput { output: PathBuf },
+}
+
+impl Cause for RequestError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
+/// Refuses an output that would overwrite one of the inputs.
+pub(crate) fn check_output<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, output: &Path) -> Result<()> {
+    if inputs.into_iter().any(|input| files::is_same_file(input, output)) {
+        bail!(RequestError::OutputIsInput { output: output.to_owned() });
+    }
+    Ok(())
+}
