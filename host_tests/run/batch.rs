@@ -165,6 +165,19 @@ fn every_share_may_be_told_to_restart() {
 }
 
 #[test]
+fn a_pipe_cannot_be_the_input_of_several_shares() {
+    needs!(XRT);
+    let batch = Batch::new(10, 0);
+    let line = batch.line.replace("x=x.bin", "x=/dev/stdin").split_whitespace().collect::<Vec<_>>().join(" ");
+    let share = |share: &str| {
+        batch.scratch.command("sh").args(["-c", &format!("cat x.bin | '{XCLHOST}' {line} --share {share}")]).finish()
+    };
+    share("0/2").exits(2).says(&["is a pipe", "--share 0/1"]);
+    share("0/1").exits(0);
+    batch.check();
+}
+
+#[test]
 fn a_restart_leaves_a_running_batch_alone() {
     needs!(XRT);
     let batch = Batch::new(100_000, 1000);

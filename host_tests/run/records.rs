@@ -27,6 +27,7 @@ point = [('x', 'f4'), ('y', 'f4')]
 np.save('point', np.array((1, 2), point))
 np.save('swapped', np.array((2, 1), point[::-1]))
 np.save('floats', np.array([1, 2], 'f4'))
+np.save('mixed', np.ones(6, 'f4'))
 np.save('double', np.array([1], 'f8'))
 save('track', [('tag', 'u1'), ('ends', point, 2), ('sum', 'f4')])
 save('inner', [('tag', 'u1'), ('ends', [('x', 'f4'), ('y', 'i4')], 2), ('sum', 'f4')])";
@@ -58,6 +59,9 @@ fn check_records(scratch: &Scratch) {
     // An output of another struct than the first input's has its own fields.
     run("--out tracks=result.npy").exits(0);
     numpy(scratch, "t = np.load('result.npy'); assert t.itemsize == 24 and t['ends']['y'].shape == (2, 2), t.dtype");
+    run("hits=mixed.npy")
+        .exits(0)
+        .says(&["mixed.npy may not match", "it holds float32, and `Hit` holds `unsigned char`"]);
     run("hits=signed.npy").exits(0).says(&["signed.npy may not match", "`adc` is `unsigned short`"]);
     for (wrong, words) in [
         (
@@ -143,4 +147,14 @@ fn the_type_that_a_refusal_names_carries_every_field_with_numpy() {
         assert!(!ran.stderr.contains("match"), "{ran:?}");
         assert_eq!(scratch.read("out.csv"), "1.0,5.0,300.0,1.5,70000.0,1.0,2.0,3.0,4.0,0.5\n", "{compiler}");
     }
+}
+
+#[test]
+fn an_output_of_integers_does_not_take_the_type_of_an_input_of_floats() {
+    needs!(XRT);
+    let scratch = Scratch::new();
+    build(&scratch, "k", "struct Pair { int a, b; }; void k(const float *in, Pair *out) { *out = {int(*in), 2}; }");
+    scratch.write("in.txt", "7");
+    scratch.xclhost("run k --xclbin k.xclbin in=in.txt --out out=o.txt").finish().exits(0);
+    assert_eq!(scratch.read("o.txt").split_whitespace().collect::<Vec<_>>(), ["7", "2"]);
 }
