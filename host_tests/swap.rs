@@ -142,8 +142,10 @@ fn what_still_holds_the_card_is_named_and_the_old_image_goes_on() {
         drop(guard);
 
         let mut spin = devices.kernel("spin").unwrap().slot().unwrap();
+        let out = spin.output::<u32>("out", 1).unwrap();
+        // Set only now, since the limit also applies to making a buffer.
         spin.set_timeout(Some(Duration::from_millis(1)));
-        let endless = spin.start((spin.output::<u32>("out", 1).unwrap(), 0)).unwrap();
+        let endless = spin.start((out, 0)).unwrap();
         assert_refused(second.apply(), ErrorKind::Busy, &["work that is still running in spin:{spin_1}"]);
         drop((endless, spin));
         assert_refused(second.apply(), ErrorKind::Busy, &["spin:{spin_1} timed out"]);
