@@ -8,6 +8,8 @@ use xclhost_base::{Cause, ErrorKind, Result, bail};
 
 use super::dtype::Plain;
 
+const FORTRAN_KINDS: [&str; 8] = ["_1", "_2", "_4", "_8", "_16", "_sp", "_dp", "_wp"];
+
 /// A number that was parsed from text, or decoded from an element.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
@@ -118,7 +120,13 @@ fn normalise(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-' | b'+' | b'e')) {
         return text.into();
     }
-    let text = text.to_ascii_lowercase().replace('_', "").replace('\u{2212}', "-");
+    let text = text.to_ascii_lowercase();
+    // Windows prints a NaN as `-nan(ind)`.
+    let text = text.strip_suffix("(ind)").filter(|rest| rest.ends_with("nan")).unwrap_or(&text);
+    // Fortran's `1.0_8` is 1.0, of kind 8. Only in hex and binary do people group digits in ones and twos.
+    let without_kind = FORTRAN_KINDS.iter().find_map(|kind| text.strip_suffix(kind));
+    let text = if text.contains(['x', 'b']) { text } else { without_kind.unwrap_or(text) };
+    let text = text.replace('_', "").replace('\u{2212}', "-");
     let unsigned = text.trim_start_matches(['-', '+']);
     if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
         return text.into();

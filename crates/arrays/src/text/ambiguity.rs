@@ -175,6 +175,13 @@ impl<'a> AmbiguityCheck<'a> {
         {
             bail!(TableError::Irregular(problem.clone()));
         }
+        if let Some(names) = self.heading.spaced_names()
+            && names.is_quoted
+            && names.count != self.first.values
+        {
+            let (header_line, row_line, values) = (names.line, self.first.line, self.first.values);
+            bail!(TableError::ColumnCount { header_line, names: names.count, row_line, values });
+        }
         let mut warnings = Vec::new();
         if !has_names? {
             warnings.extend(uneven.map(|problem| problem.to_string()).or_else(|| self.weaker_sign()));
@@ -218,19 +225,44 @@ impl<'a> AmbiguityCheck<'a> {
         })
     }
 
+    /// Signs that the words above the numbers name the columns, and that some column was read as two.
+    fn more_columns_than_names(&self) -> Option<String> {
+        let (names, line, first) = (self.heading.spaced_names()?, self.first.line, self.first.trimmed());
+        // A name may have a unit after it.
+        if self.is_all_like_decimals && (names.count <= 2 || names.ends_with_unit) {
+            return Some(format!(
+                "line {} names one column, but {} on line {line} was read as two values; if it has a decimal comma, {USE_POINTS}",
+                names.line,
+                quote(first)
+            ));
+        }
+        if self.first.cells > 1 || self.first.values <= names.count {
+            return None;
+        }
+        let words: Vec<&str> = first.split_whitespace().collect();
+        if let Some(number) = words.windows(2).map(|pair| pair.join(" ")).find(|joined| is_grouped(joined)) {
+            return Some(Irregularity::GroupedThousands { line, number }.to_string());
+        }
+        let labels = self.heading.body.lines().filter_map(|row| row.split_whitespace().next());
+        let start = usize::from(words.first() == Some(&"1"));
+        let counts_rows = (start..).zip(labels).all(|(number, label)| label == number.to_string());
+        (counts_rows && self.rows > 1 && self.first.values == names.count + 1).then(|| {
+            format!(
+                "line {} has one name fewer than there are columns, and the first column counts the rows but was read \
+                as data; if it holds row labels, save the file without them",
+                names.line
+            )
+        })
+    }
+
     /// Signs that matter only in a table that is otherwise regular, and whose columns have no names.
     fn weaker_sign(&self) -> Option<String> {
         if self.leading_zero.is_some() && !self.is_zero_padded {
             return self.leading_zero.clone();
         }
         let (line, first) = (self.first.line, self.first.trimmed());
-        if self.is_all_like_decimals
-            && let Some(name_line) = self.heading.single_name()
-        {
-            return Some(format!(
-                "line {name_line} names one column, but {} on line {line} was read as two values; if it has a decimal comma, {USE_POINTS}",
-                quote(first)
-            ));
+        if let Some(warning) = self.more_columns_than_names() {
+            return Some(warning);
         }
         let later_rows = self.heading.body.lines().skip(1);
         let mut later_values =

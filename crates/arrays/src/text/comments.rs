@@ -5,12 +5,29 @@ use std::borrow::Cow;
 use xclhost_base::{Result, bail};
 
 use super::error::TableError;
-use super::separators::is_separator_or_space;
+use super::separators::{SEPARATORS, is_separator_or_space};
 use crate::Number;
 
 /// What a spreadsheet writes for a formula that failed, which must not pass for a comment.
 const FAILED_CELLS: [&str; 9] =
     ["#CALC!", "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"];
+/// The same in other languages. These count only as a whole cell.
+const TRANSLATED_FAILED_CELLS: [&str; 14] = [
+    "#NV",
+    "#WERT!",
+    "#BEZUG!",
+    "#ZAHL!",
+    "#VALEUR!",
+    "#NOMBRE!",
+    "#NOM?",
+    "#N/D",
+    "#¡VALOR!",
+    "#¡DIV/0!",
+    "#¡REF!",
+    "#VALORE!",
+    "#N/B",
+    "#WAARDE!",
+];
 /// What follows `1.` where Microsoft's `printf` writes an infinity or a NaN, at any precision.
 const MICROSOFT_NON_FINITE: [&str; 5] = ["#I", "#J", "#Q", "#R", "#S"];
 
@@ -25,6 +42,15 @@ pub(super) fn remove(text: &str) -> Result<Cow<'_, str>> {
         let (data, comment) = line.split_at(start.unwrap_or(line.len()));
         if let Some(cell) = FAILED_CELLS.iter().find(|&cell| comment.starts_with(cell)) {
             bail!(TableError::FailedFormula { line: number, cell });
+        }
+        let first_cell = comment.split(SEPARATORS).next().unwrap_or_default().split('\t').next().unwrap_or_default();
+        if let Some(cell) = TRANSLATED_FAILED_CELLS.iter().find(|&&cell| cell == first_cell) {
+            bail!(TableError::FailedFormula { line: number, cell });
+        }
+        // A spreadsheet shows this for a value that its column is too narrow for. Alone on a line, it is a comment.
+        let is_beside_a_cell = comment[first_cell.len()..].starts_with(SEPARATORS) || data.ends_with(SEPARATORS);
+        if first_cell.len() > 2 && first_cell.bytes().all(|byte| byte == b'#') && is_beside_a_cell {
+            bail!(TableError::FailedFormula { line: number, cell: "####" });
         }
         if data.ends_with("1.") && MICROSOFT_NON_FINITE.iter().any(|mark| comment.starts_with(mark)) {
             let word = format!("1.{}", comment.split(is_separator_or_space).next().unwrap_or_default());

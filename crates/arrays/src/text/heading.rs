@@ -36,6 +36,16 @@ struct Line<'a> {
     original: &'a str,
 }
 
+/// A line of words that may name the columns.
+pub(super) struct SpacedNames {
+    pub line: usize,
+    pub count: usize,
+    /// Whether each is in quotes, as R writes them. Then they are certainly names.
+    pub is_quoted: bool,
+    /// Whether the line ends as `Energy (keV)` does.
+    pub ends_with_unit: bool,
+}
+
 impl<'a> Heading<'a> {
     /// Finds the first row of numbers, and keeps the lines above it. `text` is `original` without its comments.
     pub fn find(text: &'a str, original: &'a str) -> Result<Self> {
@@ -98,7 +108,9 @@ impl<'a> Heading<'a> {
             let may_be_hex = matches!((&words[..], &row[..]), ([word], [value])
                 if word.len() > 1 && word.len() == value.len() && word.bytes().all(|byte| byte.is_ascii_hexdigit()));
             // A dash alone on its line is a missing value. Several dashes are a row of units for columns that have none.
-            if numbers == words.len() || (values == 0 && !may_be_hex && words != ["-"]) {
+            // Stars are what Fortran prints for a number that is too wide for its field.
+            let may_be_missing = words == ["-"] || (words.len() == row.len() && words.iter().all(is_stars));
+            if numbers == words.len() || (values == 0 && !may_be_hex && !may_be_missing) {
                 // This line names the columns, so all that is above it is a title.
                 break;
             }
@@ -148,11 +160,16 @@ impl<'a> Heading<'a> {
         }
     }
 
-    /// If the line right above the numbers holds a single column name, gives that line's number.
-    pub fn single_name(&self) -> Option<usize> {
+    /// The line right above the numbers, unless it has separators. It is a title, or names with spaces between them.
+    pub fn spaced_names(&self) -> Option<SpacedNames> {
         let line = self.lines.last()?;
-        let is_single = self.words(line.text).count() == 1 || line.text.trim_end().ends_with([')', ']']);
-        (is_single && !line.text.contains(SEPARATORS) && line.number + 1 == self.first_line).then_some(line.number)
+        if line.text.contains(SEPARATORS) || line.number + 1 != self.first_line {
+            return None;
+        }
+        let text = line.text.trim();
+        let is_quoted = text.starts_with('"') && text.contains("\" \"");
+        let count = if is_quoted { text.matches('"').count() / 2 } else { self.words(text).count() };
+        Some(SpacedNames { line: line.number, count, is_quoted, ends_with_unit: text.ends_with([')', ']']) })
     }
 
     /// Whether the first column has no name. That is how pandas and R write the labels of the rows.
@@ -206,4 +223,8 @@ pub(super) fn counts_from_zero<'a>(words: impl Iterator<Item = &'a str>) -> bool
 fn resembles_a_value(word: &str) -> bool {
     let first = word.chars().find(|c| c.is_alphanumeric());
     first.is_some_and(char::is_numeric) || MISSING_VALUES.contains(&word) || Number::parse(word).is_some()
+}
+
+fn is_stars(word: &&str) -> bool {
+    word.len() > 1 && word.bytes().all(|byte| byte == b'*')
 }

@@ -26,6 +26,8 @@ fn clean_files_give_their_values_and_no_message() {
         ("\t1.0f,2.f,\n\t3.0D+00,0x4u\n", &[2, 2]),
         ("1\t\t2\n3.00000000\t4\n", &[2, 2]),
         ("1\t2\t\n3\t4\t\n", &[2, 2]),
+        ("1.0_8 2._dp\n3_4 0b1_00\n", &[2, 2]),
+        ("#####\n1,2 #NV is no value\n3,4\n", &[2, 2]),
         ("001 002\n003 004\n", &[2, 2]),
         ("1,2\n   \n3,4\n,\n,\n", &[2, 2]),
     ] {
@@ -42,6 +44,11 @@ fn clean_files_give_their_values_and_no_message() {
 }
 
 #[test]
+fn a_nan_from_windows_is_a_value_and_no_title() {
+    assert!(matches!(values(&read("-nan(ind)\n1\n").unwrap())[..], [first, 1.0] if first.is_nan()));
+}
+
+#[test]
 fn headings_are_skipped_and_named() {
     for (text, note) in [
         ("a,b\n1,2\n3,4\n", "line 1 (`a,b`)"),
@@ -49,6 +56,8 @@ fn headings_are_skipped_and_named() {
         ("Run 17 calibration\n\nx;y\n1;2\n3;4\n", "lines 1 to 3"),
         ("Run 17 calibration\n1 2\n3 4\n", "line 1"),
         ("2026-01-05\nSamples,2\nch1,ch2\n,mV\n1,2\n3,4\n", "lines 1 to 4"),
+        ("\"x y\" \"z\"\n1 2\n3 4\n", "line 1"),
+        ("*****\nx y\n1 2\n3 4\n", "lines 1 to 2"),
         ("sep=;\n1;2\n3;4\n", "line 1 (`sep=;`)"),
         ("x,y\n-,-\n1,2\n3,4\n", "lines 1 to 2"),
         ("sep=:\nx:y\n1:2\n3:4\n", "lines 1 to 2"),
@@ -76,6 +85,10 @@ fn a_file_with_two_readings_is_read_with_a_warning() {
         ("1,5\n2\n", &[1.0, 5.0, 2.0], "if `1,5` has a decimal comma"),
         ("1,50\n2,05\n", &[1.0, 50.0, 2.0, 5.0], "line 2 has `2,05`"),
         ("volts\n1,5\n2,5\n", &[1.0, 5.0, 2.0, 5.0], "line 1 names one column"),
+        ("Energy keV\n1,5\n2,5\n", &[1.0, 5.0, 2.0, 5.0], "line 1 names one column"),
+        ("x\n1 234\n5 678\n", &[1.0, 234.0, 5.0, 678.0], "line 2 has `1 234`"),
+        ("   x\n0  5\n1  6\n", &[0.0, 5.0, 1.0, 6.0], "row labels"),
+        ("********\n1.5\n", &[1.5], "line 1 (`********`) was skipped"),
         ("1 000\n2 500\n", &[1.0, 0.0, 2.0, 500.0], "line 1 has `1 000`"),
         ("999\n1 234\n", &[999.0, 1.0, 234.0], "if `1 234` is one number"),
         ("1 234;5\n", &[1.0, 234.0, 5.0], "line 1 has `1 234`"),
@@ -109,6 +122,9 @@ fn mistakes_are_refused_with_their_line() {
         ("1\n\"2\n3\n", "line 2 has a quote that is not closed"),
         ("1\n\"2\"3\n", "line 2 has a quote within"),
         ("1\n#N/A\n3", "line 2 has `#N/A`"),
+        ("1\n#NV\n3", "line 2 has `#NV`"),
+        ("1,2\n#####,3\n", "line 2 has `####`"),
+        ("\"x\" \"y\"\n\"1\" 1.5 2\n", "line 1 names 2 columns"),
         ("2\n-1.#IND00\n", "line 2 has `1.#IND00`"),
         ("1f\n20", "line 1: `1f` is not a number; write hex with 0x"),
         ("1,2x\n3,4", "line 1: `2x` is not a number"),
