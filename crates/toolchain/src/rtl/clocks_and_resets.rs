@@ -14,6 +14,10 @@ use super::error::{PinError, how_to_state};
 /// Words in a reset's name that often, but not always, mean that it is active low.
 const PERHAPS_LOW: [&str; 14] = ["b", "bi", "nb", "l", "x", "z", "al", "lo", "low", "bar", "neg", "inv", "not", "btn"];
 
+/// Words that make a name such as `use_ext_clk` more likely a switch for a clock than the clock itself.
+const SWITCHES: [&str; 13] =
+    ["use", "sel", "select", "en", "enable", "disable", "is", "has", "bypass", "switch", "gate", "invert", "stop"];
+
 /// What drives an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum PinRole {
@@ -114,7 +118,8 @@ fn infer(name: &str, uses: &Uses) -> Result<Option<PinRole>> {
     if !words.iter().any(|word| is_clock_word(word)) {
         return Ok(None);
     }
-    let is_named_so = matches!(words.last(), Some(&("clk" | "aclk" | "clock" | "clkin" | "aclkin")));
+    let is_named_so = matches!(words.last(), Some(&("clk" | "aclk" | "clock" | "clkin" | "aclkin")))
+        && !words.iter().any(|word| SWITCHES.contains(word));
     if is_named_so || uses.rising.contains(name) || uses.falling.contains(name) || !uses.read.contains(name) {
         return Ok(Some(PinRole::Clock));
     }
@@ -166,7 +171,7 @@ mod tests {
             ("ap_rst_n ap_rst_n_2 ARESETN rstn rst_ni rst_n_i n_rst nreset reset_l", Ok(Some(PinRole::ResetLow))),
             ("ap_rst rst reset_in areset rst_i sys_rst rst_core rst_x", Ok(Some(PinRole::ResetHigh))),
             ("clk_en aclken first preset run", Ok(None)),
-            ("rst_b rstb RESET_B rst_btn clk_sel clock_select", Err(())),
+            ("rst_b rstb RESET_B rst_btn clk_sel clock_select use_ext_clk sel_clk", Err(())),
         ];
         let read = cases.iter().flat_map(|(text, _)| names(text)).collect();
         let uses = Uses { read, rising: names("clk_fast rst_x"), falling: names("reset_l") };
