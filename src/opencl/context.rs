@@ -1,29 +1,31 @@
-//! A device, opened.
+//! The OpenCL context of a device.
 
 use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::Mutex;
 
+use opencl3::context::context;
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use xclhost_base::{Result, lock};
 
-use super::discover::{DeviceInfo, open};
-use super::status::Status;
-use super::{Handle, Queue};
+use super::error::OrFailedTo;
+use super::handle::Handle;
+use super::info::{DeviceId, DeviceInfo};
+use super::queue::Queue;
 
-/// A context for one device. XRT moves nothing between the cards of a shared one.
+/// A context for one device. Sharing one between cards would gain nothing, as XRT does not move buffers between them.
 pub(crate) struct Context {
-    /// For mapping, which must not wait behind a slot's launches.
+    /// The queue for mapping and unmapping buffers, which must not wait behind a slot's launches.
     pub(super) service: Queue,
     pub(super) handle: Handle,
     pub(super) device: DeviceInfo,
-    /// The start and size of the host memory that the device can reach directly.
+    /// The pinned host memory, which the device can reach directly: the size of each block, by its address.
     pub(super) pinned: Mutex<BTreeMap<usize, usize>>,
 }
 
 impl Context {
     pub fn new(device: &DeviceInfo) -> Result<Self> {
-        let handle = open(device.id).to("open the device")?;
+        let handle = create_context(device.id).or_failed_to("open the device")?;
         Ok(Self {
             service: Queue::new(&handle, device, false)?,
             handle,
@@ -38,14 +40,20 @@ impl Context {
         pinned.range(..=start.addr()).next_back().is_some_and(|(base, length)| start.addr() + size <= base + length)
     }
 
-    /// The events of a timed queue carry timestamps, which cost a little.
+    /// Makes a queue. The events of a timed queue carry timestamps, which take a little time to record.
     pub fn queue(&self, is_timed: bool) -> Result<Queue> {
         Queue::new(&self.handle, &self.device, is_timed)
     }
 
+    /// Makes a buffer that kernels may read and write. `flags` are further `CL_MEM_` flags.
     pub(super) fn buffer(&self, flags: u64, size: usize) -> Result<Handle, i32> {
         // SAFETY: there is no host pointer.
         let raw = unsafe { create_buffer(self.handle.raw, CL_MEM_READ_WRITE | flags, size, ptr::null_mut()) }?;
         Ok(Handle { raw, release: release_mem_object })
     }
+}
+
+pub(super) fn create_context(device: DeviceId) -> Result<Handle, i32> {
+    let raw = context::create_context(&[device.0], ptr::null(), None, ptr::null_mut())?;
+    Ok(Handle { raw, release: context::release_context })
 }

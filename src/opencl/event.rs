@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use opencl3::event as cl;
 use xclhost_base::{Result, bail};
 
-use super::Handle;
-use super::status::refusal;
+use super::error::{OpenClError, refusal};
+use super::handle::Handle;
 
-/// A wait with a deadline polls, pausing for a share of the time so far, within these bounds.
+/// A wait with a deadline polls the event. Each pause is a sixteenth of the time waited so far, within these bounds.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
+/// The OpenCL event of one command.
 pub(crate) struct Event {
     handle: Handle,
 }
@@ -22,34 +23,36 @@ pub(crate) struct Event {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Progress {
     Complete,
+    /// The command ended with this error code.
     Failed(i32),
     /// The command may still be using its buffers.
     Unfinished,
-    /// The driver refused to say, with this code. The command may still be using its buffers.
+    /// Asking for the status failed, with this error code. The command may still be using its buffers.
     Unknown(i32),
 }
 
 impl Progress {
-    /// Whether the command has certainly let go of its buffers.
+    /// Whether the command has certainly stopped using its buffers.
     pub fn has_ended(self) -> bool {
         matches!(self, Self::Complete | Self::Failed(_))
     }
 
+    /// An error unless the command is complete. `action` completes the sentence "cannot ...".
     pub fn into_result(self, action: &str) -> Result<()> {
         match self {
             Self::Complete => Ok(()),
             Self::Failed(code) => Err(refusal(action, code)),
             Self::Unknown(code) => Err(refusal(format_args!("learn whether the driver could {action}"), code)),
-            Self::Unfinished => bail!(Timeout, "cannot {action}: the driver did not finish in the time allowed"),
+            Self::Unfinished => bail!(OpenClError::TimedOut { action: action.to_owned() }),
         }
     }
 }
 
 impl Clone for Event {
     fn clone(&self) -> Self {
-        // SAFETY: the event is live, and the copy gives the reference back.
+        // SAFETY: the event is live, and the copy releases the new reference when it is dropped.
         match unsafe { cl::retain_event(self.raw()) } {
-            Ok(()) => Self::adopt(self.raw()),
+            Ok(()) => Self::from_raw(self.raw()),
             // The copy has no reference, so it must not release the original's.
             Err(_) => Self { handle: Handle { raw: self.raw(), release: |_| Ok(()) } },
         }
@@ -57,7 +60,8 @@ impl Clone for Event {
 }
 
 impl Event {
-    pub(super) fn adopt(raw: *mut c_void) -> Self {
+    /// Takes over the reference that an OpenCL call returned.
+    pub(super) fn from_raw(raw: *mut c_void) -> Self {
         Self { handle: Handle { raw, release: cl::release_event } }
     }
 
@@ -65,7 +69,7 @@ impl Event {
         self.handle.raw
     }
 
-    /// How things stand now.
+    /// The command's progress now, without waiting.
     pub fn poll(&self) -> Progress {
         match cl::get_event_info(self.raw(), cl::CL_EVENT_COMMAND_EXECUTION_STATUS).map(i32::from) {
             Ok(cl::CL_COMPLETE) => Progress::Complete,
@@ -75,11 +79,13 @@ impl Event {
         }
     }
 
-    /// Only the event's status counts: XRT's waits return success for a command that failed.
+    /// Waits until the command ends or the deadline passes.
+    ///
+    /// The result comes from the event's status, because XRT's waits return success even for a command that failed.
     pub fn wait(&self, deadline: Option<Instant>) -> Progress {
         let Some(deadline) = deadline else {
             let _ = cl::wait_for_events(&[self.raw()]);
-            // Callers rely on it: with no deadline, this never gives `Unfinished`.
+            // Callers rely on never getting `Unfinished` when there is no deadline.
             return loop {
                 match self.poll() {
                     Progress::Unfinished => std::thread::sleep(LONGEST_PAUSE),
@@ -99,9 +105,12 @@ impl Event {
         }
     }
 
-    /// Waits with no limit, on a driver whose waits say whether the command failed.
+    /// Waits with no limit, and trusts a wait that succeeds. That is quicker than [`Self::wait`], but wrong on XRT.
     pub fn finish(&self) -> Progress {
-        cl::wait_for_events(&[self.raw()]).map_or_else(|_| self.wait(None), |()| Progress::Complete)
+        match cl::wait_for_events(&[self.raw()]) {
+Ok(()) => Progress::Complete,
+Err(_) => self.wait(None),
+}
     }
 
     /// When the command was enqueued, in nanoseconds on the device's clock.
@@ -109,7 +118,7 @@ impl Event {
         self.time(cl::CL_PROFILING_COMMAND_QUEUED)
     }
 
-    /// When a complete command ran.
+    /// When a complete command started and ended, on the same clock.
     pub fn span(&self) -> Option<Range<u64>> {
         Some(self.time(cl::CL_PROFILING_COMMAND_START)?..self.time(cl::CL_PROFILING_COMMAND_END)?)
     }

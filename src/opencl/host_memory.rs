@@ -9,35 +9,33 @@ use std::path::Path;
 use memmap2::MmapMut;
 use xclhost_base::{Result, bail};
 
-/// Smaller requests are not worth the reading of several files.
+use super::error::OpenClError;
+
+/// The check reads several files, which is too slow for a smaller buffer.
 const SMALLEST_CHECKED: usize = 16 << 20;
 const CONTROL_GROUPS: &str = "/sys/fs/cgroup";
-const REMEDY: &str = "free other buffers, work in smaller pieces, or allow the program more memory";
 
 /// An error if `size` more bytes certainly do not fit. Caches count as free.
 pub(super) fn check_room(size: usize) -> Result<()> {
     if size < SMALLEST_CHECKED {
         return Ok(());
     }
-    let needed = size.div_ceil(1 << 20);
+    let needed_mib = size.div_ceil(1 << 20);
     let machine = read_to_string("/proc/meminfo").unwrap_or_default();
     let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
-    if let Some((free, holder)) = least_room(&machine, &groups, Path::new(CONTROL_GROUPS))
+    if let Some((free, limit)) = least_room(&machine, &groups, Path::new(CONTROL_GROUPS))
         && free < size as u64
     {
-        bail!(Device, "out of host memory: it takes {needed} MiB, and {holder} has {} MiB left; {REMEDY}", free >> 20);
+        bail!(OpenClError::HostMemoryFull { needed_mib, free_mib: free >> 20, limit });
     }
-    if MmapMut::map_anon(size).is_err() {
-        bail!(
-            Device,
-            "out of host memory: it takes {needed} MiB, which this process may not have (see `ulimit -a`); {REMEDY}"
-        );
+    if let Err(source) = MmapMut::map_anon(size) {
+        bail!(OpenClError::HostMemoryDenied { needed_mib, source });
     }
     Ok(())
 }
 
 /// The bytes that are left under the tightest limit, and whose limit that is. `machine` and `groups`
-/// are the texts of `/proc/meminfo` and `/proc/self/cgroup`.
+/// are the texts of `/proc/meminfo` and `/proc/self/cgroup`, and `mount` is where the cgroup file system is.
 fn least_room(machine: &str, groups: &str, mount: &Path) -> Option<(u64, &'static str)> {
     let of_machine = |name| Some(field(machine, name)? * 1024);
     let swap = of_machine("SwapFree:")?;
@@ -49,7 +47,7 @@ fn least_room(machine: &str, groups: &str, mount: &Path) -> Option<(u64, &'stati
         let free = limit.saturating_sub(field(&usage, "anon")? + field(&usage, "shmem")?);
         Some((free, "this job's or container's limit"))
     });
-    in_groups.chain([(free, "this machine")]).min().map(|(free, holder)| (free + swap, holder))
+    in_groups.chain([(free, "this machine")]).min().map(|(free, limit)| (free + swap, limit))
 }
 
 /// The number that follows `name` on a line.

@@ -1,8 +1,8 @@
 //! A buffer: memory on the device, and a host copy that stays mapped for as long as it lives.
 //!
-//! On XRT these are one object, and migration copies between its halves. OpenCL leaves that idiom
-//! undefined, and on NVIDIA it gives wrong results with no error. So elsewhere the host copy is a
-//! second, pinned buffer that no kernel ever sees, and the copies are explicit.
+//! On XRT both are one OpenCL buffer, and migrating it copies between the two. OpenCL does not define what
+//! happens to a buffer that is used while it is mapped, and NVIDIA gives wrong results with no error. So on other
+//! drivers the host copy is a second, pinned buffer that no kernel ever sees, and the copies are explicit.
 
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -12,30 +12,36 @@ use memmap2::MmapMut;
 use opencl3::command_queue::{enqueue_read_buffer, enqueue_write_buffer};
 use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR};
 use opencl3::types::CL_NON_BLOCKING;
-use xclhost_base::{Result, error, lock};
+use xclhost_base::{Result, bail, lock};
 
+use super::context::Context;
+use super::event::Progress;
+use super::handle::Handle;
+use super::host_memory;
+use super::info::{DeviceInfo, DeviceKind};
+use super::kernel::KernelObject;
 use super::numa::Preference;
-use super::queue::waiting;
-use super::status::Status;
-use super::{Context, DeviceInfo, DeviceKind, Handle, KernelObject, Progress, host_memory};
+use super::queue::enqueue_after;
+use super::error::{OpenClError, OrFailedTo};
 
 /// A shell without a DMA engine moves whole blocks of this size.
 const NO_DMA_BLOCK: usize = 64;
 
 const ACTION: &str = "make the buffer";
 
-/// The least size that the device can move, and that covers `size` bytes.
+/// Rounds `size` up to a number of bytes that the device can transfer.
 pub(super) fn whole_blocks(device: &DeviceInfo, size: usize) -> usize {
     if device.no_dma { size.next_multiple_of(NO_DMA_BLOCK) } else { size }
 }
 
+/// A buffer on a device, and its copy on the host.
 pub(crate) struct Memory {
     pub(super) on_device: Handle,
-    /// The pinned buffer that holds the host copy, off XRT.
+    /// The pinned buffer that holds the host copy, on drivers other than XRT.
     pub(super) staging: Option<Handle>,
     pub(super) host: NonNull<u8>,
     pub(super) size: usize,
-    /// The limit on unmapping.
+    /// How long to wait for the buffer to be unmapped when it is dropped.
     timeout: Option<Duration>,
     pub(super) context: Arc<Context>,
 }
@@ -45,10 +51,10 @@ unsafe impl Send for Memory {}
 // SAFETY: as above.
 unsafe impl Sync for Memory {}
 
-/// What a buffer is wanted for.
+/// Describes a buffer that is to be made.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
-    /// The kernel's argument, whose bank it goes in.
+    /// The index of the kernel's argument. The buffer goes in that argument's bank.
     pub index: usize,
     pub size: usize,
     /// Whether that bank is `HOST[0]`, which is host memory that the driver has set aside.
@@ -66,22 +72,23 @@ impl Memory {
         timeout: Option<Duration>,
     ) -> Result<Self> {
         let device = &context.device;
-        let _near = device.numa_node.and_then(Preference::for_node);
+        let _numa_preference = device.numa_node.and_then(Preference::for_node);
         let size = whole_blocks(device, size.max(1));
         let copies_in_host_memory = if is_emulated || device.kind == DeviceKind::Cpu { 2 } else { 1 };
-        // The host bank's memory was set aside in advance.
+        // A real card's host bank was set aside in advance, so a buffer there takes no more of the host's memory.
         if is_emulated || !is_in_host_bank {
             host_memory::check_room(size.saturating_mul(copies_in_host_memory))?;
         }
-        let create = |flags| context.buffer(flags, size).to(ACTION);
+        let create = |flags| context.buffer(flags, size).or_failed_to(ACTION);
         let (on_device, staging, host) = if device.kind == DeviceKind::Card {
-            // `CL_MEM_ALLOC_HOST_PTR` is heap memory that XRT pins. In these two cases the driver
-            // refuses that, and supplies the pages itself.
+            // `CL_MEM_ALLOC_HOST_PTR` is heap memory that XRT pins. Without a DMA engine, or in the host
+            // bank, the driver refuses such memory and supplies the pages itself.
             let buffer = create(if device.no_dma || is_in_host_bank { 0 } else { CL_MEM_ALLOC_HOST_PTR })?;
-            // Setting the argument binds the bank, and must come before the map. XRT's extension
-            // that does both in one call frees the buffer under the kernel if the bank is full.
-            kernel.set_handle(index, &buffer).to(ACTION)?;
-            // XRT's map is just the host copy. Asking to write would add an upload at the unmap.
+            // Setting the argument chooses the buffer's bank, and must come before the map. XRT has an extension
+            // that creates the buffer and sets the argument in one call, but if the bank is full, that frees the
+            // buffer while the kernel still refers to it.
+            kernel.set_handle(index, &buffer).or_failed_to(ACTION)?;
+            // XRT maps the host copy itself, which is writable. `CL_MAP_WRITE` would only add an upload at the unmap.
             let host = context.service.map(&buffer, CL_MAP_READ, size, timeout)?;
             (buffer, None, host)
         } else {
@@ -89,8 +96,7 @@ impl Memory {
             let host = context.service.map(&staging, CL_MAP_READ | CL_MAP_WRITE, size, timeout)?;
             (buffer, Some(staging), host)
         };
-        let host =
-            NonNull::new(host).ok_or_else(|| error!(Device, "cannot {ACTION}: the driver mapped it at address 0"))?;
+        let Some(host) = NonNull::new(host) else { bail!(OpenClError::MappedAtNull) };
         // SAFETY: the map is `size` bytes long, and nothing else refers to it yet.
         unsafe { host.write_bytes(0, size) };
         if staging.is_some() {
@@ -105,21 +111,22 @@ impl Memory {
         (self.on_device.raw, self.host.as_ptr(), self.size)
     }
 
-    /// Other drivers than XRT allocate at a buffer's first use. Using it now makes a lack of room an
+    /// Drivers other than XRT allocate at a buffer's first use. Using it now makes a lack of room an
     /// error of this buffer, and not of some later launch.
     fn claim_device_memory(self) -> Result<Self> {
         // A CPU device's pages count as taken only once they have been written.
         let size = if self.context.device.kind == DeviceKind::Cpu { self.size } else { 1 };
         let (queue, buffer, host) = (&self.context.service, self.on_device.raw, self.host.as_ptr().cast());
         // SAFETY: both sides have `size` bytes, and are kept below for as long as the command may run.
-        let write = waiting(&[], |count, list| unsafe {
+        let write = enqueue_after(&[], |count, list| unsafe {
             enqueue_write_buffer(queue.raw(), buffer, CL_NON_BLOCKING, 0, size, host, count, list)
         });
-        let progress = queue.conclude(write.to(ACTION)?, &self.on_device, self.timeout);
+        let progress = queue.wait_keeping_buffer(write.or_failed_to(ACTION)?, &self.on_device, self.timeout);
         match progress.into_result(ACTION) {
             Ok(()) => Ok(self),
             Err(cause) if progress.has_ended() => Err(cause),
             Err(cause) => {
+                // The command may still be reading the host copy, so that must never be freed.
                 std::mem::forget(self);
                 Err(cause)
             }
@@ -138,20 +145,22 @@ impl Memory {
         saved.copy_from_slice(&unsafe { self.host() }[..moved]);
         let (queue, buffer, to) = (&self.context.service, self.on_device.raw, read.as_mut_ptr().cast());
         // SAFETY: both sides have `moved` bytes, and are kept below for as long as the command may run.
-        let reading = waiting(&[], |count, list| unsafe {
+        let reading = enqueue_after(&[], |count, list| unsafe {
             enqueue_read_buffer(queue.raw(), buffer, CL_NON_BLOCKING, 0, moved, to, count, list)
         });
-        // No limit, since the host's copy must not be handed out while this runs.
-        let progress = queue.conclude(reading.ok()?, &self.on_device, None);
+        // There is no timeout, since the host's copy must not be handed out while the read runs.
+        let progress = queue.wait_keeping_buffer(reading.ok()?, &self.on_device, None);
         if !progress.has_ended() {
             std::mem::forget(read);
             return None;
         }
-        // SAFETY: the read has ended. XRT passes it through the host's copy, which so needs putting back.
+        // SAFETY: the read has ended. XRT reads through the host's copy and overwrites it, so restore that.
         unsafe { self.host_mut()[..moved].copy_from_slice(&saved) };
-        (progress == Progress::Complete).then(|| saved[..size] != read[..size])
+        if progress == Progress::Complete { Some(saved[..size] != read[..size]) } else { None }
     }
 
+    /// The host copy.
+    ///
     /// # Safety
     /// No download may be running or be started while the slice lives.
     pub unsafe fn host(&self) -> &[u8] {
@@ -159,11 +168,21 @@ impl Memory {
         unsafe { std::slice::from_raw_parts(self.host.as_ptr(), self.size) }
     }
 
+    /// The host copy, to write to.
+    ///
     /// # Safety
     /// No transfer may be running.
     pub unsafe fn host_mut(&mut self) -> &mut [u8] {
         // SAFETY: as for `host`, and the borrow keeps out other readers and new transfers.
         unsafe { std::slice::from_raw_parts_mut(self.host.as_ptr(), self.size) }
+    }
+}
+
+impl KernelObject {
+    /// Sets a buffer argument. On a card, the argument must be wired to the buffer's bank: otherwise XRT leaves
+    /// this kernel object unusable.
+    pub fn set_buffer(&mut self, index: usize, memory: &Memory) -> Result<()> {
+        self.set_handle(index, &memory.on_device).or_failed_to("set the argument")
     }
 }
 

@@ -1,56 +1,41 @@
-//! The only code that calls OpenCL. Each driver's quirks end here.
+//! Checked wrappers round OpenCL. No other code of the library calls OpenCL, so each driver's quirks are handled here.
 //!
-//! It uses the plain functions that `opencl3` re-exports and not its wrapper types, whose
-//! destructors panic on XRT, and it makes OpenCL 1.2 calls only: XRT's later entry points are null.
+//! This is the library's lowest layer: it uses the crates `xclhost-base` and `xclhost-xclbin`, and no other module.
+//!
+//! It calls the plain functions that `opencl3` re-exports, because the destructors of that crate's wrapper types panic
+//! on XRT. It makes only OpenCL 1.2 calls, because XRT's entry points for later versions are null.
 #![allow(unsafe_code)]
 
 mod context;
 mod discover;
+mod error;
 mod event;
+mod handle;
 mod host_memory;
+mod info;
 mod kernel;
+mod launch;
 mod memory;
 mod numa;
 mod program;
 mod queue;
 mod setup;
 mod snapshot;
-mod status;
+mod transfer;
 mod xrt_log;
 
-use std::ffi::c_void;
-
 pub(crate) use self::context::Context;
-pub use self::discover::DeviceKind;
-pub(crate) use self::discover::{DeviceInfo, HOW_TO_INSTALL, discover};
+pub(crate) use self::discover::discover;
+pub use self::error::needs_new_process;
+pub(crate) use self::error::{DOWNLOAD, HOW_TO_INSTALL, UPLOAD};
 pub(crate) use self::event::{Event, Progress};
+pub(crate) use self::info::DeviceInfo;
+pub use self::info::DeviceKind;
 pub(crate) use self::kernel::{Declared, KernelObject};
+pub(crate) use self::launch::Grid;
 pub(crate) use self::memory::{Memory, Request};
 pub(crate) use self::program::Program;
-pub(crate) use self::queue::{Grid, Queue, Transfer};
-pub(crate) use self::setup::{change_environment, has_xrt_entry, prepare};
+pub(crate) use self::queue::Queue;
+pub(crate) use self::setup::{change_environment, force_reloads, has_xrt_entry, prepare};
 pub(crate) use self::snapshot::Snapshots;
-pub use self::status::needs_new_process;
-pub(crate) use self::status::{DOWNLOAD, UPLOAD};
-
-/// One reference to an OpenCL object.
-struct Handle {
-    raw: *mut c_void,
-    release: unsafe fn(*mut c_void) -> Result<(), i32>,
-}
-
-// SAFETY: every OpenCL call is thread-safe except setting a kernel's arguments, and
-// `KernelObject` asks for `&mut self` to do that.
-unsafe impl Send for Handle {}
-// SAFETY: as above.
-unsafe impl Sync for Handle {}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // SAFETY: we own one reference, and `release` is the function for this kind of object.
-        if let Err(code) = unsafe { (self.release)(self.raw) } {
-            // XRT refuses to release a failed event. There is nothing to be done about it.
-            log::debug!("releasing an OpenCL object gave {code}");
-        }
-    }
-}
+pub(crate) use self::transfer::Transfer;

@@ -6,11 +6,11 @@ use nix::libc::{self, MPOL_DEFAULT, MPOL_PREFERRED, SYS_get_mempolicy, SYS_set_m
 pub(super) struct Preference(());
 
 impl Preference {
-    /// Leaves alone a policy that the user has set, as with `numactl`.
+    /// Gives `None` if the system refuses, or if the user has set a policy already, as with `numactl`.
     pub fn for_node(node: u32) -> Option<Self> {
         let mut nodes = [0u64; 16];
         *nodes.get_mut(node as usize / 64)? = 1 << (node % 64);
-        (policy()? == MPOL_DEFAULT && set_policy(MPOL_PREFERRED, &nodes)).then(|| Self(()))
+        if policy()? == MPOL_DEFAULT && set_policy(MPOL_PREFERRED, &nodes) { Some(Self(())) } else { None }
     }
 }
 
@@ -23,7 +23,8 @@ impl Drop for Preference {
 fn policy() -> Option<i32> {
     let mut mode = 0;
     // SAFETY: the call writes one int, and with no mask or address, nothing else.
-    (unsafe { libc::syscall(SYS_get_mempolicy, &raw mut mode, 0usize, 0usize, 0usize, 0usize) } == 0).then_some(mode)
+    let status = unsafe { libc::syscall(SYS_get_mempolicy, &raw mut mode, 0usize, 0usize, 0usize, 0usize) };
+    if status == 0 { Some(mode) } else { None }
 }
 
 fn set_policy(mode: i32, nodes: &[u64]) -> bool {

@@ -1,4 +1,4 @@
-//! Checks the environment before the first OpenCL call, which XRT can answer by aborting.
+//! Checks and corrects the environment before the first OpenCL call, at which XRT aborts if it is wrong.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,59 +9,59 @@ use xclhost_base::installed::{Variables, vendors, vitis, xrt};
 use xclhost_base::target::{MODE_VARIABLE, Target};
 use xclhost_base::{OrCannot, Result, bail, directories, files};
 
-/// Makes it safe to list platforms, and makes XRT one of them if `has_cards` or in emulation.
+use super::error::OpenClError;
+use super::xrt_log;
+
+/// Makes it safe to list the OpenCL platforms. If the machine `has_cards`, or in emulation, XRT will be among them.
 pub(crate) fn prepare(has_cards: bool) -> Result<()> {
     let emulation = Target::emulation()?;
     let given = std::env::var_os(MODE_VARIABLE);
     let no_op = given.as_ref().is_some_and(|mode| mode == "noop");
     let mut changes = Variables::new();
-    // XRT knows only the exact spellings, and takes any other value, even an empty one, badly.
+    // XRT knows only the exact spellings, and misbehaves on any other value, even an empty one.
     let exact = emulation.map(|mode| OsString::from(mode.name()));
     if given != exact && !no_op {
         changes.push((MODE_VARIABLE, exact));
     }
     match emulation {
+        // `xclhost emulate` has set everything up.
         Some(_) if xclhost_base::fault::run_directory().is_some() => {}
         Some(mode) => {
             check_vitis(mode)?;
-            changes.extend(reach_xrt(true)?);
+            changes.extend(variables_for_xrt(true)?);
         }
-        None => changes.extend(reach_xrt(has_cards || no_op)?),
+        None => changes.extend(variables_for_xrt(has_cards || no_op)?),
     }
     change_environment(&changes)?;
-    if let Some(xrt) = Xrt::find().filter(|_| has_xrt_entry()) {
-        super::xrt_log::capture(&xrt);
+    if has_xrt_entry() && let Some(xrt) = Xrt::find() {
+        xrt_log::capture(&xrt);
     }
     Ok(())
 }
 
-/// Whether the OpenCL loader would find XRT as things stand.
+/// Whether the OpenCL loader would find XRT with the environment as it is.
 pub(crate) fn has_xrt_entry() -> bool {
     // Debian's entry names a link that only its development package installs.
     let loads = |library: &str| !Path::new(library).is_absolute() || Path::new(library).exists();
     vendors::registered().iter().any(|library| vendors::is_xrt(library) && loads(library))
 }
 
+/// Outside `xclhost emulate`, emulation needs the emulator of Vitis.
 fn check_vitis(mode: Target) -> Result<()> {
     let emulator = if mode == Target::SwEmu { vitis::software_emulator() } else { vitis::root() };
     if emulator.is_none() {
         let program = std::env::args_os().next().unwrap_or_default();
-        bail!(
-            Environment,
-            "{MODE_VARIABLE} is {mode}, but no emulator is set up; run this program as `xclhost emulate --mode {mode} -- {}`, \
-             or unset the variable to use real devices",
-            program.display()
-        );
+        bail!(OpenClError::NoEmulator { mode, program });
     }
     Ok(())
 }
 
-/// What must change for the loader to find XRT if it is `wanted`, and for XRT not to abort.
-fn reach_xrt(wanted: bool) -> Result<Variables> {
+/// The changes to the environment that keep XRT from aborting and, if it is `wanted`, let the loader find it.
+fn variables_for_xrt(wanted: bool) -> Result<Variables> {
     let registered = has_xrt_entry();
     let Some(xrt) = Xrt::find() else {
         if wanted {
-            bail!(Environment, "cards need XRT, which is not installed; {}", xrt::HOW_TO_INSTALL);
+            bail!(OpenClError::XrtNotInstalled);
         }
         return Ok(Variables::new());
     };
@@ -82,7 +82,7 @@ fn reach_xrt(wanted: bool) -> Result<Variables> {
     Ok(changes)
 }
 
-/// A directory in the user's cache that depends only on `key`.
+/// A directory in the user's cache, whose contents depend only on `key`. `fill` is called if it does not exist yet.
 fn cached(kind: &str, key: &str, fill: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<PathBuf> {
     let make = || {
         let directory = directories::cache()?.join(format!("{kind}-{}", &Key::default().with(key).name()[..16]));
@@ -91,19 +91,27 @@ fn cached(kind: &str, key: &str, fill: impl FnOnce(&Path) -> std::io::Result<()>
     make().or_cannot("keep the links that this XRT needs (set XDG_CACHE_HOME to a writable directory of your own)")
 }
 
-/// Changing the environment is sound only while no other thread could be reading it.
+/// Makes the driver download each image, even to a card that holds it already. Call it before XRT starts.
+pub(crate) fn force_reloads() -> Result<()> {
+    // XRT reads each setting of `xrt.ini` from the environment too.
+    const SETTING: &str = "Runtime.force_program_xclbin";
+    if std::env::var_os(SETTING).is_some_and(|value| value == "true") {
+        return Ok(());
+    }
+    if !is_only_thread() {
+        bail!(OpenClError::TooLateToForce);
+    }
+    change_environment(&vec![(SETTING, Some("true".into()))])
+}
+
+fn is_only_thread() -> bool {
+    files::entries("/proc/self/task".as_ref()).len() == 1
+}
+
+/// Sets and removes variables. This is an error if there are other threads, which could be reading the environment.
 pub(crate) fn change_environment(changes: &Variables) -> Result<()> {
-    if !changes.is_empty() && files::entries("/proc/self/task".as_ref()).len() != 1 {
-        let commands = changes.iter().map(|(name, value)| match value {
-            Some(value) => format!("export {name}='{}'", value.to_string_lossy().replace('\'', r"'\''")),
-            None => format!("unset {name}"),
-        });
-        bail!(
-            Environment,
-            "XRT needs its environment changed, which is not safe now that this program has several threads; \
-             call `xclhost::Device::all()` before starting any, or run this first: {}",
-            commands.collect::<Vec<_>>().join("; ")
-        );
+    if !changes.is_empty() && !is_only_thread() {
+        bail!(OpenClError::SeveralThreads { changes: changes.clone() });
     }
     for (name, value) in changes {
         log::debug!("for XRT, {name} becomes {value:?}");

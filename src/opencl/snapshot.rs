@@ -7,23 +7,26 @@ use opencl3::command_queue as cl;
 use opencl3::types::CL_NON_BLOCKING;
 use xclhost_base::Result;
 
-use super::queue::waiting;
-use super::status::{DOWNLOAD, Status};
-use super::{Event, Handle, Memory, Queue};
+use super::queue::{Queue, enqueue_after};
+use super::error::{DOWNLOAD, OrFailedTo};
+use super::event::Event;
+use super::handle::Handle;
+use super::memory::Memory;
 
-/// Below this, the extra command costs more than it saves.
+/// For a smaller buffer, the extra command costs more than it saves.
 const SMALLEST: u64 = 1 << 20;
-/// Snapshots triple a buffer's room on the device, so it must be this much smaller than the largest.
+/// Snapshots triple the device memory that a buffer takes, so it must be this many times smaller than the device's
+/// largest buffer.
 const HEADROOM: u64 = 16;
 
 /// Two copies of a buffer on its device: one is downloaded while the other is taken.
 pub(crate) struct Snapshots {
-    /// Each with the download that last used it.
+    /// Each copy, with the event of the download that last used it.
     copies: [(Handle, Option<Event>); 2],
 }
 
 impl Snapshots {
-    /// `None` where they would not pay. A card has no fast copy to rely on.
+    /// Gives `None` if snapshots would not save time. That includes every card, which may have no fast copy.
     pub fn new(memory: &Memory) -> Option<Self> {
         let context = &memory.context;
         if !(SMALLEST..context.device.largest_buffer? / HEADROOM).contains(&(memory.size as u64)) {
@@ -48,14 +51,14 @@ impl Snapshots {
         let (copy, last_download) = &mut self.copies[0];
         let after: Vec<Event> = after.iter().chain(&*last_download).cloned().collect();
         // SAFETY: both buffers have the same size.
-        let taken = waiting(&after, |count, list| unsafe {
+        let taken = enqueue_after(&after, |count, list| unsafe {
             cl::enqueue_copy_buffer(main.raw(), memory.on_device.raw, copy.raw, 0, 0, memory.size, count, list)
         });
-        let taken = [taken.to(DOWNLOAD)?];
+        let taken = [taken.or_failed_to(DOWNLOAD)?];
         started(taken[0].clone());
         main.submit()?;
         // SAFETY: the host copy has that size too, and the caller keeps it.
-        let read = waiting(&taken, |count, list| unsafe {
+        let read = enqueue_after(&taken, |count, list| unsafe {
             cl::enqueue_read_buffer(
                 side.raw(),
                 copy.raw,
@@ -67,7 +70,7 @@ impl Snapshots {
                 list,
             )
         });
-        started(last_download.insert(read.to(DOWNLOAD)?).clone());
+        started(last_download.insert(read.or_failed_to(DOWNLOAD)?).clone());
         side.submit()
     }
 }
