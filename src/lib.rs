@@ -25,19 +25,20 @@
 //! A [`Pipeline`] streams many jobs through every compute unit, and [`Elementwise`] does so for plain
 //! slices. [`Xclbin`] reads an image, and [`Device`] describes a card.
 //!
+//! A [`Plan`] shows what would happen to each card before it is applied, and can undo a change in the [`history`].
+//!
 //! To use emulated cards, run the program under `xclhost emulate --`.
 
-// What only the command uses is unused in a build of the library alone.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod device;
-#[cfg(feature = "cli")]
-mod doctor;
-#[cfg(feature = "cli")]
-mod load;
 mod manifest;
 mod opencl;
+mod plan;
 mod runtime;
+
+/// The record of changes to real cards, which `xclhost history` prints.
+pub mod history {
+    pub use crate::device::store::{CardRecord, History, Outcome, Record};
+}
 
 /// Reads xclbin files. Nothing here needs XRT or OpenCL, and nothing in a file is ever run.
 pub mod xclbin {
@@ -49,36 +50,16 @@ pub mod xclbin {
 pub use bytemuck::Pod;
 pub use xclhost_base::{Error, ErrorKind, Result, Target};
 
-pub use self::device::{CardStatus, Device, Holder, Link};
-pub use self::manifest::{Follower, Manifest};
-pub use self::opencl::DeviceKind;
+pub use self::device::{CardStatus, Device, DriverCard, Holder, Link, Step};
+pub use self::manifest::{Follower, Manifest, ManifestEntry, Pinned, PlanMode};
+pub use self::opencl::{DeviceKind, needs_new_process};
+pub use self::plan::{Applied, Plan};
 pub use self::runtime::{
     Argument, Arguments, Buffer, BufferHandles, ByValue, Devices, DynArgument, Elementwise, InFlight, Kernel, Launch,
     NdRange, Number, NumberClass, Operand, Operands, Out, Parameter, Pipeline, QueuedArgument, QueuedArguments,
     ReadGuard, Signature, Slot, SlotHandles, Source, Timings, Trace, WriteGuard,
 };
 pub use self::xclbin::Xclbin;
-
-/// What the `xclhost` command is built from. It is not part of the API, and any release may change it.
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::device::{
-        CARDS_VARIABLE, Change, DriverCard, Rollback, Step, driver_cards, force_reloads, has_real_cards,
-        ignore_emulation, no_cards, no_devices, store,
-    };
-    pub use crate::load::load;
-    pub use crate::manifest::{
-        Mode, Pinned, Plan, SCHEMA as MANIFEST_SCHEMA, emulated_cards, generate as generate_manifest,
-        implied_emulation, pin as pin_manifest,
-    };
-    pub use crate::opencl::needs_new_process;
-
-    /// The checks of `xclhost doctor`.
-    pub mod doctor {
-        pub use crate::doctor::*;
-    }
-}
 
 /// Compiles the README's example.
 #[cfg(doctest)]

@@ -1,22 +1,26 @@
 //! Where a card puts a buffer, and whether there is room.
 //!
-//! XRT's `sw_emu` forgives wrong banks and full ones, so this goes by the xclbin's word on every
-//! target. What passes in emulation then fits on the card.
+//! XRT's `sw_emu` accepts a buffer in the wrong bank or in a full one. So on every target this checks buffers against
+//! the banks that the xclbin describes, and what passes in emulation also fits on the card.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use xclhost_base::{Result, bail, lock, text};
+use xclhost_base::{Result, bail, lock};
 use xclhost_xclbin::bank_names::{bank_names, follows};
 use xclhost_xclbin::{ArgKind, Xclbin};
 
+use super::error::BankError;
+
 /// XRT's buffers take whole pages.
 const PAGE: u64 = 4096;
-/// XRT reports 4 GiB as its limit, which it does not check, and a buffer of just that size fails.
+/// The largest buffer. XRT reports a limit of 4 GiB and does not check it, but a buffer of exactly that size fails.
 const LARGEST: u64 = (4 << 30) - PAGE;
 
-/// One bank, or a group of them. XRT takes the greatest of the places that it may choose from.
+/// Where a buffer can be: one bank, or a group of consecutive banks.
+///
+/// They are ordered as XRT prefers them: where it has a choice, it takes the greatest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
     is_group: bool,
@@ -37,7 +41,7 @@ pub(crate) fn reach(xclbin: &Xclbin, banks: &[usize]) -> BTreeSet<Place> {
         _ => Place { is_group: false, first: bank, last: bank },
     };
     let mut places: BTreeSet<Place> = banks.iter().map(place).collect();
-    // Vitis would have made a group of the banks, but only if they are all one run.
+    // For an image of ours, add the group that Vitis would have made. It does so only if all the banks are consecutive.
     let is_next =
         |pair: &[usize]| pair[0] + 1 == pair[1] && follows(&xclbin.banks()[pair[0]].tag, &xclbin.banks()[pair[1]].tag);
     if let &[first, .., last] = banks
@@ -54,6 +58,7 @@ pub(crate) struct Banks {
     xclbin: Xclbin,
     /// The place that every argument reaches, if there is one. XRT then puts every buffer there.
     common: Option<Place>,
+    /// The bytes that buffers take in each place.
     taken: Mutex<BTreeMap<Place, u64>>,
 }
 
@@ -74,11 +79,12 @@ impl Banks {
         Self { xclbin: xclbin.clone(), common, taken: Mutex::default() }
     }
 
+    /// The banks of these places, for a message.
     pub fn names<'a>(&self, places: impl IntoIterator<Item = &'a Place>) -> String {
         bank_names(&self.xclbin, places.into_iter().flat_map(|place| place.first..=place.last))
     }
 
-    /// XRT's choice for an argument with this reach.
+    /// Where XRT puts the buffer of an argument that can use the places in `reach`.
     fn place(&self, reach: &BTreeSet<Place>) -> Option<Place> {
         reach.last().map(|&own| self.common.unwrap_or(own))
     }
@@ -87,50 +93,35 @@ impl Banks {
         self.xclbin.banks()[place.first..=place.last].iter().fold(0, |sum, bank| sum.saturating_add(bank.size))
     }
 
-    /// The size of the bank that such an argument's buffers go in.
+    /// The size of the place that such an argument's buffers go in.
     pub fn capacity(&self, reach: &BTreeSet<Place>) -> Option<u64> {
         self.place(reach).map(|place| self.size(place))
     }
 
-    /// Whether that bank is in host memory. The driver goes by its tag.
+    /// Whether that place is in host memory, which the driver tells from the bank's tag.
     pub fn is_host(&self, reach: &BTreeSet<Place>) -> bool {
         self.place(reach).is_some_and(|place| self.xclbin.banks()[place.first].tag.eq_ignore_ascii_case("HOST[0]"))
     }
 
-    /// Makes room for a buffer for the argument `name`, which has this reach.
+    /// Reserves `size` bytes for a buffer of the argument `name`, which can use the places in `reach`.
     pub fn reserve(self: &Arc<Self>, name: &str, reach: &BTreeSet<Place>, size: u64) -> Result<Reservation> {
-        let Some(place) = self.place(reach) else {
-            bail!(Input, "`{name}` is wired to no memory bank; link the xclbin again with an `sp` line for it");
-        };
-        let (needs, pages) = (text::bytes(size), size.max(1).next_multiple_of(PAGE));
+        let Some(place) = self.place(reach) else { bail!(BankError::NotWired { argument: name.to_owned() }) };
+        let rounded = size.max(1).next_multiple_of(PAGE);
         let mut taken = lock(&self.taken);
         // The buffer also takes room in any group that holds its bank.
         for &outer in [&place].into_iter().chain(taken.keys().filter(|other| other.holds(place))) {
             let capacity = self.size(outer);
             let used: u64 = taken.iter().filter(|(inner, _)| outer.holds(**inner)).map(|(_, size)| size).sum();
-            if used + pages > capacity {
-                let others = if pages > capacity {
-                    String::new()
-                } else {
-                    format!(", and other buffers take {}", text::bytes(used))
-                };
-                bail!(
-                    Input,
-                    "`{name}` needs {needs}, but its bank {} holds {}{others}; work in smaller pieces, or wire it to more banks",
-                    self.names([&outer]),
-                    text::bytes(capacity)
-                );
+            if used + rounded > capacity {
+                let used = if rounded > capacity { None } else { Some(used) };
+                bail!(BankError::Full { argument: name.to_owned(), size, bank: self.names([&outer]), capacity, used });
             }
         }
         if size > LARGEST {
-            let bank = self.names([&place]);
-            bail!(
-                Input,
-                "`{name}` needs {needs} in {bank}, but one buffer of XRT's must be under 4 GiB; work in smaller pieces"
-            );
+            bail!(BankError::TooLargeForXrt { argument: name.to_owned(), size, bank: self.names([&place]) });
         }
-        *taken.entry(place).or_default() += pages;
-        Ok(Reservation { banks: self.clone(), place, size: pages.into() })
+        *taken.entry(place).or_default() += rounded;
+        Ok(Reservation { banks: self.clone(), place, size: rounded.into() })
     }
 }
 

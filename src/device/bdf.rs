@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+/// The address of a PCI function, such as `0000:3b:00.1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Bdf {
     domain: u32,
@@ -20,14 +21,14 @@ impl Bdf {
         Some(Self { domain, bus, device, function: function.parse().ok()? })
     }
 
-    /// A card's user and management functions are one card.
+    /// Ignores the function, since a card has one for users and one for management.
     pub fn is_same_card(self, other: Self) -> bool {
         Self { function: other.function, ..self } == other
     }
 
-    /// The number of the emulated card that has this address.
+    /// The index of the emulated card that has this address, if it is such an address.
     pub fn emulated(self) -> Option<usize> {
-        (self.domain == 0 && self.bus == 0 && self.function == 0).then_some(self.device.into())
+        if self.domain == 0 && self.bus == 0 && self.function == 0 { Some(self.device.into()) } else { None }
     }
 }
 

@@ -1,235 +1,247 @@
 //! Changes what several cards hold: all of them, or none.
+//!
+//! A change locks every card, waits until this process has stopped using the old images, records itself in the
+//! store, and loads the new images one at a time. If a load fails, the cards get their old images back.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use xclhost_base::{About, Error, ErrorKind, Result, bail, lock};
+use xclhost_base::{About, Cause, Error, Result, bail, cause_of, lock};
 use xclhost_xclbin::loadable::Loadable;
 
+use super::card_state::CurrentImage;
+use super::error::{CardInUse, ChangeFailed, NotRestored, RestoreError};
+use super::image::Image;
 use super::lock::{CardLock, Exclusive};
-use super::store::{Ending, Store};
-use super::{Image, Step};
+use super::step::Step;
+use super::store::{CardUpdate, Outcome, Store};
 
-/// How long this program's own work and guards get to finish, unless the caller says.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long this program's own work and guards get to finish, unless the caller sets a limit.
+const DEFAULT_DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// How often a busy card is tried again.
 const RETRY: Duration = Duration::from_millis(100);
 
-/// The image that a card holds for this process. Every `Devices` with the card shares it, and so
-/// sees a swap, and waits while one is going on.
-#[derive(Default)]
-pub(crate) struct CurrentImage(Mutex<Option<Arc<Image>>>);
-
-impl CurrentImage {
-    pub fn image(&self) -> Option<Arc<Image>> {
-        lock(&self.0).clone()
-    }
-}
-
 /// How to make a change.
 #[derive(Clone, Copy)]
-pub struct Change<'a> {
+pub(crate) struct Change<'a> {
     /// What asked for it, for the history.
     pub source: &'a str,
     /// How long to wait for other processes, and for this one's own work.
     pub wait: Option<Duration>,
-    /// Hears what is being done.
+    /// Is told of each wait and each load.
     pub progress: &'a dyn Fn(&str),
 }
 
-/// The steps that were carried out. The cards stay open and locked while their seats live.
-pub struct Changed {
-    /// One for each card.
+/// A change that was made. Both lists have an item for each card.
+pub(crate) struct Changed {
     pub steps: Vec<Step>,
-    pub(crate) current_images: Vec<Arc<CurrentImage>>,
+    /// The cards stay open and locked for as long as these live.
+    pub current_images: Vec<Arc<CurrentImage>>,
 }
 
 impl<'a> Change<'a> {
-    /// With no waiting for others, and progress in the log.
+    /// A change that does not wait for other processes, and writes its progress to the log.
     pub fn new(source: &'a str) -> Self {
         Self { source, wait: None, progress: &|message| log::info!("{message}") }
     }
 
-    /// Carries out what `plan` gives. While a card is busy, it plans again, as the cards may change.
-    pub(crate) fn make(&self, plan: impl Fn() -> Result<Vec<Step>>) -> Result<Changed> {
+    /// Carries out the steps that `plan` gives. While it waits for a busy card it calls `plan` again and again,
+    /// because other processes may change what the cards hold.
+    pub fn make(&self, plan: impl Fn() -> Result<Vec<Step>>) -> Result<Changed> {
+        // Two loads at once crash XRT.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let (started, mut said) = (Instant::now(), false);
+        let (started, mut has_reported_wait) = (Instant::now(), false);
         let may_wait = || self.wait.is_some_and(|wait| started.elapsed() < wait);
         loop {
-            let turn = lock(&ONE_AT_A_TIME);
+            let one_at_a_time = lock(&ONE_AT_A_TIME);
             let steps = plan()?;
             // Locks are taken all or none, so two programs that want the same cards cannot deadlock.
-            match steps.iter().map(Claim::new).collect::<Result<Vec<_>>>() {
-                // Another process got in between the plan and the locks.
-                Ok(_) if steps.iter().any(|step| step.card.holds() != step.holds) => {}
-                Ok(claims) => {
-                    self.carry_out(&claims)?;
-                    let seats = claims.iter().map(|claim| claim.seat.clone()).collect();
-                    drop(claims);
-                    return Ok(Changed { steps, current_images: seats });
+            let locked: Result<Vec<_>, (&Step, Error)> =
+                steps.iter().map(|step| LockedCard::new(step).map_err(|error| (step, error))).collect();
+            match locked {
+                // Another process changed a card after it was planned for and before it was locked.
+                Ok(_) if steps.iter().any(|step| step.card.holds() != step.before) => {}
+                Ok(cards) => {
+                    self.carry_out(&cards)?;
+                    let current_images = cards.iter().map(|card| card.current.clone()).collect();
+                    drop(cards);
+                    return Ok(Changed { steps, current_images });
                 }
-                Err(busy) if busy.kind() == ErrorKind::Busy && may_wait() => {
-                    if !std::mem::replace(&mut said, true) {
-                        let message = busy.to_string();
-                        let without_remedy = message.split(';').next().unwrap_or_default();
-                        (self.progress)(&format!("waiting for {without_remedy}"));
+                Err((step, error)) => {
+                    let Some(in_use) = cause_of::<CardInUse>(&error) else { return Err(error) };
+                    if !may_wait() {
+                        return Err(error);
                     }
-                    drop(turn);
+                    if !has_reported_wait {
+                        (self.progress)(&format!(
+                            "waiting for {}: it is in use by {}",
+                            step.card.label(),
+                            in_use.who()
+                        ));
+                        has_reported_wait = true;
+                    }
+                    drop(one_at_a_time);
                     // The pause differs between processes, so two that collided do not do so again.
                     std::thread::sleep(RETRY + Duration::from_millis(u64::from(std::process::id() % 37)));
                 }
-                Err(refusal) => return Err(refusal),
             }
         }
     }
 
-    fn carry_out(&self, claims: &[Claim<'_>]) -> Result<()> {
-        let (kept, changing): (Vec<&Claim<'_>>, Vec<_>) = claims.iter().partition(|claim| claim.step.keeps);
-        for claim in kept {
-            let image = claim.step.card.image().map_or_else(|| claim.load(&claim.step.image), Ok)?;
-            *lock(&claim.seat.0) = Some(image);
+    fn carry_out(&self, cards: &[LockedCard<'_>]) -> Result<()> {
+        let (kept, changing): (Vec<&LockedCard<'_>>, Vec<_>) = cards.iter().partition(|card| card.step.keeps);
+        for card in kept {
+            let image = match card.step.card.loaded_image() {
+                Some(image) => image,
+                None => card.load_new(&card.step.image)?,
+            };
+            *card.current.lock() = Some(image);
         }
         let mut swaps: Vec<Swap<'_>> = changing.into_iter().map(Swap::new).collect();
-        let steps: Vec<&Step> = claims.iter().map(|claim| claim.step).collect();
-        let store = steps.first().and_then(|step| Store::of(&step.card));
+        let updates: Vec<CardUpdate<'_>> = cards.iter().map(|card| card.step.as_update()).collect();
+        let store = cards.first().and_then(|card| Store::of(&card.step.card));
         if let Some(store) = &store {
-            store.keep(&steps);
+            store.keep_images(&updates);
         }
 
-        swaps.iter().filter_map(|swap| swap.old.as_ref()).for_each(|old| old.close());
+        for old in swaps.iter().filter_map(|swap| swap.old.as_ref()) {
+            old.close();
+        }
         for swap in &swaps {
-            let drained = swap.old.as_ref().map_or(Ok(()), |old| old.drain(self.wait.unwrap_or(PATIENCE)));
-            drained.map_err(|e| e.about(swap.claim.step.card.label()))?;
-        }
-        let record = store.as_ref().filter(|_| !swaps.is_empty()).and_then(|store| store.begin(self.source, &steps));
-        let (result, ending) = match self.swap_all(&mut swaps) {
-            Ok(()) => (Ok(()), Ending::Applied),
-            Err((failed, cause)) => {
-                let (cause, ending) = self.go_back(&mut swaps[..=failed], cause);
-                (Err(cause), ending)
+            if let Some(old) = &swap.old {
+                old.drain(self.wait.unwrap_or(DEFAULT_DRAIN_LIMIT))
+                    .map_err(|e| e.about(swap.card.step.card.label()))?;
             }
-        };
-        if let Some((store, record)) = store.zip(record) {
-            store.end(record, ending);
         }
-        result
+        if swaps.is_empty() {
+            return Ok(());
+        }
+        let record = store.as_ref().and_then(|store| store.begin_record(self.source, &updates));
+        let result = self.swap_all(&mut swaps);
+        if let Some((store, record)) = store.zip(record) {
+            let outcome = match &result {
+                Ok(()) => Outcome::Applied,
+                Err(failure) if failure.not_restored.is_empty() => Outcome::RolledBack,
+                Err(_) => Outcome::Failed,
+            };
+            store.end_record(record, outcome);
+        }
+        result.map_err(Cause::into_error)
     }
 
-    /// The error has the position of the card that failed.
-    fn swap_all(&self, swaps: &mut [Swap<'_>]) -> Result<(), (usize, Error)> {
+    /// Loads each new image. If one fails, that card and those before it are restored.
+    fn swap_all(&self, swaps: &mut [Swap<'_>]) -> Result<(), ChangeFailed> {
         let count = swaps.len();
-        for (position, swap) in swaps.iter_mut().enumerate() {
-            let step = swap.claim.step;
-            (self.progress)(&format!(
-                "loading {} on {} ({} of {count})",
-                step.xclbin().name(),
-                step.card,
-                position + 1
-            ));
-            if let Some(old) = &swap.old {
-                old.unload();
+        for position in 0..count {
+            let step = swaps[position].card.step;
+            let (image, number) = (step.xclbin().name(), position + 1);
+            (self.progress)(&format!("loading {image} on {} ({number} of {count})", step.card));
+            if let Err(source) = swaps[position].load() {
+                return Err(ChangeFailed { source, not_restored: self.restore_all(&mut swaps[..=position]) });
             }
-            *swap.seat = None;
-            *swap.seat = Some(swap.claim.load(&step.image).map_err(|cause| (position, cause))?);
         }
         Ok(())
     }
 
-    fn go_back(&self, swaps: &mut [Swap<'_>], cause: Error) -> (Error, Ending) {
-        let mut stranded = String::new();
+    /// Restores the cards, the last first. Those that fail are returned in their original order.
+    fn restore_all(&self, swaps: &mut [Swap<'_>]) -> Vec<NotRestored> {
+        let mut not_restored = Vec::new();
         for swap in swaps.iter_mut().rev() {
-            let step = swap.claim.step;
-            if let Err(why) = swap.restore(self.progress) {
+            let step = swap.card.step;
+            if let Err(reason) = swap.restore(self.progress) {
                 let name = |uuid: Option<&str>| match uuid {
                     Some(uuid) if uuid == step.xclbin().uuid() => step.xclbin().name().to_owned(),
                     other => other.unwrap_or("nothing").to_owned(),
                 };
-                let (before, now) = (name(step.holds.as_deref()), name(step.card.holds().as_deref()));
-                stranded.insert_str(
-                    0,
-                    &format!("\n{} is not as it was: it held {before} and holds {now}, as {why}", step.card.label()),
-                );
+                let (held, holds) = (name(step.before()), name(step.card.holds().as_deref()));
+                not_restored.insert(0, NotRestored { card: step.card.label(), held, holds, reason });
             }
         }
-        let (rest, ending) = match stranded.is_empty() {
-            true => ("\nEvery card is as it was.".to_owned(), Ending::RolledBack),
-            false => (stranded, Ending::Failed),
-        };
-        (Error::new(cause.kind(), format_args!("{cause}{rest}")), ending)
+        not_restored
     }
 }
 
-/// A card's locks.
-struct Claim<'a> {
+/// A step whose card is locked: exclusively if its image is to change, and otherwise shared.
+struct LockedCard<'a> {
     step: &'a Step,
-    seat: Arc<CurrentImage>,
+    current: Arc<CurrentImage>,
     lock: Option<Arc<CardLock>>,
     _exclusive: Option<Exclusive>,
 }
 
-impl<'a> Claim<'a> {
+impl<'a> LockedCard<'a> {
     fn new(step: &'a Step) -> Result<Self> {
         step.check_free()?;
-        let about = |cause: Error| cause.about(step.card.label());
-        let lock = step.card.lock().map_err(about)?;
-        let exclusive = lock.as_ref().filter(|_| !step.keeps).map(CardLock::exclusive).transpose().map_err(about)?;
-        Ok(Self { step, seat: step.card.seat(), lock, _exclusive: exclusive })
+        let about_card = |cause: Error| cause.about(step.card.label());
+        let lock = step.card.shared_lock().map_err(about_card)?;
+        let exclusive = match &lock {
+            Some(lock) if !step.keeps => Some(lock.exclusive().map_err(about_card)?),
+            _ => None,
+        };
+        Ok(Self { step, current: step.card.current_image(), lock, _exclusive: exclusive })
     }
 
-    fn load(&self, loadable: &Arc<Loadable>) -> Result<Arc<Image>> {
+    fn load_new(&self, loadable: &Arc<Loadable>) -> Result<Arc<Image>> {
         let image = Image::new(&self.step.card, loadable, self.lock.clone());
-        self.revive(&image).map(|()| image)
+        self.load(&image)?;
+        Ok(image)
     }
 
-    fn revive(&self, image: &Arc<Image>) -> Result<()> {
+    fn load(&self, image: &Arc<Image>) -> Result<()> {
         let card = &self.step.card;
         image.load().map_err(|e| e.about(format_args!("cannot load {} on {}", image.xclbin().name(), card.label())))?;
-        card.set_image(image);
+        card.set_loaded_image(image);
         Ok(())
     }
 }
 
-/// A card that changes, and the way back.
+/// A card whose image changes, with what is needed to undo that. Kernel lookups on the card wait while this lives.
 struct Swap<'a> {
-    claim: &'a Claim<'a>,
-    seat: MutexGuard<'a, Option<Arc<Image>>>,
-    /// The image that this process has open on it.
+    card: &'a LockedCard<'a>,
+    current: MutexGuard<'a, Option<Arc<Image>>>,
+    /// The image that this process had loaded on the card, if any.
     old: Option<Arc<Image>>,
 }
 
 impl<'a> Swap<'a> {
-    fn new(claim: &'a Claim<'a>) -> Self {
-        Self { claim, seat: lock(&claim.seat.0), old: claim.step.card.image() }
+    fn new(card: &'a LockedCard<'a>) -> Self {
+        Self { card, current: card.current.lock(), old: card.step.card.loaded_image() }
     }
 
-    /// The error completes the sentence "it is not as it was, as ...".
+    fn load(&mut self) -> Result<()> {
+        if let Some(old) = &self.old {
+            old.unload();
+        }
+        *self.current = None;
+        *self.current = Some(self.card.load_new(&self.card.step.image)?);
+        Ok(())
+    }
+
+    /// Gives the card back what it held: this process's own old image, or else the store's copy.
     fn restore(&mut self, progress: &dyn Fn(&str)) -> Result<()> {
-        let Step { card, holds, .. } = self.claim.step;
-        if let Some(new) = self.seat.take() {
+        let Step { card, before, .. } = self.card.step;
+        if let Some(new) = self.current.take() {
             new.unload();
         }
-        let put_back = |name: &str| progress(&format!("putting {name} back on {card}"));
+        let report = |name: &str| progress(&format!("putting {name} back on {card}"));
         if let Some(old) = &self.old {
-            put_back(old.xclbin().name());
-            self.claim.revive(old)?;
-            *self.seat = Some(old.clone());
+            report(old.xclbin().name());
+            self.card.load(old)?;
+            *self.current = Some(old.clone());
             return Ok(());
         }
-        match holds {
-            _ if card.holds() == *holds => Ok(()),
-            None => bail!(Device, "only `xbutil reset` empties a card"),
-            Some(uuid) => {
-                let Some(store) = Store::of(card).filter(|store| store.has(uuid)) else {
-                    bail!(Device, "the store has no copy of that image");
-                };
-                put_back(uuid);
-                self.claim.load(&Arc::new(store.image(uuid)?)).map(drop)
-            }
+        if card.holds() == *before {
+            return Ok(());
         }
+        let Some(uuid) = before else { bail!(RestoreError::WasEmpty) };
+        let Some(store) = Store::of(card).filter(|store| store.has(uuid)) else { bail!(RestoreError::NotInStore) };
+        report(uuid);
+        self.card.load_new(&Arc::new(store.image(uuid)?))?;
+        Ok(())
     }
 }
 
-/// An old image that was closed but never unloaded goes on serving.
+/// If the change stopped before it unloaded the old image, that image takes work again.
 impl Drop for Swap<'_> {
     fn drop(&mut self) {
         if let Some(old) = self.old.as_ref().filter(|old| old.is_loaded()) {

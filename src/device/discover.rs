@@ -1,57 +1,119 @@
-//! Finds the devices, once, and says why there are none.
+//! Finds the devices, once, and says why there is no card.
 
-use std::sync::Arc;
+use std::ffi::OsString;
+use std::sync::{Arc, Mutex};
 
 use xclhost_base::fault::FaultLog;
 use xclhost_base::installed::xrt;
 use xclhost_base::installed::xrt::Xrt;
 use xclhost_base::target::MODE_VARIABLE;
-use xclhost_base::{Error, OrCannot, Result, bail, error, fault};
+use xclhost_base::{Cause, Error, ErrorKind, OrCannot, Result, Target, bail, fault, lock};
 
 use super::bdf::Bdf;
+use super::handle::Device;
+use super::status::DriverCard;
 use super::sysfs::{self, Node};
-use super::{Device, status};
-use crate::opencl::DeviceKind;
-use crate::{Target, opencl};
+use crate::opencl::{self, DeviceKind};
 
-/// The cards that this process may use, as a batch system gives them out.
-pub const CARDS_VARIABLE: &str = "XCLHOST_CARDS";
+const CARDS_VARIABLE: &str = Device::CARDS_VARIABLE;
 
-pub(super) fn discover() -> Result<Vec<Device>> {
+impl Device {
+    /// The environment variable that limits a process to some of the cards, as a batch system would. It holds a list
+    /// of indices or PCI addresses.
+    pub const CARDS_VARIABLE: &str = "XCLHOST_CARDS";
+
+    /// Every device: cards in the order of their PCI addresses, then GPUs, then CPU devices.
+    ///
+    /// `XCLHOST_CARDS`, a list of indices or PCI addresses, leaves out the other cards.
+    ///
+    /// The list is fixed for the life of the process. Debian's XRT needs two environment variables
+    /// that its packages do not set. The first call sets them if the program has only one thread,
+    /// and otherwise returns an error that gives them.
+    pub fn all() -> Result<Vec<Self>> {
+        static ALL: Mutex<Option<Vec<Device>>> = Mutex::new(None);
+        let mut all = lock(&ALL);
+        match &*all {
+            Some(devices) => Ok(devices.clone()),
+            None => Ok(all.insert(discover()?).clone()),
+        }
+    }
+
+    /// The cards among [`Self::all`], real or emulated. If there is none, the error says why and what to do.
+    pub fn cards() -> Result<Vec<Self>> {
+        let cards = Self::of_kind(DeviceKind::Card)?;
+        if cards.is_empty() { Err(no_cards()) } else { Ok(cards) }
+    }
+
+    /// Lets a program that needs no emulated card run although `XCL_EMULATION_MODE` is set, which is otherwise an
+    /// error when no emulator is set up.
+    ///
+    /// It removes the variable, unless the program runs under `xclhost emulate`. Call it before using a device or
+    /// starting a thread.
+    pub fn ignore_emulation() -> Result<()> {
+        if Target::emulation()?.is_some() && fault::run_directory().is_none() {
+            opencl::change_environment(&vec![(MODE_VARIABLE, None)])?;
+        }
+        Ok(())
+    }
+
+    /// The devices of one kind.
+    pub(crate) fn of_kind(kind: DeviceKind) -> Result<Vec<Self>> {
+        Ok(Self::all()?.into_iter().filter(|device| device.kind() == kind).collect())
+    }
+}
+
+fn discover() -> Result<Vec<Device>> {
     let emulation = Target::emulation()?;
     let allowed = allowed_cards()?;
-    opencl::prepare(has_real_cards())?;
-    let run = fault::run_directory().filter(|_| emulation.is_some());
-    let faults = run.map(|run| FaultLog::open(&run)).transpose();
-    let faults = faults.or_cannot("reach the emulator that this program was started under")?.map(Arc::new);
-    // An emulated card's address belongs to some unrelated device of the machine.
-    let joinable = if emulation.is_none() || sysfs::generated_tree().is_some() { sysfs::cards() } else { Vec::new() };
+    let mut in_sysfs = sysfs::cards();
+    opencl::prepare(!in_sysfs.is_empty())?;
+    let mut faults = None;
+    if emulation.is_some()
+        && let Some(run) = fault::run_directory()
+    {
+        let log = FaultLog::open(&run).or_cannot("reach the emulator that this program was started under")?;
+        faults = Some(Arc::new(log));
+    }
+    // An emulated card's address is made up, and in the real sysfs would belong to some unrelated device.
+    if emulation.is_some() && sysfs::generated_tree().is_none() {
+        in_sysfs.clear();
+    }
 
-    let mut found = opencl::discover()?;
-    found.sort_by_key(|device| (device.kind, device.bdf.clone()));
+    let mut infos = opencl::discover()?;
+    infos.sort_by_key(|info| (info.kind, info.bdf.clone()));
     let mut devices = Vec::new();
-    for (index, found) in found.chunk_by(|a, b| a.kind == b.kind).flat_map(|kind| kind.iter().enumerate()) {
-        let (mut found, is_card) = (found.clone(), found.kind == DeviceKind::Card);
-        let node = found.bdf.as_ref().filter(|&bdf| !is_card || joinable.contains(bdf)).map(|bdf| Node::of(bdf));
-        found.numa_node = node.as_ref().and_then(|node| node.number("numa_node"));
-        devices.push(match is_card {
-            true => Device::new(found, index, emulation, node, faults.clone()),
-            false => Device::new(found, index, None, None, None),
+    for (index, info) in infos.chunk_by(|a, b| a.kind == b.kind).flat_map(|of_kind| of_kind.iter().enumerate()) {
+        let (mut info, is_card) = (info.clone(), info.kind == DeviceKind::Card);
+        let node = info.bdf.as_ref().filter(|&bdf| !is_card || in_sysfs.contains(bdf)).map(|bdf| Node::of(bdf));
+        info.numa_node = node.as_ref().and_then(|node| node.number("numa_node"));
+        devices.push(if is_card {
+            Device::new(info, index, emulation, node, faults.clone())
+        } else {
+            Device::new(info, index, None, None, None)
         });
     }
     if let Some(allowed) = allowed {
-        devices.retain(|device| device.kind() != DeviceKind::Card || allowed.iter().any(|given| given.is(device)));
+        devices.retain(|device| device.kind() != DeviceKind::Card || allowed.iter().any(|card| card.matches(device)));
     }
     Ok(devices)
 }
 
-enum Given {
+/// One item of the list in [`CARDS_VARIABLE`].
+enum AllowedCard {
     Index(usize),
     Address(Bdf),
 }
 
-impl Given {
-    fn is(&self, card: &Device) -> bool {
+impl AllowedCard {
+    fn parse(word: &str) -> Result<Self> {
+        match (word.parse(), Bdf::parse(word)) {
+            (Ok(index), _) => Ok(Self::Index(index)),
+            (_, Some(address)) => Ok(Self::Address(address)),
+            _ => bail!(DiscoveryError::BadCardList { word: word.to_owned() }),
+        }
+    }
+
+    fn matches(&self, card: &Device) -> bool {
         match self {
             Self::Index(index) => card.index() == *index,
             Self::Address(bdf) => card.address().is_some_and(|own| own.is_same_card(*bdf)),
@@ -59,57 +121,58 @@ impl Given {
     }
 }
 
-fn allowed_cards() -> Result<Option<Vec<Given>>> {
+/// Gives `None` if every card is allowed.
+fn allowed_cards() -> Result<Option<Vec<AllowedCard>>> {
     let Some(list) = std::env::var_os(CARDS_VARIABLE) else { return Ok(None) };
-    let read = |word: &str| match word.parse().ok().map(Given::Index).or_else(|| Bdf::parse(word).map(Given::Address)) {
-        Some(given) => Ok(given),
-        None => {
-            bail!(Input, "{CARDS_VARIABLE} has `{word}`; list indices or PCI addresses, such as `0,1` or `3b:00.1`")
-        }
-    };
-    list.to_string_lossy().split([',', ' ']).filter(|word| !word.is_empty()).map(read).collect::<Result<_>>().map(Some)
-}
-
-/// Whether the machine has a card bound to XRT's driver. This does not start XRT.
-pub fn has_real_cards() -> bool {
-    !sysfs::cards().is_empty()
+    let list = list.to_string_lossy();
+    let words = list.split([',', ' ']).filter(|word| !word.is_empty());
+    Ok(Some(words.map(AllowedCard::parse).collect::<Result<_>>()?))
 }
 
 /// Why there is no card to use, and what to do about it.
-pub fn no_cards() -> Error {
-    const EMULATE: &str = "for emulated cards, set XCL_EMULATION_MODE=sw_emu or run under `xclhost emulate --`";
-    let problem = status::driver_cards().into_iter().find_map(|card| Some((card.bdf, card.problem?)));
-    if Xrt::find().is_none() {
-        error!(Environment, "cards, real or emulated, need XRT, which is not installed; {}", xrt::HOW_TO_INSTALL)
+pub(crate) fn no_cards() -> Error {
+    let cards = DriverCard::all();
+    let cause = if Xrt::find().is_none() {
+        DiscoveryError::XrtNotInstalled
     } else if let Some(list) = std::env::var_os(CARDS_VARIABLE) {
-        error!(
-            Device,
-            "{CARDS_VARIABLE} is `{}`, which names no card that XRT offers; change or unset it",
-            list.display()
-        )
-    } else if let Some((bdf, problem)) = problem {
-        error!(Device, "the card at {bdf} cannot be used: {problem}")
-    } else if has_real_cards() {
-        error!(Device, "the driver has a card, but XRT offers none; run `xclhost doctor`")
-    } else if let Some(bdf) = sysfs::without_driver().first() {
-        error!(Device, "the Xilinx device at {bdf} has no driver; run `sudo modprobe xocl`, and then `xclhost doctor`")
+        DiscoveryError::NoneAllowed { list }
+    } else if let Some(unusable) = cards.iter().find_map(DriverCard::unusable) {
+        return unusable.into_error();
+    } else if !cards.is_empty() {
+        DiscoveryError::NoneOffered
+    } else if let Some(bdf) = sysfs::without_driver().into_iter().next() {
+        DiscoveryError::NoDriver { bdf }
     } else {
-        error!(Device, "this machine has no card that XRT's xocl driver knows; {EMULATE}")
+        DiscoveryError::NoneInstalled
+    };
+    cause.into_error()
+}
+
+#[derive(Debug, thiserror::Error)]
+enum DiscoveryError {
+    #[error("{CARDS_VARIABLE} has `{word}`; list indices or PCI addresses, such as `0,1` or `3b:00.1`")]
+    BadCardList { word: String },
+    #[error("cards, real or emulated, need XRT, which is not installed; {}", xrt::HOW_TO_INSTALL)]
+    XrtNotInstalled,
+    #[error("{CARDS_VARIABLE} is `{}`, which names no card that XRT offers; change or unset it", .list.display())]
+    NoneAllowed { list: OsString },
+    #[error("the driver has a card, but XRT offers none; run `xclhost doctor`")]
+    NoneOffered,
+    #[error("the Xilinx device at {bdf} has no driver; run `sudo modprobe xocl`, and then `xclhost doctor`")]
+    NoDriver { bdf: String },
+    #[error(
+        "this machine has no card that XRT's xocl driver knows; \
+         for emulated cards, set XCL_EMULATION_MODE=sw_emu or run under `xclhost emulate --`"
+    )]
+    NoneInstalled,
+}
+
+impl Cause for DiscoveryError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::BadCardList { .. } => ErrorKind::Input,
+            Self::XrtNotInstalled => ErrorKind::Environment,
+            _ => ErrorKind::Device,
+        }
     }
-}
-
-/// Why there is no device of any kind.
-pub fn no_devices() -> Error {
-    error!(Environment, "there are no OpenCL devices; {}", opencl::HOW_TO_INSTALL)
-}
-
-/// Makes the driver download an image even to a card that holds it. Call it before anything else.
-pub fn force_reloads() -> Result<()> {
-    opencl::change_environment(&vec![("Runtime.force_program_xclbin", Some("true".into()))])
-}
-
-/// For a run that wants no card, and so needs no emulator. Call it before anything else.
-pub fn ignore_emulation() -> Result<()> {
-    let is_unserved = Target::emulation()?.is_some() && fault::run_directory().is_none();
-    opencl::change_environment(&is_unserved.then_some((MODE_VARIABLE, None)).into_iter().collect())
 }

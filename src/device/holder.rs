@@ -16,6 +16,7 @@ pub struct Holder {
 }
 
 impl Holder {
+    /// One for each distinct process, in the order of their ids.
     pub(super) fn all(pids: impl IntoIterator<Item = u32>) -> Vec<Self> {
         let pids: std::collections::BTreeSet<u32> = pids.into_iter().collect();
         let command =
@@ -28,6 +29,9 @@ impl Holder {
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "pid {}", self.pid)?;
-        self.command.iter().try_for_each(|command| write!(f, " ({command})"))
+        if let Some(command) = &self.command {
+            write!(f, " ({command})")?;
+        }
+        Ok(())
     }
 }

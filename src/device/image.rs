@@ -1,60 +1,72 @@
-//! An xclbin that this process has loaded on a card, and everything that pins it there.
+//! An xclbin that this process has loaded on a card, and everything that uses it.
 //!
-//! XRT takes another image only when every kernel, event and buffer of this one is released. Users
-//! hold those, so each registers as a [`ImageUser`], and a swap takes them back.
+//! XRT takes another image only when every kernel, event and buffer of this one has been released. The program's
+//! slots and buffers own those objects, so each registers as an [`ImageUser`]. A swap closes the image to new work,
+//! waits until every user is idle, and then makes each release its objects.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use xclhost_base::{Error, Result, bail, error, lock};
+use xclhost_base::{Cause, Error, Result, bail, lock};
 use xclhost_xclbin::Xclbin;
 use xclhost_xclbin::loadable::Loadable;
 
 use super::banks::Banks;
+use super::error::ImageError;
+use super::handle::Device;
 use super::lock::CardLock;
-use super::{Device, Usage};
+use super::usage::Usage;
 use crate::opencl::{KernelObject, Program};
 
+/// How long a swap sleeps before it asks the users again.
 const PAUSE: Duration = Duration::from_micros(200);
 
 /// Something that holds OpenCL objects of an image.
 pub(crate) trait ImageUser: Send + Sync {
-    /// Says, without waiting, what keeps it from leaving. Once it has said nothing twice running, it
-    /// must stay ready for as long as the image is closed.
+    /// Says, without waiting, why it cannot be evicted now. Once it has returned `None` twice in a row, it must stay
+    /// ready to be evicted for as long as the image is closed.
     fn obstacle(self: Arc<Self>) -> Option<Obstacle>;
-    /// Lets go of its OpenCL objects for good.
+    /// Releases its OpenCL objects. It cannot be used on the card again.
     fn evict(&self);
 }
 
+/// Why a user cannot be evicted. The text describes it, for an error message.
 pub(crate) enum Obstacle {
-    /// It will pass, or the program can remove it.
+    /// It will end by itself, or the program can end it.
     Temporary(String),
+    /// Waiting cannot help.
     Permanent(String),
 }
 
+/// An xclbin on one card.
 pub(crate) struct Image {
-    /// Kept so that a swap that fails can go back.
+    /// Kept so that the image can be loaded again if a swap fails.
     pub loadable: Arc<Loadable>,
     pub card: Device,
     pub banks: Arc<Banks>,
+    /// `None` while the image is not loaded.
     program: Mutex<Option<Program>>,
     is_open: AtomicBool,
-    tenants: Mutex<Tenants>,
-    /// By compute unit.
+    users: Mutex<Users>,
+    /// By the compute unit's name.
     usage: Mutex<HashMap<String, Arc<Usage>>>,
     _lock: Option<Arc<CardLock>>,
 }
 
 #[derive(Default)]
-struct Tenants {
-    admitted: u64,
+struct Users {
+    /// How many there have ever been.
+    registrations: u64,
     present: HashMap<u64, Weak<dyn ImageUser>>,
 }
 
-/// A tenant's entry, which must be dropped after its OpenCL objects.
-pub(crate) struct Registration(Arc<Image>, u64);
+/// Keeps a user registered. The user must drop this after its OpenCL objects.
+pub(crate) struct Registration {
+    image: Arc<Image>,
+    number: u64,
+}
 
 impl Image {
     /// An image that is not loaded yet.
@@ -65,7 +77,7 @@ impl Image {
             banks: Arc::new(Banks::new(&loadable.xclbin)),
             program: Mutex::default(),
             is_open: AtomicBool::new(false),
-            tenants: Mutex::default(),
+            users: Mutex::default(),
             usage: Mutex::default(),
             _lock: card_lock,
         })
@@ -79,33 +91,30 @@ impl Image {
         lock(&self.usage).entry(unit.to_owned()).or_default().clone()
     }
 
-    /// Whether new work may start. Tenants ask this under the lock that `obstacle` takes.
+    /// Whether new work may start. A user must ask this under the same lock that its `obstacle` takes.
     pub fn is_open(&self) -> bool {
         self.is_open.load(Ordering::SeqCst)
     }
 
+    /// The error for using a slot or buffer of this image after a swap.
     pub fn stale(&self) -> Error {
-        error!(
-            Stale,
-            "the card has been reprogrammed since this was made from {}; look the kernel up again, and make new slots and buffers",
-            self.xclbin().name()
-        )
+        ImageError::Stale { image: self.xclbin().name().to_owned() }.into_error()
     }
 
     pub fn kernel_object(&self, name: &str) -> Result<KernelObject> {
         lock(&self.program).as_ref().ok_or_else(|| self.stale())?.kernel(name)
     }
 
-    pub fn register(self: &Arc<Self>, tenant: Weak<dyn ImageUser>) -> Registration {
-        let mut tenants = lock(&self.tenants);
-        tenants.admitted += 1;
-        let number = tenants.admitted;
-        tenants.present.insert(number, tenant);
-        Registration(self.clone(), number)
+    pub fn register(self: &Arc<Self>, user: Weak<dyn ImageUser>) -> Registration {
+        let mut users = lock(&self.users);
+        users.registrations += 1;
+        let number = users.registrations;
+        users.present.insert(number, user);
+        Registration { image: self.clone(), number }
     }
 
     /// Programs the card, and reads back what it holds. The driver skips the download if that is
-    /// this image already. Loads in parallel crash XRT, so callers take turns.
+    /// this image already. Two loads at once crash XRT, so the caller must rule that out.
     pub(super) fn load(&self) -> Result<()> {
         let program = Program::load(&*self.card.context()?, &self.loadable)?;
         let actual = match self.card.node().and_then(|node| node.image()) {
@@ -114,11 +123,7 @@ impl Image {
         };
         let expected = self.xclbin().uuid();
         if actual.as_deref() != Some(expected) {
-            let actual = actual.as_deref().unwrap_or("nothing");
-            bail!(
-                Device,
-                "XRT reported success, but the card holds {actual} and not {expected}; see `dmesg`, and reset the card"
-            );
+            bail!(ImageError::NotLoaded { expected: expected.to_owned(), found: actual });
         }
         *lock(&self.program) = Some(program);
         self.open();
@@ -138,68 +143,72 @@ impl Image {
         self.is_open.store(false, Ordering::SeqCst);
     }
 
-    /// Waits until every tenant of a closed image is ready to leave.
-    pub(super) fn drain(&self, patience: Duration) -> Result<()> {
+    /// Waits for up to `limit`, until every user of a closed image is ready to be evicted.
+    pub(super) fn drain(&self, limit: Duration) -> Result<()> {
         let (started, mut was_clear) = (Instant::now(), false);
+        let image = || self.xclbin().name().to_owned();
         loop {
-            let (admitted, tenants) = self.tenants();
-            let obstacle = |tenant: Weak<dyn ImageUser>| match tenant.upgrade() {
-                Some(tenant) => tenant.obstacle(),
-                None => Some(Obstacle::Temporary("a slot or buffer that is being made or dropped".to_owned())),
-            };
-            let mut passing = Vec::new();
-            for obstacle in tenants.into_iter().filter_map(obstacle) {
-                match obstacle {
-                    Obstacle::Temporary(what) => passing.push(what),
-                    Obstacle::Permanent(what) => {
-                        bail!(Busy, "this program still holds {}: {what}", self.xclbin().name())
-                    }
+            let (registrations, users) = self.users();
+            let mut obstacles = Vec::new();
+            for user in users {
+                let Some(user) = user.upgrade() else {
+                    obstacles.push("a slot or buffer that is being made or dropped".to_owned());
+                    continue;
+                };
+                match user.obstacle() {
+                    None => {}
+                    Some(Obstacle::Temporary(obstacle)) => obstacles.push(obstacle),
+                    Some(Obstacle::Permanent(obstacle)) => bail!(ImageError::HeldForGood { image: image(), obstacle }),
                 }
             }
-            // A launch that began before the image was closed may reach a buffer that was already
-            // asked. So the first clear round shows only that no launch is under way.
-            let is_clear = passing.is_empty() && lock(&self.tenants).admitted == admitted;
-            if std::mem::replace(&mut was_clear, is_clear) && is_clear {
+            // A launch that began before the image was closed may start to use a buffer after that buffer has been
+            // asked. So one clear round shows only that no launch is being started, and a second is needed.
+            let is_clear = obstacles.is_empty() && lock(&self.users).registrations == registrations;
+            if was_clear && is_clear {
                 return Ok(());
             }
-            if started.elapsed() > patience && !passing.is_empty() {
-                passing.sort();
-                passing.dedup();
-                bail!(
-                    Busy,
-                    "after {patience:?} this program still holds {} through {}; let go of that, or allow longer with `Manifest::wait`",
-                    self.xclbin().name(),
-                    passing.join(", and ")
-                );
+            was_clear = is_clear;
+            if started.elapsed() > limit && !obstacles.is_empty() {
+                obstacles.sort();
+                obstacles.dedup();
+                bail!(ImageError::StillHeld { image: image(), waited: limit, obstacles });
             }
             std::thread::sleep(PAUSE);
         }
     }
 
-    /// Releases everything of a drained image, so that XRT can take another.
+    /// Releases every OpenCL object of a drained image, so that XRT can take another.
     pub(super) fn unload(&self) {
         self.close();
-        for tenant in self.tenants().1 {
-            // One that is being dropped has no work left to wait for.
-            while tenant.upgrade().map(|tenant| tenant.evict()).is_none() && self.has(&tenant) {
+        for user in self.users().1 {
+            // A user that cannot be upgraded is being made or dropped. That waits for no work, so it ends soon.
+            loop {
+                if let Some(user) = user.upgrade() {
+                    user.evict();
+                    break;
+                }
+                if !self.is_registered(&user) {
+                    break;
+                }
                 std::thread::sleep(PAUSE);
             }
         }
         lock(&self.program).take();
     }
 
-    fn tenants(&self) -> (u64, Vec<Weak<dyn ImageUser>>) {
-        let tenants = lock(&self.tenants);
-        (tenants.admitted, tenants.present.values().cloned().collect())
+    /// How many users have ever registered, and those that are registered now.
+    fn users(&self) -> (u64, Vec<Weak<dyn ImageUser>>) {
+        let users = lock(&self.users);
+        (users.registrations, users.present.values().cloned().collect())
     }
 
-    fn has(&self, tenant: &Weak<dyn ImageUser>) -> bool {
-        lock(&self.tenants).present.values().any(|present| present.ptr_eq(tenant))
+    fn is_registered(&self, user: &Weak<dyn ImageUser>) -> bool {
+        lock(&self.users).present.values().any(|present| present.ptr_eq(user))
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        lock(&self.0.tenants).present.remove(&self.1);
+        lock(&self.image.users).present.remove(&self.number);
     }
 }

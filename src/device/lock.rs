@@ -2,6 +2,9 @@
 //!
 //! It is an `flock` on the card's directory in sysfs. Every user can open that, nobody can remove
 //! it, nothing needs setting up, and the kernel drops the lock when its holder ends.
+//!
+//! `flock` does not upgrade atomically: an upgrade that fails loses the shared lock. So every attempt is made under a
+//! second lock, the gate, which keeps other processes from taking the card before the shared lock is taken again.
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
@@ -9,15 +12,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::sys::stat::{major, minor};
-use xclhost_base::{Error, OrCannot, Result, error, text};
+use xclhost_base::{OrCannot, Result, bail};
 
-use super::holder::Holder;
+use super::error::CardInUse;
 use super::sysfs::Node;
 
-/// Others hold the gate only for two system calls.
+/// How long to wait for the gate before going on without it. Others hold it only for two system calls.
 const GATE_LIMIT: Duration = Duration::from_secs(2);
 
-/// Shared for as long as it lives, except under an [`Exclusive`].
+/// The lock of one card. It is shared for as long as it lives, except while there is an [`Exclusive`].
 pub(super) struct CardLock {
     file: File,
     node: Node,
@@ -31,38 +34,37 @@ impl CardLock {
     }
 
     pub fn exclusive(self: &Arc<Self>) -> Result<Exclusive> {
-        // An upgrade that fails loses the shared lock, which the gate keeps others from taking.
         let guard = Exclusive(self.clone());
-        self.behind_gate(|| self.file.try_lock().inspect_err(|_| drop(self.file.try_lock_shared())).is_ok())?;
+        self.behind_gate(|| {
+            let is_upgraded = self.file.try_lock().is_ok();
+            if !is_upgraded {
+                let _ = self.file.try_lock_shared();
+            }
+            is_upgraded
+        })?;
         Ok(guard)
     }
 
+    /// Runs `attempt` while holding the gate. If that returns false, the error names the processes that hold the card.
     fn behind_gate(&self, attempt: impl FnOnce() -> bool) -> Result<()> {
         let (gate, started) = (File::open(self.node.path().join("vendor")).ok(), Instant::now());
         while gate.as_ref().is_some_and(|gate| gate.try_lock().is_err()) && started.elapsed() < GATE_LIMIT {
             std::thread::sleep(Duration::from_millis(1));
         }
-        if attempt() { Ok(()) } else { Err(busy(holders(&self.node))) }
+        if !attempt() {
+            bail!(CardInUse::by(holders(&self.node)));
+        }
+        Ok(())
     }
 }
 
+/// Keeps a lock exclusive. Dropping this makes it shared again.
 pub(super) struct Exclusive(Arc<CardLock>);
 
 impl Drop for Exclusive {
     fn drop(&mut self) {
         let _ = self.0.file.try_lock_shared();
     }
-}
-
-/// The error for a card that these other processes hold.
-pub(super) fn busy(pids: Vec<u32>) -> Error {
-    let others = Holder::all(pids.into_iter().filter(|&pid| pid != std::process::id()));
-    let who = if others.is_empty() {
-        "a process that this one cannot see".to_owned()
-    } else {
-        text::list(others.iter().map(Holder::to_string))
-    };
-    error!(Busy, "it is in use by {who}; end that, or queue for the card with `--wait SECONDS` or `Manifest::wait`")
 }
 
 /// The processes that hold a card's lock.

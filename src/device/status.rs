@@ -1,13 +1,15 @@
-//! A real card's state, for people and monitors.
+//! A real card's state, for people and for monitoring programs.
 
 use std::fmt;
 
 use nix::unistd::{AccessFlags, access};
 use serde::Serialize;
+use xclhost_base::{Cause, ErrorKind};
 
+use super::handle::Device;
 use super::holder::Holder;
 use super::sysfs::{self, Node};
-use super::{Device, fit, lock};
+use super::{fit, lock};
 
 /// What the driver says of a real card. Shells differ in what they report, so each fact is optional.
 ///
@@ -21,7 +23,7 @@ pub struct CardStatus {
     pub uuid: Option<String>,
     /// The processes that use the card.
     pub holders: Vec<Holder>,
-    /// The PCIe link as it runs.
+    /// The PCIe link as it is running now.
     pub link: Option<Link>,
     /// The best link that the card can do.
     pub link_max: Option<Link>,
@@ -44,17 +46,19 @@ pub struct Link {
 }
 
 impl CardStatus {
-    pub(super) fn read(node: &Node) -> Self {
+    fn read(node: &Node) -> Self {
         let link = |suffix: &str| {
             let (generation, lanes) = (format!("link_speed{suffix}"), format!("link_width{suffix}"));
             Some(Link { generation: node.number(&generation)?, lanes: node.number(&lanes)? })
                 .filter(|link| link.lanes > 0)
         };
-        // A sensor that the shell lacks reads as 0.
-        let sensor = |own: &str, scale: f64, linux: &str, linux_scale: f64| {
-            let from_xmc = node.part("xmc").and_then(|xmc| xmc.number::<u64>(own)).map(|value| value as f64 / scale);
-            let others = node.monitors().filter_map(|monitor| Some(monitor.number::<u64>(linux)? as f64 / linux_scale));
-            from_xmc.into_iter().chain(others).find(|&value| value > 0.0)
+        // A sensor is in the sub-device `xmc` or in Linux's `hwmon`, with a different name and unit in each. One that
+        // the shell lacks reads as 0.
+        let sensor = |xmc_name: &str, xmc_scale: f64, hwmon_name: &str, hwmon_scale: f64| {
+            let from_xmc = node.subdevice("xmc").and_then(|xmc| Some(xmc.number::<u64>(xmc_name)? as f64 / xmc_scale));
+            let from_hwmon =
+                node.monitors().filter_map(|monitor| Some(monitor.number::<u64>(hwmon_name)? as f64 / hwmon_scale));
+            from_xmc.into_iter().chain(from_hwmon).find(|&value| value > 0.0)
         };
         Self {
             shell: node.shell(),
@@ -76,36 +80,71 @@ impl fmt::Display for Link {
     }
 }
 
-/// A card that the driver has, whether or not XRT offers it.
-#[derive(Debug)]
+impl Device {
+    /// A real card's state, read now.
+    pub fn status(&self) -> Option<CardStatus> {
+        self.node().map(CardStatus::read)
+    }
+}
+
+/// A real card as the kernel's driver sees it. This includes cards that XRT cannot use, and that
+/// [`Device::all`] therefore leaves out.
+///
+/// ```
+/// for card in xclhost::DriverCard::all() {
+///     println!("{}: {}", card.bdf, card.problem.as_deref().unwrap_or("ready"));
+/// }
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct DriverCard {
     /// Its PCI address.
     pub bdf: String,
     /// Its state.
     pub status: CardStatus,
-    /// What keeps it from running kernels, and the remedy.
+    /// What keeps it from running kernels, and the remedy, in words for people.
     pub problem: Option<String>,
 }
 
-/// The cards that the driver has. This does not start XRT.
-pub fn driver_cards() -> Vec<DriverCard> {
-    let card = |bdf: String| {
-        let node = Node::of(&bdf);
-        let status = CardStatus::read(&node);
-        DriverCard { problem: problem(&node, &bdf, status.shell.as_deref()), bdf, status }
-    };
-    sysfs::cards().into_iter().map(card).collect()
+impl DriverCard {
+    /// The cards that the driver has now. This only reads sysfs: it does not start XRT, and ignores emulation and
+    /// `XCLHOST_CARDS`.
+    pub fn all() -> Vec<Self> {
+        let card = |bdf: String| {
+            let node = Node::of(&bdf);
+            let status = CardStatus::read(&node);
+            Self { problem: problem(&node, &bdf, status.shell.as_deref()), bdf, status }
+        };
+        sysfs::cards().into_iter().map(card).collect()
+    }
+
+    /// The PCI addresses of the Xilinx devices that no driver has taken, and that [`Self::all`] therefore lacks.
+    pub fn without_driver() -> Vec<String> {
+        sysfs::without_driver()
+    }
+
+    /// Its problem as an error, if it has one.
+    pub(crate) fn unusable(&self) -> Option<UnusableCard> {
+        Some(UnusableCard { bdf: self.bdf.clone(), problem: self.problem.clone()? })
+    }
 }
 
-/// The driver's cards that are not among `devices`.
-pub fn unlisted_cards(devices: &[Device]) -> Vec<DriverCard> {
-    let is_listed = |bdf: &str| devices.iter().any(|device| device.node().is_some() && device.bdf() == Some(bdf));
-    driver_cards().into_iter().filter(|card| !is_listed(&card.bdf)).collect()
+#[derive(Debug, thiserror::Error)]
+#[error("the card at {bdf} cannot be used: {problem}")]
+pub(crate) struct UnusableCard {
+    bdf: String,
+    problem: String,
+}
+
+impl Cause for UnusableCard {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Device
+    }
 }
 
 fn problem(node: &Node, bdf: &str, shell: Option<&str>) -> Option<String> {
-    if let Some(advice) = shell.and_then(|shell| fit::base_shell_only(shell, bdf)) {
-        return Some(advice);
+    if let Some(remedy) = shell.and_then(|shell| fit::missing_second_stage(shell, bdf)) {
+        return Some(remedy.to_string());
     }
     if node.text("ready").is_some_and(|ready| ready != "0x1") || node.number::<u32>("dev_offline") == Some(1) {
         return Some(format!(

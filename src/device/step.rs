@@ -1,55 +1,102 @@
 //! One card's part in a change.
 
+use std::fmt;
 use std::sync::Arc;
 
-use xclhost_base::{About, Result};
+use xclhost_base::{About, Cause, Result};
 use xclhost_xclbin::Xclbin;
 use xclhost_xclbin::loadable::Loadable;
 
-use super::store::Store;
-use super::{Device, lock as card_lock};
+use super::error::CardInUse;
+use super::handle::Device;
+use super::lock;
+use super::store::{CardUpdate, Store};
 
-/// What will happen to one card.
+/// What a [`Plan`](crate::Plan) will do, or has done, to one card.
+#[derive(Clone)]
 pub struct Step {
-    /// The card.
-    pub card: Device,
-    /// The uuid of the image that it holds now.
-    pub holds: Option<String>,
-    /// Whether it holds the image already, and is left alone.
-    pub keeps: bool,
-    /// Why it gets this image.
-    pub reason: String,
-    pub(crate) image: Arc<Loadable>,
+    pub(super) card: Device,
+    pub(super) before: Option<String>,
+    pub(super) keeps: bool,
+    pub(super) image: Arc<Loadable>,
+    reason: String,
 }
 
 impl Step {
+    /// With `force`, the image is loaded even if the card holds it.
     pub(crate) fn new(card: &Device, image: Arc<Loadable>, force: bool, reason: String) -> Self {
-        let (holds, uuid) = (card.holds(), image.xclbin.uuid());
-        let is_open_with_another = card.image().is_some_and(|open| open.xclbin().uuid() != uuid);
-        let keeps = holds.as_deref() == Some(uuid) && !force && !is_open_with_another;
-        Self { card: card.clone(), holds, keeps, reason, image }
+        let (before, uuid) = (card.holds(), image.xclbin.uuid());
+        let has_loaded_another = card.loaded_image().is_some_and(|loaded| loaded.xclbin().uuid() != uuid);
+        let keeps = before.as_deref() == Some(uuid) && !force && !has_loaded_another;
+        Self { card: card.clone(), before, keeps, image, reason }
     }
 
-    /// The image that the card will hold.
+    /// The card.
+    pub fn card(&self) -> &Device {
+        &self.card
+    }
+
+    /// The image that the card holds after the step.
     pub fn xclbin(&self) -> &Xclbin {
         &self.image.xclbin
     }
 
-    /// Whether the card could be given back what it holds now, if the change fails.
-    pub fn is_reversible(&self) -> bool {
-        let is_known = |uuid: &String| Store::of(&self.card).is_some_and(|store| store.has(uuid));
-        self.keeps || self.card.image().is_some() || self.holds.as_ref().map_or(self.card.node().is_none(), is_known)
+    /// The uuid of the image that the card held when the step was planned, if it had one.
+    pub fn before(&self) -> Option<&str> {
+        self.before.as_deref()
     }
 
-    /// An error if another process keeps the card from changing.
+    /// Whether the card holds the image already, and is left alone.
+    pub fn keeps(&self) -> bool {
+        self.keeps
+    }
+
+    /// Why the card gets this image, in words for people.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// Whether the card could be given back what it held before, if the change fails.
+    pub fn is_reversible(&self) -> bool {
+        if self.keeps || self.card.loaded_image().is_some() {
+            return true;
+        }
+        match &self.before {
+            Some(uuid) => Store::of(&self.card).is_some_and(|store| store.has(uuid)),
+            // A real card cannot be emptied again.
+            None => self.card.node().is_none(),
+        }
+    }
+
+    /// A [`Busy`](crate::ErrorKind::Busy) error if the card has to change and another process is using it.
     pub fn check_free(&self) -> Result<()> {
-        let Some(node) = self.card.node().filter(|_| !self.keeps) else { return Ok(()) };
+        if self.keeps {
+            return Ok(());
+        }
+        let Some(node) = self.card.node() else { return Ok(()) };
         let (mut clients, this) = (node.clients(), std::process::id());
-        // In a container the driver knows this process by another number.
-        if self.card.image().is_some() && clients.len() == 1 {
+        // The only client must be this process, which in a container the driver knows by another number.
+        if self.card.loaded_image().is_some() && clients.len() == 1 {
             clients.clear();
         }
-        let others: Vec<u32> = clients.into_iter().chain(card_lock::holders(node)).filter(|&pid| pid != this).collect();
-        if others.is_empty() { Ok(()) } else { Err(card_lock::busy(others).about(self.card.label())) }
+        let others: Vec<u32> = clients.into_iter().chain(lock::holders(node)).filter(|&pid| pid != this).collect();
+        if others.is_empty() { Ok(()) } else { Err(CardInUse::by(others).into_error().about(self.card.label())) }
+    }
+
+    pub(super) fn as_update(&self) -> CardUpdate<'_> {
+        let bdf = self.card.bdf().unwrap_or_default();
+        CardUpdate { bdf, before: self.before(), image: &self.image, keeps: self.keeps }
+    }
+}
+
+impl fmt::Debug for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Step")
+            .field("card", &self.card)
+            .field("xclbin", &self.xclbin().name())
+            .field("before", &self.before)
+            .field("keeps", &self.keeps)
+            .field("reason", &self.reason)
+            .finish()
     }
 }

@@ -1,11 +1,11 @@
-//! What the kernel's driver says of a card. Any node may be missing or refuse to be read.
+//! What the kernel's driver says of a card. Any file in sysfs may be missing or unreadable.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use xclhost_base::{files, text};
 
-/// Tests point this at a generated tree, which also stands for `/` in `/dev/dri`.
+/// Tests set this to a generated directory that takes the place of `/sys`. It also holds their `dev/dri`.
 const ROOT_VARIABLE: &str = "XCLHOST_SYSFS";
 const XILINX: &str = "0x10ee";
 
@@ -23,20 +23,20 @@ fn addresses_in(directory: &str) -> Vec<String> {
 }
 
 /// The addresses of the cards that XRT's driver has.
-pub(crate) fn cards() -> Vec<String> {
+pub(super) fn cards() -> Vec<String> {
     addresses_in("drivers/xocl")
 }
 
 /// The addresses of Xilinx devices that have no driver.
-pub(crate) fn without_driver() -> Vec<String> {
-    let is_orphan = |bdf: &String| {
+pub(super) fn without_driver() -> Vec<String> {
+    let lacks_driver = |bdf: &String| {
         let node = Node::of(bdf);
         node.text("vendor").as_deref() == Some(XILINX) && !node.0.join("driver").exists()
     };
-    addresses_in("devices").into_iter().filter(is_orphan).collect()
+    addresses_in("devices").into_iter().filter(lacks_driver).collect()
 }
 
-/// A PCI device's directory, or that of one of its parts.
+/// A PCI device's directory, or that of one of its sub-devices.
 #[derive(Clone, Debug)]
 pub(crate) struct Node(PathBuf);
 
@@ -57,8 +57,8 @@ impl Node {
         self.text(name)?.parse().ok()
     }
 
-    /// A sub-device, such as `rom`. As in XRT, its `name` file counts before its directory's name.
-    pub fn part(&self, name: &str) -> Option<Self> {
+    /// A sub-device, such as `rom`. As in XRT, it is known by its `name` file, or failing that by its directory's name.
+    pub fn subdevice(&self, name: &str) -> Option<Self> {
         let is_it = |part: &Self| match part.text("name") {
             Some(own) => own == name,
             None => files::name(&part.0).split_once('.').is_some_and(|(start, _)| start == name),
@@ -68,10 +68,10 @@ impl Node {
 
     /// The shell's name.
     pub fn shell(&self) -> Option<String> {
-        self.part("rom")?.text("VBNV").filter(|name| !name.is_empty()).map(|name| text::printable(&name))
+        self.subdevice("rom")?.text("VBNV").filter(|name| !name.is_empty()).map(|name| text::printable(&name))
     }
 
-    /// Where the sensors are published in Linux's own form.
+    /// The directories in which the sensors are published through Linux's `hwmon`.
     pub fn monitors(&self) -> impl Iterator<Item = Self> {
         files::entries(&self.0.join("hwmon")).into_iter().map(Self)
     }

@@ -1,4 +1,4 @@
-//! Who uses a compute unit, across every lookup of its kernel.
+//! How many slots use a compute unit, and when its launches ran. Every lookup of its kernel shares this.
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
@@ -10,27 +10,29 @@ use xclhost_base::lock;
 
 use crate::opencl::{Event, Progress};
 
-/// How many unfinished launches to look past for finished ones.
+/// The search for finished launches stops after this many unfinished ones.
 const LOOKAHEAD: usize = 64;
 
+/// The use of one compute unit.
 #[derive(Default)]
 pub(crate) struct Usage {
     slots: AtomicUsize,
     launches: Mutex<Launches>,
 }
 
-/// XRT starts a launch's clock when it hands it to the driver, which may then keep it waiting for
-/// the unit. It really starts no sooner than the one before it ends.
+/// Corrects the start times of launches. XRT takes a launch's start time when it hands it to the driver, which may
+/// then keep it waiting for the compute unit. A launch really starts no sooner than the previous one ends.
 #[derive(Default)]
 struct Launches {
     count: u64,
+    /// Each with its ticket.
     running: VecDeque<(u64, Event)>,
     last_end: u64,
-    /// When the finished ones ran, until their owners ask.
+    /// When each finished launch ran, by its ticket, until that is passed to [`Usage::finish`].
     finished: HashMap<u64, Range<u64>>,
 }
 
-/// Counts as one slot until it is dropped.
+/// Counts one slot as using the compute unit, until this is dropped.
 pub(crate) struct User(Arc<Usage>);
 
 impl Usage {
@@ -38,6 +40,7 @@ impl Usage {
         self.slots.load(Ordering::Relaxed)
     }
 
+    /// Counts one more slot.
     pub fn join(self: &Arc<Self>) -> User {
         self.slots.fetch_add(1, Ordering::Relaxed);
         User(self.clone())
@@ -56,7 +59,9 @@ impl Usage {
         let launches = &mut *lock(&self.launches);
         let mut ended = SmallVec::<[(u64, Range<u64>); 4]>::new();
         let mut position = 0;
-        while let Some((number, event)) = launches.running.get(position).filter(|_| position < LOOKAHEAD) {
+        while position < LOOKAHEAD
+            && let Some((number, event)) = launches.running.get(position)
+        {
             if event.poll() == Progress::Complete {
                 ended.extend(event.span().map(|span| (*number, span)));
                 launches.running.remove(position);
@@ -69,10 +74,11 @@ impl Usage {
             launches.finished.insert(number, span.start.max(launches.last_end.min(span.end))..span.end);
             launches.last_end = launches.last_end.max(span.end);
         }
-        launches.finished.remove(&ticket).or_else(|| {
+        let span = launches.finished.remove(&ticket);
+        if span.is_none() {
             launches.running.retain(|&(number, _)| number != ticket);
-            None
-        })
+        }
+        span
     }
 }
 

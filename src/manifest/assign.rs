@@ -1,8 +1,12 @@
-//! Shares the cards out among the entries.
+//! Shares the cards out among the entries. Both are known here only by their positions.
+//!
+//! This is a minimum-cost bipartite matching. Entries are added one at a time, each along the cheapest augmenting
+//! path, which Bellman-Ford finds.
 
 /// What one entry could take.
 #[derive(Debug)]
 pub(super) struct Want {
+    /// The cards that it selects and that its image fits.
     pub cards: Vec<usize>,
     /// Those of them that hold its image already.
     pub holding: Vec<usize>,
@@ -11,6 +15,7 @@ pub(super) struct Want {
 }
 
 impl Want {
+    /// How many loads it takes to give it this card: 0 or 1.
     fn loads(&self, card: usize) -> i32 {
         (!self.holding.contains(&card)).into()
     }
@@ -23,36 +28,53 @@ pub(super) fn assign(wants: &[Want], cards: usize) -> Vec<Option<usize>> {
         let takers = (0..wants.len()).filter(|&entry| wants[entry].takes_spares && wants[entry].cards.contains(&card));
         takers.min_by_key(|&entry| wants[entry].loads(card))
     };
+    // The cost of giving a card to an entry is relative to leaving that card as a spare.
     let as_spare: Vec<i32> =
         (0..cards).map(|card| spare_taker(card).map_or(0, |entry| wants[entry].loads(card))).collect();
     let cost = |entry: usize, card: usize| wants[entry].loads(card) - as_spare[card];
 
     let mut owners: Vec<Option<usize>> = vec![None; cards];
     for entry in 0..wants.len() {
-        // For each card, the cheapest chain of moves that ends there: its cost, its length, and the
-        // card whose owner would move here. The chain starts with the new entry.
-        let mut chains: Vec<Option<(i32, usize, Option<usize>)>> = vec![None; cards];
-        wants[entry].cards.iter().for_each(|&card| chains[card] = Some((cost(entry, card), 0, None)));
+        let mut chains: Vec<Option<Chain>> = vec![None; cards];
+        for &card in &wants[entry].cards {
+            chains[card] = Some(Chain { cost: cost(entry, card), moves: 0, from: None });
+        }
         let mut improved = true;
-        while std::mem::take(&mut improved) {
+        while improved {
+            improved = false;
             for from in 0..cards {
-                let Some(((so_far, moves, _), owner)) = chains[from].zip(owners[from]) else { continue };
+                let (Some(chain), Some(owner)) = (chains[from], owners[from]) else { continue };
                 for &to in &wants[owner].cards {
-                    let total = so_far - cost(owner, from) + cost(owner, to);
-                    if chains[to].is_none_or(|(best, ..)| total < best) {
-                        (chains[to], improved) = (Some((total, moves + 1, Some(from))), true);
+                    let total = chain.cost - cost(owner, from) + cost(owner, to);
+                    if chains[to].is_none_or(|best| total < best.cost) {
+                        chains[to] = Some(Chain { cost: total, moves: chain.moves + 1, from: Some(from) });
+                        improved = true;
                     }
                 }
             }
         }
+        // Make the moves of the best chain that ends at a free card, from the last to the first.
         let free = (0..cards).filter(|&card| owners[card].is_none() && chains[card].is_some());
-        let mut next = free.min_by_key(|&card| chains[card].map(|(total, moves, _)| (total, moves)));
+        let mut next = free.min_by_key(|&card| chains[card].map(|chain| (chain.cost, chain.moves)));
         while let Some(card) = next {
-            next = chains[card].and_then(|(.., from)| from);
-            owners[card] = next.map_or(Some(entry), |from| owners[from]);
+            next = chains[card].and_then(|chain| chain.from);
+            owners[card] = match next {
+                Some(from) => owners[from],
+                None => Some(entry),
+            };
         }
     }
     (0..cards).map(|card| owners[card].or_else(|| spare_taker(card))).collect()
+}
+
+/// The cheapest known way to make room for a new entry that ends at some card. The new entry takes a card, whose
+/// owner moves to another card, and so on.
+#[derive(Clone, Copy)]
+struct Chain {
+    cost: i32,
+    moves: usize,
+    /// The card whose owner would move to this one, or `None` if the new entry would take it.
+    from: Option<usize>,
 }
 
 #[cfg(test)]

@@ -1,45 +1,40 @@
-//! The YAML manifest: read it, plan it, apply it, write it.
+//! The YAML manifest: reading, planning, following, pinning and generating one.
+//!
+//! This is the library's top layer. It may use `plan`, `runtime` and `device`, and none of them uses it.
+//!
+//! `yaml` and `fields` turn the text into a tree. `contents`, `entry`, `select` and `fallback` each read the keys of
+//! one level, and list them in their `KEYS`, which must agree with `schema.json`. `planner` and `assign` then give
+//! each entry its cards.
 
 mod assign;
-mod emulation;
+mod contents;
 mod entry;
+mod error;
 mod fallback;
 mod fields;
 mod follow;
 mod generate;
 mod pin;
-mod plan;
+mod planner;
 mod select;
 #[cfg(test)]
 mod tests;
 mod yaml;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use xclhost_base::{Result, bail, files};
-use xclhost_xclbin::Xclbin;
+use xclhost_base::Result;
 
-pub use self::emulation::{emulated_cards, implied_emulation};
-use self::entry::Entry;
-use self::fallback::Fallback;
+use self::contents::Contents;
+pub use self::entry::ManifestEntry;
 pub use self::follow::Follower;
-pub use self::generate::generate;
-pub use self::pin::{Pinned, pin};
-pub use self::plan::{Mode, Plan};
-use self::yaml::Value;
-use crate::Target;
+pub use self::pin::Pinned;
+use self::planner::ManifestPlanner;
+pub use self::planner::PlanMode;
+use crate::device::Device;
+use crate::plan::Plan;
 use crate::runtime::Devices;
-
-/// The JSON Schema of the format, for editors.
-pub const SCHEMA: &str = include_str!("schema.json");
-
-/// The version of the format that this release reads and writes.
-const VERSION: u64 = 1;
-const KEYS: [&str; 3] = ["version", "cards", "fallback"];
-/// Far more than any machine has cards.
-const MAX_ENTRIES: usize = 256;
 
 /// What each card shall hold, and what to run where no card has a kernel.
 ///
@@ -54,21 +49,21 @@ const MAX_ENTRIES: usize = 256;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Manifest {
-    path: PathBuf,
-    entries: Vec<Entry>,
-    fallbacks: BTreeMap<String, Fallback>,
+    contents: Contents,
     wait: Option<Duration>,
 }
 
 impl Manifest {
+    /// The JSON Schema of the format, for editors.
+    pub const SCHEMA: &str = include_str!("schema.json");
+
     /// Reads a manifest. The files that it names are read when it is applied.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        Self::parse(path, &files::read_text(path, yaml::MAX_BYTES)?)
+        Ok(Self { contents: Contents::read(path.as_ref())?, wait: None })
     }
 
-    /// Sets how long to wait for a card that is in use. Without this, another process's card is an
-    /// error at once, and this program's own work and guards get 10 seconds.
+    /// Sets how long to wait for a card that is in use. Without this, a card that another process is using is an
+    /// error at once, and this program's own work and guards get 10 seconds to finish.
     #[must_use]
     pub fn wait(self, limit: Duration) -> Self {
         Self { wait: Some(limit), ..self }
@@ -95,86 +90,60 @@ impl Manifest {
     /// }
     /// ```
     pub fn apply(&self) -> Result<Devices> {
-        Ok(Plan::new(self, Mode::Apply)?.apply(None)?.0)
+        Ok(self.plan(PlanMode::Apply)?.apply()?.devices)
     }
 
     /// Uses the cards that hold their images already, and never reprograms one. An entry that no
     /// card holds is an error.
     pub fn attach(&self) -> Result<Devices> {
-        Ok(Plan::new(self, Mode::Attach)?.apply(None)?.0)
+        Ok(self.plan(PlanMode::Attach)?.apply()?.devices)
     }
 
     /// Applies the manifest now, and again from a thread of its own whenever it or one of its files
-    /// changes. `report` hears how each later attempt went. A bad edit, such as a fallback that no
-    /// longer compiles, leaves the old state serving.
+    /// changes. `report` is called with the result of each later attempt. A bad edit, such as a fallback that no
+    /// longer compiles, leaves the old images and fallbacks in use.
     pub fn follow(&self, report: impl FnMut(Result<()>) + Send + 'static) -> Result<Follower> {
-        Follower::new(self, report)
+        Follower::new(&self.contents.path, self.wait, report)
     }
 
-    fn parse(path: &Path, text: &str) -> Result<Self> {
-        let root = yaml::parse(path, text)?;
-        check_version(path, &root)?;
-        let fields = root.fields(&KEYS, "version: 1")?;
-        let cards = fields.entry("cards").map(yaml::Entry::items).unwrap_or_default();
-        if let Some(extra) = cards.get(MAX_ENTRIES) {
-            return Err(extra
-                .place
-                .error(format_args!("`cards` has {} entries, and the limit is {MAX_ENTRIES}", cards.len())));
-        }
-        let kernels = match fields.entry("fallback").map(|given| &given.node) {
-            None | Some(yaml::Node { value: Value::Nothing, .. }) => &[][..],
-            Some(yaml::Node { value: Value::Map(kernels), .. }) => kernels,
-            Some(other) => {
-                return Err(other
-                    .place
-                    .error("`fallback` should be a map, such as `my_kernel: { source: kernel.cl }`"));
-            }
-        };
-        if cards.is_empty() && kernels.is_empty() {
-            bail!(
-                Input,
-                "{}: the manifest has no `cards` and no `fallback`, so there is nothing to apply",
-                path.display()
-            );
-        }
-        Ok(Self {
-            path: path.to_owned(),
-            entries: cards.iter().map(|card| Entry::new(&card.node, path)).collect::<Result<_>>()?,
-            fallbacks: kernels
-                .iter()
-                .map(|given| Ok((given.key.clone(), Fallback::new(given, path)?)))
-                .collect::<Result<_>>()?,
-            wait: None,
-        })
+    /// Reads and checks the files that the manifest names, and touches no card. The [`Plan`] can say what it would
+    /// do, and then do it.
+    pub fn plan(&self, mode: PlanMode) -> Result<Plan> {
+        Ok(ManifestPlanner::new(self.contents.clone(), mode)?.into_plan(self.wait))
     }
 
-    /// Whether the fallbacks cover an entry that no card suits. One that names its card never is.
-    fn can_fall_back(&self, entry: &Entry, xclbin: &Xclbin) -> bool {
-        let has = |kernel: &String| self.fallbacks.contains_key(kernel);
-        let is_covered = match &entry.kernels[..] {
-            [] => xclbin.kernels().iter().all(|kernel| has(&kernel.name)),
-            listed => listed.iter().all(|(kernel, _)| has(kernel)),
-        };
-        is_covered && !entry.selector.is_exact()
+    /// The entries under `cards`, in the order of the file.
+    pub fn entries(&self) -> &[ManifestEntry] {
+        &self.contents.entries
     }
-}
 
-/// The version is read first, since a newer file has keys that we do not know.
-fn check_version(path: &Path, root: &yaml::Node) -> Result<()> {
-    let version = match &root.value {
-        Value::Nothing => bail!(Input, "{}: the manifest is empty; `xclhost init` writes one", path.display()),
-        Value::Map(entries) => entries.iter().find(|entry| entry.key == "version"),
-        _ => None,
-    };
-    let Some(version) = version else {
-        root.fields(&KEYS, "version: 1")?;
-        return Err(root.place.error(format_args!("a manifest needs the line `version: {VERSION}`")));
-    };
-    let number = |text: &str| text.trim_end_matches(".0").parse().ok().filter(|&number: &u64| number > 0);
-    match version.parsed(&format!("a version; write `version: {VERSION}`"), number)? {
-        ..=VERSION => Ok(()),
-        newer => Err(version.node.place.error(format_args!(
-            "the manifest has version {newer}, and this xclhost reads up to {VERSION}; upgrade xclhost"
-        ))),
+    /// Rewrites the manifest at `path` so that it has the present hash of each image that it names. Nothing else in
+    /// its text changes.
+    ///
+    /// ```no_run
+    /// for pin in xclhost::Manifest::pin("devices.yaml")? {
+    ///     println!("{} is pinned to {}", pin.xclbin.display(), pin.sha256);
+    /// }
+    /// # Ok::<(), xclhost::Error>(())
+    /// ```
+    pub fn pin(path: impl AsRef<Path>) -> Result<Vec<Pinned>> {
+        pin::pin(path.as_ref())
+    }
+
+    /// The text of a manifest that pins `images`, which is to be saved as `destination`. Nothing is written.
+    ///
+    /// Each card among `devices` that an image fits gets an entry that selects it. If there is no card, each image
+    /// gets an entry that selects every card.
+    ///
+    /// ```no_run
+    /// use xclhost::{Device, Manifest};
+    ///
+    /// let text = Manifest::generate(&["vector_mult.xclbin"], &Device::all()?, "devices.yaml")?;
+    /// std::fs::write("devices.yaml", text)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn generate(images: &[impl AsRef<Path>], devices: &[Device], destination: impl AsRef<Path>) -> Result<String> {
+        let paths: Vec<PathBuf> = images.iter().map(|path| path.as_ref().to_owned()).collect();
+        generate::generate(&paths, devices, destination.as_ref())
     }
 }

@@ -2,78 +2,92 @@
 
 use std::path::{Path, PathBuf};
 
-use xclhost_base::{Result, bail, files};
+use xclhost_base::{About, Cause, Result, Target, files};
 
-use super::entry::Entry;
-use super::yaml::{self, Place};
-use super::{Manifest, Target};
+use super::contents::Contents;
+use super::entry::ManifestEntry;
+use super::error::ManifestError;
+use super::yaml::{self, Location};
 
 const TARGETS: [Target; 3] = [Target::Hw, Target::HwEmu, Target::SwEmu];
 
-/// One hash in a manifest.
-#[derive(Debug, serde::Serialize)]
+/// One hash that [`Manifest::pin`](crate::Manifest::pin) has set, or found to be right.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Pinned {
     /// The image.
     pub xclbin: PathBuf,
-    /// The hash that was there, if any.
+    /// The hash that the manifest had, if any.
     pub before: Option<String>,
-    /// The image's hash.
+    /// The image's hash, which the manifest has now.
     pub sha256: String,
 }
 
+/// A hash that the manifest is to have, and where.
+struct Goal {
+    /// The position of the entry.
+    entry: usize,
+    /// The key under `sha256`, or `None` if that is a single hash.
+    key: Option<Target>,
+    pinned: Pinned,
+}
+
+impl Goal {
+    fn is_met_by(&self, manifest: &Contents) -> bool {
+        let pin = manifest.entries.get(self.entry).and_then(|entry| entry.pins.get(&self.key));
+        pin.is_some_and(|pin| pin.sha256.eq_ignore_ascii_case(&self.pinned.sha256))
+    }
+}
+
 /// Sets the hash of each image that the manifest names, and adds those that are missing.
-pub fn pin(path: &Path) -> Result<Vec<Pinned>> {
-    let original = files::read_text(path, yaml::MAX_BYTES)?;
-    let first = Manifest::parse(path, &original)?;
+pub(super) fn pin(path: &Path) -> Result<Vec<Pinned>> {
+    let original_text = files::read_text(path, yaml::MAX_BYTES)?;
+    let original = Contents::parse(path, &original_text)?;
     let mut goals = Vec::new();
-    for (number, entry) in first.entries.iter().enumerate() {
-        for (key, target) in targets(entry)? {
+    for (position, entry) in original.entries.iter().enumerate() {
+        for (key, target) in pins_to_set(entry)? {
             let before = entry.pins.get(&key).map(|pin| pin.sha256.to_ascii_lowercase());
             let sha256 = entry.read(target)?.sha256().to_owned();
-            goals.push((number, key, Pinned { xclbin: entry.path(target), before, sha256 }));
+            goals.push(Goal { entry: position, key, pinned: Pinned { xclbin: entry.path(target), before, sha256 } });
         }
     }
 
-    let holds = |manifest: &Manifest, (number, key, pinned): &(usize, Option<Target>, Pinned)| {
-        let pin = manifest.entries.get(*number).and_then(|entry| entry.pins.get(key));
-        pin.is_some_and(|pin| pin.sha256.eq_ignore_ascii_case(&pinned.sha256))
-    };
-    let (mut text, mut manifest) = (original.clone(), first.clone());
-    for (done, goal @ (number, key, pinned)) in goals.iter().enumerate() {
-        if holds(&manifest, goal) {
+    let (mut text, mut manifest) = (original_text.clone(), original.clone());
+    for (position, goal) in goals.iter().enumerate() {
+        if goal.is_met_by(&manifest) {
             continue;
         }
-        // YAML has many styles, so an edit counts only if the result reads as it should.
-        let mut edited = edits(&text, &manifest.entries[*number], *key, &pinned.sha256).into_iter();
-        let is_right = |read: &Manifest| {
-            goals[..=done].iter().all(|goal| holds(read, goal)) && read.entries.len() == first.entries.len()
+        // YAML has many styles, so each possible edit is tried, until the result is read back as it should be.
+        let is_right = |edited: &Contents| {
+            goals[..=position].iter().all(|goal| goal.is_met_by(edited))
+                && edited.entries.len() == original.entries.len()
         };
-        let Some(right) = edited.find_map(|text| Some((Manifest::parse(path, &text).ok().filter(is_right)?, text)))
+        let mut candidates = edits(&text, &manifest.entries[goal.entry], goal.key, &goal.pinned.sha256).into_iter();
+        let Some(right) = candidates.find_map(|text| Some((Contents::parse(path, &text).ok().filter(is_right)?, text)))
         else {
-            return Err(first.entries[*number].place.error(format_args!(
-                "this entry's `sha256` cannot be set alone, as an anchor shares it; give the entry its own: {}",
-                pinned.sha256
-            )));
+            let sha256 = goal.pinned.sha256.clone();
+            return Err(original.entries[goal.entry].location.error(ManifestError::SharedPin { sha256 }));
         };
         (manifest, text) = right;
     }
-    if text != original {
-        files::write_atomically(path, saved_as_before(path, &text)?.as_bytes())?;
+    if text != original_text {
+        files::write_atomically(path, in_style_of_file(path, &text)?.as_bytes())?;
     }
-    Ok(goals.into_iter().map(|(.., pinned)| pinned).collect())
+    Ok(goals.into_iter().map(|goal| goal.pinned).collect())
 }
 
-/// Each pin to set: its key, and the target whose file it is of.
-fn targets(entry: &Entry) -> Result<Vec<(Option<Target>, Target)>> {
+/// For each pin that the entry should have: its key, as in [`Goal`], and the target whose image is to be hashed.
+fn pins_to_set(entry: &ManifestEntry) -> Result<Vec<(Option<Target>, Target)>> {
     let is_single = entry.pins.contains_key(&None);
-    if entry.is_literal() {
+    if !entry.depends_on_target() {
         let target = entry.open(Target::Hw)?.target();
-        return Ok(vec![((!is_single && !entry.pins.is_empty()).then_some(target), target)]);
+        let key = if is_single || entry.pins.is_empty() { None } else { Some(target) };
+        return Ok(vec![(key, target)]);
     }
     let current = Target::from_env()?.unwrap_or(Target::Hw);
     let built: Vec<Target> = TARGETS.into_iter().filter(|&target| entry.path(target).exists()).collect();
     Ok(match built[..] {
-        // Reading it will say that it is not there.
+        // No image has been built, and trying to read this one will say so.
         [] => vec![(None, current)],
         [only] if is_single => vec![(None, only)],
         _ if is_single => vec![(None, current)],
@@ -81,17 +95,18 @@ fn targets(entry: &Entry) -> Result<Vec<(Option<Target>, Target)>> {
     })
 }
 
-/// The ways in which the text might be changed to set a pin.
-fn edits(text: &str, entry: &Entry, key: Option<Target>, sha256: &str) -> Vec<String> {
+/// Versions of the text that may have the pin set. A new pin goes beside a neighbouring key: on the next line, before
+/// it in braces, or on the line before.
+fn edits(text: &str, entry: &ManifestEntry, key: Option<Target>, sha256: &str) -> Vec<String> {
     let inserted = |at: usize, new: String| format!("{}{new}{}", &text[..at], &text[at..]);
     let (neighbour, pair) = match (entry.pins.get(&key), entry.pins.values().next(), key) {
         (Some(old), ..) => {
             let replaced = |(at, _)| format!("{}{}", &text[..at], text[at..].replacen(&old.sha256, sha256, 1));
-            return offset(text, &old.place).map(replaced).into_iter().collect();
+            return offset(text, &old.value_location).map(replaced).into_iter().collect();
         }
-        (None, Some(other), Some(target)) => (&other.key, format!("{target}: \"{sha256}\"")),
-        (None, _, Some(target)) => (&entry.xclbin_place, format!("sha256: {{ {target}: \"{sha256}\" }}")),
-        (None, _, None) => (&entry.xclbin_place, format!("sha256: \"{sha256}\"")),
+        (None, Some(other), Some(target)) => (&other.key_location, format!("{target}: \"{sha256}\"")),
+        (None, _, Some(target)) => (&entry.xclbin_location, format!("sha256: {{ {target}: \"{sha256}\" }}")),
+        (None, _, None) => (&entry.xclbin_location, format!("sha256: \"{sha256}\"")),
     };
     let Some((at, column)) = offset(text, neighbour) else { return Vec::new() };
     let (indent, line_end) = (" ".repeat(column - 1), text[at..].find('\n').map_or(text.len(), |length| at + length));
@@ -103,17 +118,16 @@ fn edits(text: &str, entry: &Entry, key: Option<Target>, sha256: &str) -> Vec<St
 }
 
 /// The byte at which a node starts, and its column.
-fn offset(text: &str, place: &Place) -> Option<(usize, usize)> {
-    let (line, column) = place.position()?;
+fn offset(text: &str, location: &Location) -> Option<(usize, usize)> {
+    let (line, column) = location.position()?;
     let start: usize = text.split_inclusive('\n').take(line - 1).map(str::len).sum();
     Some((start + text[start..].char_indices().nth(column - 1)?.0, column))
 }
 
-/// Gives the text the file's byte-order mark and line ends.
-fn saved_as_before(path: &Path, text: &str) -> Result<String> {
-    let Ok(old) = std::fs::read_to_string(path) else {
-        bail!(Input, "{}: rewriting this could lose characters; save it as UTF-8 first", path.display());
-    };
+/// Gives the text the byte-order mark and line ends that the file has.
+fn in_style_of_file(path: &Path, text: &str) -> Result<String> {
+    let old = std::fs::read_to_string(path)
+        .map_err(|source| ManifestError::NotUtf8 { source }.into_error().about(path.display()))?;
     let mark = if old.starts_with('\u{feff}') { "\u{feff}" } else { "" };
     Ok(format!("{mark}{}", if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text.to_owned() }))
 }

@@ -5,14 +5,16 @@ use std::fmt;
 use wildmatch::WildMatch;
 use xclhost_base::Result;
 use xclhost_base::platform::{Platform, board};
+use xclhost_xclbin::Xclbin;
 
+use super::assign::Want;
 use super::yaml;
-use crate::device::Device;
 use crate::device::bdf::Bdf;
+use crate::device::{Device, fit};
 
 pub(super) const KEYS: [&str; 3] = ["platform", "bdf", "index"];
 
-/// Every condition that is given must hold.
+/// An entry's `select`. Every condition that is given must hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Selector {
     platform: Option<String>,
@@ -45,7 +47,7 @@ impl Selector {
         self.index.or(self.bdf.and_then(Bdf::emulated))
     }
 
-    /// So that one manifest serves both, an emulated card stands in for a real card's address.
+    /// Any emulated card matches the address of a real card, so that one manifest serves for both.
     pub fn matches(&self, card: &Device) -> bool {
         let stands_in = |bdf: Bdf| card.emulation().is_some() && card.node().is_none() && bdf.emulated().is_none();
         let addressed = |bdf: Bdf| card.address().is_some_and(|own| own.is_same_card(bdf)) || stands_in(bdf);
@@ -55,9 +57,24 @@ impl Selector {
             && self.bdf.is_none_or(addressed)
             && self.index.is_none_or(|index| index == card.index())
     }
+
+    /// Those of `all` that are selected and that the image could go on.
+    pub fn want(&self, xclbin: &Xclbin, all: &[Device]) -> Want {
+        let suits = |&card: &usize| self.matches(&all[card]) && fit::check_shell(xclbin, &all[card]).is_ok();
+        let mut cards: Vec<usize> = (0..all.len()).filter(suits).collect();
+        // A name cannot rule a card out. But if some cards are of the model that the image names, only those are meant.
+        let is_same_model = |card: &usize| !fit::is_for_another_model(xclbin, &all[*card]);
+        if cards.iter().any(is_same_model) {
+            cards.retain(is_same_model);
+        }
+        let holding =
+            cards.iter().copied().filter(|&card| all[card].holds().as_deref() == Some(xclbin.uuid())).collect();
+        Want { cards, holding, takes_spares: !self.is_exact() }
+    }
 }
 
-/// A card and Vitis call one shell by different names. A card answers to both, and to its model.
+/// The names that `platform` is matched against: the card's own name for its shell, Vitis's different name for the
+/// same shell, and the model, such as `u250`.
 fn names(card: &Device) -> Vec<String> {
     let own = card.shell();
     let model = board(&own);

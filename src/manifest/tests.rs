@@ -1,10 +1,15 @@
 //! Reading manifests. Applying them is tested on emulated cards, in `host_tests`.
 
-use super::*;
+use std::path::Path;
+
+use xclhost_base::{Result, Target, files};
+
+use super::contents::{Contents, KEYS};
+use super::{Manifest, entry, fallback, select};
 use crate::runtime::{Extent, NdRange};
 
-fn parse(text: &str) -> Result<Manifest> {
-    Manifest::parse(Path::new("conf/m.yaml"), text)
+fn parse(text: &str) -> Result<Contents> {
+    Contents::parse(Path::new("conf/m.yaml"), text)
 }
 
 #[test]
@@ -59,7 +64,7 @@ fn mistakes_are_named_and_placed() {
     let card = |rest: &str| format!("version: 1\ncards:\n  - xclbin: a.xclbin\n    {rest}\n");
     let fallback = |rest: &str| format!("version: 1\nfallback:\n  k: {{ source: k.cl, {rest} }}\n");
     let hash = "a".repeat(64);
-    for (text, place, words) in [
+    for (text, location, words) in [
         (String::new(), "", "the manifest is empty"),
         ("cards: []".into(), ":1:1", "`version: 1`"),
         ("# note\nVersion: 1".into(), ":2:1", "did you mean `version`?"),
@@ -95,7 +100,7 @@ fn mistakes_are_named_and_placed() {
     ] {
         let message = parse(&text).unwrap_err().to_string();
         assert!(
-            message.starts_with(&format!("conf/m.yaml{place}: ")) && message.contains(words),
+            message.starts_with(&format!("conf/m.yaml{location}: ")) && message.contains(words),
             "{text:.80}\n{message}"
         );
     }
@@ -114,8 +119,14 @@ fn alias_bombs_are_refused() {
 }
 
 #[test]
+fn indentation_that_only_libyaml_allows_is_read() {
+    let entries = parse("version: 1\ncards:\n  - xclbin: \"a\"# note\n    kernels: [j,\n    k]\n").unwrap().entries;
+    assert_eq!((entries[0].path(Target::Hw), entries[0].kernels.len()), ("conf/a".into(), 2));
+}
+
+#[test]
 fn the_schema_has_the_keys_that_are_read() {
-    let schema: serde_json::Value = serde_json::from_str(SCHEMA).unwrap();
+    let schema: serde_json::Value = serde_json::from_str(Manifest::SCHEMA).unwrap();
     let parts = &schema["definitions"];
     for (part, keys) in [
         (&schema, &KEYS[..]),

@@ -34,7 +34,10 @@ pub(crate) fn discover() -> Result<Vec<DeviceInfo>> {
             match describe(platform, Device::new(id)) {
                 Ok(device) => found.extend(device),
                 Err(cause) => {
-                    log::warn!("leaving out a device that this process may not open: {cause}{}", xrt_log::take_errors());
+                    log::warn!(
+                        "leaving out a device that this process may not open: {cause}{}",
+                        xrt_log::take_errors()
+                    );
                 }
             }
         }
@@ -98,4 +101,3 @@ fn why_unusable(device: &Device) -> opencl3::Result<Option<&'static str>> {
     ];
     Ok(checks.into_iter().find(|&(applies, _)| applies).map(|(_, reason)| reason))
 }
-

@@ -5,6 +5,7 @@ use std::ffi::{NulError, OsString};
 use std::fmt::Display;
 
 use opencl3::error_codes::{self as codes, error_text};
+use xclhost_base::installed::vendors::HOW_TO_INSTALL;
 use xclhost_base::installed::{Variables, xrt};
 use xclhost_base::target::MODE_VARIABLE;
 use xclhost_base::{Cause, Error, ErrorKind, Result, Target, cause_of};
@@ -15,10 +16,6 @@ use super::xrt_log::{self, XrtErrors};
 pub(crate) const UPLOAD: &str = "copy a buffer to the device";
 /// The action of an error about a download.
 pub(crate) const DOWNLOAD: &str = "copy a buffer from the device";
-
-/// How to give a machine an OpenCL device.
-pub(crate) const HOW_TO_INSTALL: &str = "install XRT for cards and emulated cards, your GPU's driver, or PoCL for the CPU; \
-     on Debian: `sudo apt-get install ocl-icd-libopencl1 libxrt1 pocl-opencl-icd`";
 
 /// The status of a command that XRT has failed. After that, XRT refuses all other commands.
 const XRT_FAILED: i32 = -1;

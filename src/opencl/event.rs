@@ -108,9 +108,9 @@ impl Event {
     /// Waits with no limit, and trusts a wait that succeeds. That is quicker than [`Self::wait`], but wrong on XRT.
     pub fn finish(&self) -> Progress {
         match cl::wait_for_events(&[self.raw()]) {
-Ok(()) => Progress::Complete,
-Err(_) => self.wait(None),
-}
+            Ok(()) => Progress::Complete,
+            Err(_) => self.wait(None),
+        }
     }
 
     /// When the command was enqueued, in nanoseconds on the device's clock.

@@ -15,6 +15,7 @@ use opencl3::types::CL_NON_BLOCKING;
 use xclhost_base::{Result, bail, lock};
 
 use super::context::Context;
+use super::error::{OpenClError, OrFailedTo};
 use super::event::Progress;
 use super::handle::Handle;
 use super::host_memory;
@@ -22,7 +23,6 @@ use super::info::{DeviceInfo, DeviceKind};
 use super::kernel::KernelObject;
 use super::numa::Preference;
 use super::queue::enqueue_after;
-use super::error::{OpenClError, OrFailedTo};
 
 /// A shell without a DMA engine moves whole blocks of this size.
 const NO_DMA_BLOCK: usize = 64;

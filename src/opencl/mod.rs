@@ -24,10 +24,12 @@ mod snapshot;
 mod transfer;
 mod xrt_log;
 
+pub(crate) use xclhost_base::installed::vendors::HOW_TO_INSTALL;
+
 pub(crate) use self::context::Context;
 pub(crate) use self::discover::discover;
 pub use self::error::needs_new_process;
-pub(crate) use self::error::{DOWNLOAD, HOW_TO_INSTALL, UPLOAD};
+pub(crate) use self::error::{DOWNLOAD, UPLOAD};
 pub(crate) use self::event::{Event, Progress};
 pub(crate) use self::info::DeviceInfo;
 pub use self::info::DeviceKind;
@@ -36,6 +38,6 @@ pub(crate) use self::launch::Grid;
 pub(crate) use self::memory::{Memory, Request};
 pub(crate) use self::program::Program;
 pub(crate) use self::queue::Queue;
-pub(crate) use self::setup::{change_environment, force_reloads, has_xrt_entry, prepare};
+pub(crate) use self::setup::{change_environment, force_reloads, prepare};
 pub(crate) use self::snapshot::Snapshots;
 pub(crate) use self::transfer::Transfer;

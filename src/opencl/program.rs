@@ -90,8 +90,8 @@ impl Program {
 
     /// Makes a kernel object. On a card, `name` may choose a compute unit, as in `kernel:{unit}`.
     pub fn kernel(&self, name: &str) -> Result<KernelObject> {
-        let raw =
-            kernel::create_kernel(self.handle.raw, &c_string(name)?).or_failed_to(format_args!("open the kernel {name}"))?;
+        let raw = kernel::create_kernel(self.handle.raw, &c_string(name)?)
+            .or_failed_to(format_args!("open the kernel {name}"))?;
         Ok(KernelObject { handle: Handle { raw, release: kernel::release_kernel } })
     }
 

@@ -28,7 +28,8 @@ impl Queue {
     pub(super) fn new(context: &Handle, device: &DeviceInfo, is_timed: bool) -> Result<Self> {
         let properties = if is_timed { cl::CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the device is the context's.
-        let raw = unsafe { cl::create_command_queue(context.raw, device.id.0, properties) }.or_failed_to("make a queue")?;
+        let raw =
+            unsafe { cl::create_command_queue(context.raw, device.id.0, properties) }.or_failed_to("make a queue")?;
         Ok(Self {
             handle: Handle { raw, release: cl::release_command_queue },
             is_card: device.kind == DeviceKind::Card,
@@ -80,9 +81,9 @@ impl Queue {
             cl::enqueue_unmap_mem_object(self.handle.raw, buffer.raw, host.as_ptr().cast(), count, list)
         });
         let progress = match unmapped {
-Ok(event) => self.wait_keeping_buffer(event, buffer, timeout),
-Err(code) => Progress::Failed(code),
-};
+            Ok(event) => self.wait_keeping_buffer(event, buffer, timeout),
+            Err(code) => Progress::Failed(code),
+        };
         if progress != Progress::Complete {
             log::debug!("unmapping a buffer gave {progress:?}");
         }

@@ -33,17 +33,12 @@ pub(crate) fn prepare(has_cards: bool) -> Result<()> {
         None => changes.extend(variables_for_xrt(has_cards || no_op)?),
     }
     change_environment(&changes)?;
-    if has_xrt_entry() && let Some(xrt) = Xrt::find() {
+    if vendors::has_xrt_entry()
+        && let Some(xrt) = Xrt::find()
+    {
         xrt_log::capture(&xrt);
     }
     Ok(())
-}
-
-/// Whether the OpenCL loader would find XRT with the environment as it is.
-pub(crate) fn has_xrt_entry() -> bool {
-    // Debian's entry names a link that only its development package installs.
-    let loads = |library: &str| !Path::new(library).is_absolute() || Path::new(library).exists();
-    vendors::registered().iter().any(|library| vendors::is_xrt(library) && loads(library))
 }
 
 /// Outside `xclhost emulate`, emulation needs the emulator of Vitis.
@@ -58,7 +53,7 @@ fn check_vitis(mode: Target) -> Result<()> {
 
 /// The changes to the environment that keep XRT from aborting and, if it is `wanted`, let the loader find it.
 fn variables_for_xrt(wanted: bool) -> Result<Variables> {
-    let registered = has_xrt_entry();
+    let registered = vendors::has_xrt_entry();
     let Some(xrt) = Xrt::find() else {
         if wanted {
             bail!(OpenClError::XrtNotInstalled);

@@ -7,11 +7,11 @@ use opencl3::command_queue as cl;
 use opencl3::types::CL_NON_BLOCKING;
 use xclhost_base::Result;
 
-use super::queue::{Queue, enqueue_after};
 use super::error::{DOWNLOAD, OrFailedTo};
 use super::event::Event;
 use super::handle::Handle;
 use super::memory::Memory;
+use super::queue::{Queue, enqueue_after};
 
 /// For a smaller buffer, the extra command costs more than it saves.
 const SMALLEST: u64 = 1 << 20;

@@ -50,9 +50,7 @@ impl Queue {
         let write = |part: &Transfer<'_>, count, list| {
             let (buffer, host) = (part.memory.on_device.raw, part.host.cast());
             // SAFETY: both sides have `size` bytes, and the caller keeps them.
-            unsafe {
-                cl::enqueue_write_buffer(self.raw(), buffer, CL_NON_BLOCKING, 0, part.size, host, count, list)
-            }
+            unsafe { cl::enqueue_write_buffer(self.raw(), buffer, CL_NON_BLOCKING, 0, part.size, host, count, list) }
         };
         self.transfer(parts, 0, write, after, started).or_failed_to(UPLOAD)
     }
@@ -66,9 +64,7 @@ impl Queue {
         let read = |part: &Transfer<'_>, count, list| {
             let (buffer, host) = (part.memory.on_device.raw, part.host.cast());
             // SAFETY: both sides have `size` bytes, and the caller keeps them.
-            unsafe {
-                cl::enqueue_read_buffer(self.raw(), buffer, CL_NON_BLOCKING, 0, part.size, host, count, list)
-            }
+            unsafe { cl::enqueue_read_buffer(self.raw(), buffer, CL_NON_BLOCKING, 0, part.size, host, count, list) }
         };
         self.transfer(parts, CL_MIGRATE_MEM_OBJECT_HOST, read, after, started).or_failed_to(DOWNLOAD)
     }
@@ -87,14 +83,7 @@ impl Queue {
         if !whole.is_empty() {
             // SAFETY: the driver copies the list, and the caller of `upload` or `download` keeps the buffers.
             started(enqueue_after(after, |count, list| unsafe {
-                cl::enqueue_migrate_mem_object(
-                    self.raw(),
-                    whole.len() as u32,
-                    whole.as_ptr(),
-                    direction,
-                    count,
-                    list,
-                )
+                cl::enqueue_migrate_mem_object(self.raw(), whole.len() as u32, whole.as_ptr(), direction, count, list)
             })?);
         }
         for part in parts.iter().filter(|part| !part.migrates()) {

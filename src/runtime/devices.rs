@@ -70,7 +70,7 @@ impl Devices {
     pub(crate) fn add_cards(&mut self, changed: &Changed) {
         lock(&self.0)
             .seats
-            .extend(changed.steps.iter().map(|step| step.card.index()).zip(changed.current_images.iter().cloned()));
+            .extend(changed.steps.iter().map(|step| step.card().index()).zip(changed.current_images.iter().cloned()));
     }
 
     /// Becomes what `make` gives, with no lookup in between. If that has other cards or sources,

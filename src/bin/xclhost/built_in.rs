@@ -3,41 +3,40 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use xclhost::internal::{self};
-use xclhost::{Device, DeviceKind, Devices, Error, ErrorKind, Result, Target, Xclbin};
-use xclhost_base::files;
+use xclhost::{Device, DeviceKind, Devices, ErrorKind, Result, Target, Xclbin};
 use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, Platform};
+use xclhost_base::{Cause, bail, files};
 use xclhost_toolchain::Request as BuildRequest;
 
 use crate::output;
 use crate::workloads::{HLS_HEADER, RTL, Workload};
 
-/// The OpenCL C as fallbacks, and the HLS C++ or RTL on any emulated cards if `use_cards`.
-/// `image` is what the Makefile calls them.
-pub fn devices(workloads: &[&Workload], image: &str, use_cards: bool, needs_cards: bool) -> Result<Devices> {
+/// Devices with the workloads' OpenCL C as fallbacks, and their HLS C++ or RTL built and loaded on any emulated cards.
+///
+/// `only` is the kind of device that the user has asked for. `image` is the Makefile's name for an image with these
+/// kernels, for the advice about real cards.
+pub fn devices(workloads: &[&Workload], image: &str, only: Option<DeviceKind>) -> Result<Devices> {
     let mut devices = Devices::new();
     for workload in workloads {
         workload.add_fallbacks(&mut devices);
     }
-    let cards: Vec<Device> =
-        Device::all()?.into_iter().filter(|device| use_cards && device.kind() == DeviceKind::Card).collect();
-    let Some(first) = cards.first() else {
-        return if needs_cards { Err(internal::no_cards()) } else { Ok(devices) };
+    let all = Device::all()?;
+    let cards = match only {
+        Some(DeviceKind::Card) => Device::cards()?,
+        Some(_) => Vec::new(),
+        None => all.into_iter().filter(|device| device.kind() == DeviceKind::Card).collect(),
     };
-    let target = first.emulation().unwrap_or(Target::Hw);
-    if target == Target::Hw {
-        let advice = format!(
-            "the built-in kernels need Vitis to be built for {target}; in xclhost's source run `make xclbin IMAGES={image} TARGET={target} PLATFORM=...`, \
-             and pass --manifest xclbin/{image}.yaml"
-        );
-        if needs_cards {
-            return Err(Error::new(ErrorKind::Input, advice));
+    let Some(first) = cards.first() else { return Ok(devices) };
+    let Some(target) = first.emulation() else {
+        let advice = NeedsVitis { image: image.to_owned() };
+        if only == Some(DeviceKind::Card) {
+            bail!(advice);
         }
-        output::note(&advice);
+        output::note(&advice.to_string());
         return Ok(devices);
-    }
+    };
 
-    // Every build comes before the first load: after it, XRT ends us if a child dies by a signal.
+    // Every build comes before the first load: after that, XRT ends this process if a child dies by a signal.
     let mut images = HashMap::new();
     for card in &cards {
         if let Entry::Vacant(vacant) = images.entry(card.name()) {
@@ -57,9 +56,12 @@ fn build(workloads: &[&Workload], card: &str, target: Target) -> Result<Xclbin> 
         files::write_atomically(&path, text.as_bytes()).map(|()| path)
     };
     write(HLS_HEADER.0.to_owned(), HLS_HEADER.1)?;
-    let sources = |workload: &&Workload| match target == Target::HwEmu && workload.stem == RTL.0 {
-        true => RTL.1.map(|(name, text)| write(name.to_owned(), text)).to_vec(),
-        false => vec![write(format!("{}.cpp", workload.stem), workload.hls)],
+    let sources = |workload: &&Workload| {
+        if target == Target::HwEmu && workload.stem == RTL.0 {
+            RTL.1.map(|(name, text)| write(name.to_owned(), text)).to_vec()
+        } else {
+            vec![write(format!("{}.cpp", workload.stem), workload.hls)]
+        }
     };
     let request = BuildRequest {
         sources: workloads.iter().flat_map(sources).collect::<Result<_>>()?,
@@ -75,4 +77,19 @@ fn build(workloads: &[&Workload], card: &str, target: Target) -> Result<Xclbin> 
         sanitize: false,
     };
     Xclbin::from_bytes("the built-in kernels", xclhost_toolchain::build_for_emulation(&request)?)
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the built-in kernels need Vitis to be built for hw; in xclhost's source run \
+     `make xclbin IMAGES={image} TARGET=hw PLATFORM=...`, and pass --manifest xclbin/{image}.yaml"
+)]
+struct NeedsVitis {
+    image: String,
+}
+
+impl Cause for NeedsVitis {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
 }

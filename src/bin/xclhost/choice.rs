@@ -2,16 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use xclhost::internal::{self, Mode, Plan};
-use xclhost::{DeviceKind, Devices, Error, ErrorKind, Manifest, Result, Target};
-use xclhost_base::files;
+use xclhost::{Device, DeviceKind, Devices, DriverCard, ErrorKind, Manifest, PlanMode, Result, Target};
 use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, Platform};
+use xclhost_base::{Cause, bail, files};
 
 use crate::commands::emulate;
 use crate::workloads::Workload;
 use crate::{Status, built_in, output};
 
-/// `migration` needs two.
+/// How many cards are emulated. The workload `migration` needs two.
 const EMULATED_CARDS: usize = 2;
 
 #[derive(clap::Args)]
@@ -49,7 +48,7 @@ impl Choice {
     /// Refuses to write over the manifest.
     pub fn check_output(&self, path: &Path) -> Result<()> {
         if self.manifest.as_ref().is_some_and(|manifest| files::is_same_file(manifest, path)) {
-            return Err(Error::new(ErrorKind::Input, format!("{} is the manifest; name another file", path.display())));
+            bail!(OutputIsManifest { path: path.to_owned() });
         }
         Ok(())
     }
@@ -61,41 +60,54 @@ impl Choice {
     /// Runs this command again under the emulator, if it needs one and has none.
     pub fn run_emulated(&self, manifest: Option<&Manifest>) -> Result<Option<Status>> {
         let mode = Target::emulation()?;
-        if let Some(manifest) = manifest.filter(|_| self.wants_cards()) {
-            return emulate::run_again_for(manifest, EMULATED_CARDS);
-        }
         if !self.wants_cards() {
-            internal::ignore_emulation()?;
+            Device::ignore_emulation()?;
             return Ok(None);
         }
-        let for_want_of_cards = mode.is_none() && self.device == Some(Kind::Card) && !internal::has_real_cards();
-        let Some(mode) = emulate::needed(mode.or(for_want_of_cards.then_some(Target::SwEmu))) else { return Ok(None) };
-        if for_want_of_cards {
+        if let Some(manifest) = manifest {
+            return emulate::run_again_for(manifest, EMULATED_CARDS);
+        }
+        let lacks_real_cards = mode.is_none() && self.device == Some(Kind::Card) && DriverCard::all().is_empty();
+        let wanted = if lacks_real_cards { Some(Target::SwEmu) } else { mode };
+        let Some(mode) = emulate::needed(wanted) else { return Ok(None) };
+        if lacks_real_cards {
             output::note("this machine has no card, so two are emulated");
         }
         emulate::run_again(mode, vec![Platform::named(DEFAULT_PLATFORM)?; EMULATED_CARDS]).map(Some)
     }
 
-    /// `image` is the Makefile's name for an image with the `chosen` kernels.
+    /// Loads the manifest, or else the built-in kernels. `image` is the Makefile's name for an image with the `chosen` kernels.
     pub fn devices(&self, manifest: Option<&Manifest>, chosen: &[&Workload], image: &str) -> Result<Devices> {
         let devices = match manifest {
             Some(manifest) if self.wants_cards() => {
-                let plan = Plan::new(manifest, Mode::Apply)?;
+                let plan = manifest.plan(PlanMode::Apply)?;
                 if self.device == Some(Kind::Card) {
                     plan.require_cards()?;
                 }
-                let (devices, steps) = plan.apply(None)?;
-                for step in steps {
-                    output::note(&format!("{} ({}) holds {}", step.card, step.card.name(), step.xclbin().name()));
+                let applied = plan.apply()?;
+                for step in &applied.steps {
+                    output::note(&format!("{} ({}) holds {}", step.card(), step.card().name(), step.xclbin().name()));
                 }
-                devices
+                applied.devices
             }
-            Some(manifest) => Plan::new(manifest, Mode::FallbacksOnly)?.apply(None)?.0,
-            None => built_in::devices(chosen, image, self.wants_cards(), self.device == Some(Kind::Card))?,
+            Some(manifest) => manifest.plan(PlanMode::FallbacksOnly)?.apply()?.devices,
+            None => built_in::devices(chosen, image, self.device.map(DeviceKind::from))?,
         };
         if let Some(kind) = self.device {
             devices.use_only(kind.into());
         }
         Ok(devices)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{path} is the manifest; name another file")]
+struct OutputIsManifest {
+    path: PathBuf,
+}
+
+impl Cause for OutputIsManifest {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
     }
 }

@@ -3,8 +3,10 @@
 mod batch;
 mod bench;
 mod built_in;
+mod checks;
 mod choice;
 mod commands;
+mod emulated_cards;
 mod job;
 mod output;
 mod simulation;
@@ -17,7 +19,7 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use log::{Level, LevelFilter};
-use xclhost::{ErrorKind, Result, Target, internal};
+use xclhost::{ErrorKind, Manifest, Result, Target};
 
 use self::commands::{
     build, completions, devices, doctor, emulate, history, init, inspect, manual, pin, program, rollback, run, setup,
@@ -135,7 +137,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Rollback(args) => args.run(),
         Command::Init(args) => args.run(),
         Command::Pin(args) => args.run(),
-        Command::Schema => output::print(internal::MANIFEST_SCHEMA.trim_end()).map(|()| SUCCESS),
+        Command::Schema => output::print(Manifest::SCHEMA.trim_end()).map(|()| SUCCESS),
         Command::Run(args) => args.run(),
         Command::Validate(args) => args.run(),
         Command::Bench(args) => args.run(),

@@ -1,27 +1,62 @@
 //! What was applied, when, and what the cards held before.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use xclhost_base::{OrCannot, Result, bail, error, files};
+use xclhost_base::{Cause, OrCannot, Result, bail, files};
 
-use super::Store;
-use crate::device::Step;
+use super::directory::{CardUpdate, Store};
+use super::error::StoreError;
 
 const VERSION: u64 = 1;
-/// Older records are dropped.
+/// Beyond this many, the oldest records are dropped.
 const MAX_RECORDS: usize = 1000;
 const MAX_BYTES: u64 = 64 << 20;
 
+/// The contents of `history.json`.
 #[derive(Serialize, Deserialize)]
-struct History {
+struct HistoryFile {
     version: u64,
     records: Vec<Record>,
 }
 
-/// One change of the cards.
+/// The changes that have been made to this machine's real cards. [`Plan::rollback`](crate::Plan::rollback) undoes one.
+///
+/// ```no_run
+/// for change in xclhost::history::History::open()?.records() {
+///     println!("{}: {} applied {}", change.number, change.user, change.source);
+/// }
+/// # Ok::<(), xclhost::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct History {
+    pub(crate) store: Store,
+    records: Vec<Record>,
+}
+
+impl History {
+    /// Reads the history in this user's store, or in the one that `XCLHOST_STORE` names. It is empty if the store
+    /// does not exist yet.
+    pub fn open() -> Result<Self> {
+        let store = Store::find()?;
+        Ok(Self { records: store.records()?, store })
+    }
+
+    /// The store's directory.
+    pub fn directory(&self) -> &Path {
+        self.store.path()
+    }
+
+    /// The changes, oldest first.
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+}
+
+/// One change of the cards. It serialises as in `xclhost history --json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Record {
     /// Counts up from 1.
     pub number: u64,
@@ -32,13 +67,14 @@ pub struct Record {
     /// The manifest, or what else asked for it.
     pub source: String,
     /// How it ended.
-    pub status: Ending,
+    pub status: Outcome,
     /// The cards that it changed.
     pub cards: Vec<CardRecord>,
 }
 
 /// One card's part in a change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CardRecord {
     /// The card's PCI address.
     pub card: String,
@@ -46,7 +82,7 @@ pub struct CardRecord {
     pub before: Option<String>,
     /// The uuid of the new image.
     pub uuid: String,
-    /// The new image's hash.
+    /// The new image's SHA-256.
     pub sha256: String,
     /// The new image's path at the time.
     pub xclbin: String,
@@ -55,7 +91,8 @@ pub struct CardRecord {
 /// How a change ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+#[non_exhaustive]
+pub enum Outcome {
     /// It is going on, or its process was killed.
     Unfinished,
     /// Every card took its image.
@@ -67,75 +104,89 @@ pub enum Ending {
 }
 
 impl Store {
-    fn history(&self) -> PathBuf {
-        self.0.join("history.json")
+    fn history_path(&self) -> PathBuf {
+        self.path().join("history.json")
     }
 
     /// The changes, oldest first.
-    pub fn records(&self) -> Result<Vec<Record>> {
+    fn records(&self) -> Result<Vec<Record>> {
         self.check()?;
-        let path = self.history();
+        let path = self.history_path();
         if !path.exists() {
             return Ok(Vec::new());
         }
-        let damaged =
-            |cause| error!(Input, "{} is damaged ({cause}); move it away to start a new history", path.display());
+        let damaged = |source| StoreError::DamagedHistory { path: path.clone(), source }.into_error();
         let untyped: serde_json::Value = serde_json::from_str(&files::read_text(&path, MAX_BYTES)?).map_err(damaged)?;
-        if let Some(version) = untyped["version"].as_u64().filter(|&version| version > VERSION) {
-            bail!(
-                Input,
-                "{} has version {version}, and this xclhost reads up to {VERSION}; upgrade xclhost",
-                path.display()
-            );
+        if let Some(found) = untyped["version"].as_u64().filter(|&version| version > VERSION) {
+            bail!(StoreError::NewerHistory { path, found, supported: VERSION });
         }
-        serde_json::from_value::<History>(untyped).map(|history| history.records).map_err(damaged)
+        Ok(serde_json::from_value::<HistoryFile>(untyped).map_err(damaged)?.records)
     }
 
     fn save(&self, mut records: Vec<Record>) -> Result<()> {
         records.drain(..records.len().saturating_sub(MAX_RECORDS));
-        let text = serde_json::to_vec_pretty(&History { version: VERSION, records }).or_cannot("write the history")?;
-        files::replace_atomically(&self.history(), &text)
+        let text =
+            serde_json::to_vec_pretty(&HistoryFile { version: VERSION, records }).or_cannot("write the history")?;
+        files::replace_atomically(&self.history_path(), &text)
     }
 
-    /// Records a change before its first load, so that even a killed one can be undone.
-    pub(in crate::device) fn begin(&self, source: &str, steps: &[&Step]) -> Option<u64> {
+    /// Runs `change` with the store locked. A failure is logged as a warning, and gives `None`.
+    pub(super) fn update<T>(&self, change: impl FnOnce() -> Result<T>) -> Option<T> {
+        // The history is read first, so that the store of a later release is refused before anything is written.
+        let updated = self.records().and_then(|_| self.lock()).and_then(|_held| change());
+        updated.inspect_err(|cause| log::warn!("this change cannot be rolled back later: {cause}")).ok()
+    }
+
+    /// Records a change as unfinished, and returns its number. This comes before the first load, so that the change
+    /// can be undone even if the process is killed.
+    pub(in crate::device) fn begin_record(&self, source: &str, updates: &[CardUpdate<'_>]) -> Option<u64> {
         self.update(|| {
             let mut records = self.records()?;
-            // A change that completes a killed one goes back to where that one started.
-            let killed = records.last().filter(|last| last.status == Ending::Unfinished);
-            let card = |step: &&Step| {
-                let card = step.card.bdf().unwrap_or_default().to_owned();
-                let earlier = killed.and_then(|killed| killed.cards.iter().find(|earlier| earlier.card == card));
-                let resumed = earlier.filter(|earlier| earlier.uuid == step.xclbin().uuid());
-                (resumed.is_some() || !step.keeps).then(|| CardRecord {
-                    card,
-                    before: resumed.map_or(&step.holds, |earlier| &earlier.before).clone(),
-                    uuid: step.xclbin().uuid().to_owned(),
-                    sha256: step.image.sha256().to_owned(),
-                    xclbin: step.xclbin().name().to_owned(),
-                })
-            };
+            let killed = records.last().filter(|last| last.status == Outcome::Unfinished);
             let number = records.last().map_or(1, |last| last.number.saturating_add(1));
             let record = Record {
                 number,
                 time: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
                 user: user(),
                 source: source.to_owned(),
-                status: Ending::Unfinished,
-                cards: steps.iter().filter_map(card).collect(),
+                status: Outcome::Unfinished,
+                cards: updates.iter().filter_map(|update| card_record(update, killed)).collect(),
             };
             records.push(record);
-            self.save(records).map(|()| number)
+            self.save(records)?;
+            Ok(number)
         })
     }
 
-    pub(in crate::device) fn end(&self, number: u64, status: Ending) {
+    /// Records how the change with this number ended.
+    pub(in crate::device) fn end_record(&self, number: u64, outcome: Outcome) {
         self.update(|| {
             let mut records = self.records()?;
-            records.iter_mut().filter(|record| record.number == number).for_each(|record| record.status = status);
+            for record in records.iter_mut().filter(|record| record.number == number) {
+                record.status = outcome;
+            }
             self.save(records)
         });
     }
+}
+
+/// Gives `None` for a card that does not change. `killed` is the previous change, if it never finished.
+fn card_record(update: &CardUpdate<'_>, killed: Option<&Record>) -> Option<CardRecord> {
+    let xclbin = &update.image.xclbin;
+    let earlier = killed.and_then(|killed| killed.cards.iter().find(|earlier| earlier.card == update.bdf));
+    let before = match earlier {
+        // This change completes the killed one, so undoing it should go back to where that one started.
+        Some(earlier) if earlier.uuid == xclbin.uuid() => earlier.before.clone(),
+        _ if update.keeps => return None,
+        _ => update.before.map(str::to_owned),
+    };
+    Some(CardRecord {
+        card: update.bdf.to_owned(),
+        before,
+        uuid: xclbin.uuid().to_owned(),
+        sha256: update.image.sha256().to_owned(),
+        xclbin: xclbin.name().to_owned(),
+    })
 }
 
 fn user() -> String {

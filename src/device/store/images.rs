@@ -4,15 +4,15 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use xclhost_base::{Result, bail, error, files};
+use xclhost_base::{Result, bail, files};
 use xclhost_xclbin::Xclbin;
 use xclhost_xclbin::loadable::Loadable;
 
-use super::Store;
-use crate::device::{Step, sysfs};
+use super::directory::{CardUpdate, Store};
+use super::error::{LIMIT_VARIABLE, StoreError};
+use crate::device::sysfs;
 
-const LIMIT_VARIABLE: &str = "XCLHOST_STORE_MIB";
-/// Some tens of Alveo images.
+/// The default limit on the images' size, which is room for some tens of Alveo images.
 const DEFAULT_MIB: u64 = 4096;
 
 struct Stored {
@@ -23,7 +23,7 @@ struct Stored {
 }
 
 impl Store {
-    /// The most recently used come first.
+    /// The stored images, the most recently used first.
     fn stored(&self) -> Vec<Stored> {
         let is_ours = |path: &PathBuf| files::name(path).strip_suffix(".xclbin").is_some_and(|stem| stem.len() == 64);
         let paths = files::entries(&self.images()).into_iter().filter(|path| is_ours(path) && self.check().is_ok());
@@ -41,58 +41,59 @@ impl Store {
         self.stored().into_iter().find(|stored| stored.uuid.as_deref() == Some(uuid)).map(|stored| stored.path)
     }
 
-    pub(crate) fn has(&self, uuid: &str) -> bool {
+    pub(in crate::device) fn has(&self, uuid: &str) -> bool {
         self.path_of(uuid).is_some()
     }
 
     /// The image with this uuid, checked against the hash that it is kept under.
     pub(crate) fn image(&self, uuid: &str) -> Result<Loadable> {
-        let path = self.path_of(uuid).ok_or_else(|| {
-            error!(
-                Input,
-                "the store {} has no copy of the image {uuid}; apply the manifest that names it",
-                self.0.display()
-            )
-        })?;
+        let Some(path) = self.path_of(uuid) else {
+            bail!(StoreError::NoImage { store: self.path().to_owned(), uuid: uuid.to_owned() });
+        };
         let image = Loadable::new(&Xclbin::open(&path)?)?;
         if !files::name(&path).starts_with(image.sha256()) {
-            bail!(
-                Input,
-                "{} has changed since it was stored; remove it, and apply the manifest that names it",
-                path.display()
-            );
+            bail!(StoreError::ImageChanged { path });
         }
         Ok(image)
     }
 
-    /// Copies in the steps' images, and makes room by removing those that have gone unused longest.
-    pub(in crate::device) fn keep(&self, steps: &[&Step]) {
+    /// Copies in the new images, and makes room by removing those that have gone unused longest.
+    pub(in crate::device) fn keep_images(&self, updates: &[CardUpdate<'_>]) {
         self.update(|| {
-            for step in steps {
-                // The usual start of a program changes nothing, and should not pay for a hash.
-                let present = self.path_of(step.xclbin().uuid()).filter(|_| step.keeps);
-                let path =
-                    present.clone().unwrap_or_else(|| self.images().join(format!("{}.xclbin", step.image.sha256())));
-                if present.is_none() && fs::read(&path).ok().is_none_or(|stored| stored != step.image.bytes()) {
-                    files::replace_atomically(&path, step.image.bytes())?;
-                }
+            for update in updates {
+                // A program usually finds its image on the card and in the store, and should not then pay for a hash.
+                let present = if update.keeps { self.path_of(update.image.xclbin.uuid()) } else { None };
+                let path = match present {
+                    Some(path) => path,
+                    None => self.copy_in(update.image)?,
+                };
                 let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
             }
-            self.trim(steps)
+            self.trim(updates)
         });
     }
 
-    /// What cards hold now, or are about to, stays whatever its size.
-    fn trim(&self, steps: &[&Step]) -> Result<()> {
+    /// Writes the image, unless an undamaged copy is there already, and returns its path.
+    fn copy_in(&self, image: &Loadable) -> Result<PathBuf> {
+        let path = self.images().join(format!("{}.xclbin", image.sha256()));
+        if fs::read(&path).ok().is_none_or(|stored| stored != image.bytes()) {
+            files::replace_atomically(&path, image.bytes())?;
+        }
+        Ok(path)
+    }
+
+    /// Removes images until the rest fit in the limit. Those that cards hold, or are about to, always stay.
+    fn trim(&self, updates: &[CardUpdate<'_>]) -> Result<()> {
         let limit = match std::env::var(LIMIT_VARIABLE) {
-            Ok(given) => given
-                .trim()
-                .parse()
-                .map_err(|_| error!(Input, "{LIMIT_VARIABLE} is `{given}`; give a number of MiB"))?,
+            Ok(given) => match given.trim().parse() {
+                Ok(limit) => limit,
+                Err(source) => bail!(StoreError::BadLimit { given, source }),
+            },
             Err(_) => DEFAULT_MIB,
         };
         let held = sysfs::cards().into_iter().filter_map(|bdf| sysfs::Node::of(&bdf).image().flatten());
-        let wanted: Vec<String> = held.chain(steps.iter().map(|step| step.xclbin().uuid().to_owned())).collect();
+        let wanted: Vec<String> =
+            held.chain(updates.iter().map(|update| update.image.xclbin.uuid().to_owned())).collect();
         let (needed, spare): (Vec<_>, Vec<_>) = self
             .stored()
             .into_iter()

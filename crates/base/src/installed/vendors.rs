@@ -43,3 +43,14 @@ pub fn write(directory: &Path, libraries: &[String]) -> io::Result<()> {
     }
     Ok(())
 }
+
+/// How to give a machine an OpenCL device.
+pub const HOW_TO_INSTALL: &str = "install XRT for cards and emulated cards, your GPU's driver, or PoCL for the CPU; \
+     on Debian: `sudo apt-get install ocl-icd-libopencl1 libxrt1 pocl-opencl-icd`";
+
+/// Whether the OpenCL loader would find XRT with the environment as it is.
+pub fn has_xrt_entry() -> bool {
+    // Debian's entry names a link that only its development package installs.
+    let loads = |library: &str| !Path::new(library).is_absolute() || Path::new(library).exists();
+    registered().iter().any(|library| is_xrt(library) && loads(library))
+}

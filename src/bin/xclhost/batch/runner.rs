@@ -182,7 +182,7 @@ impl<'a> Runner<'a> {
             starts.map(|start| start..events.end.min(start + job)),
             |slot, worker, events| {
                 let results = worker.run(slot, call, events.clone(), together, request.tolerance);
-                if results.as_ref().is_err_and(xclhost::internal::needs_new_process) {
+                if results.as_ref().is_err_and(xclhost::needs_new_process) {
                     lock(failed_cards).push(slot.device().clone());
                 }
                 Ok((events.len(), results?))

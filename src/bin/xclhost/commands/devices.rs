@@ -1,10 +1,11 @@
 //! `xclhost devices`.
 
 use serde_json::{Value, json};
-use xclhost::internal::{self, DriverCard};
-use xclhost::{CardStatus, Device, DeviceKind, Holder, Result, Target};
+use xclhost::{CardStatus, Device, DeviceKind, DriverCard, ErrorKind, Holder, Result, Target};
+use xclhost_base::installed::vendors;
 use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, Platform};
 use xclhost_base::text::list;
+use xclhost_base::{Cause, bail};
 
 use crate::commands::emulate;
 use crate::{SUCCESS, Status, output};
@@ -23,34 +24,34 @@ impl Args {
             return emulate::run_again(mode, vec![Platform::named(DEFAULT_PLATFORM)?]);
         }
         let devices = Device::all()?;
-        // In emulation the machine's own cards are out of sight.
-        let is_private = mode.is_some() && devices.iter().all(|device| device.status().is_none());
-        let by_driver = if is_private { Vec::new() } else { internal::driver_cards() };
+        // In emulation the machine's real cards cannot be used, so they are not listed.
+        let hides_real_cards = mode.is_some() && devices.iter().all(|device| device.status().is_none());
+        let by_driver = if hides_real_cards { Vec::new() } else { DriverCard::all() };
         if devices.is_empty() && by_driver.is_empty() {
-            return Err(internal::no_devices());
+            bail!(NoDevices);
         }
-        let known = |device: &Device| {
+        let driver_card = |device: &Device| {
             by_driver.iter().find(|card| device.kind() == DeviceKind::Card && device.bdf() == Some(&card.bdf))
         };
-        let others: Vec<&DriverCard> =
+        let unavailable: Vec<&DriverCard> =
             by_driver.iter().filter(|card| devices.iter().all(|device| device.bdf() != Some(&card.bdf))).collect();
 
         if self.json {
             let device = |device: &Device| {
                 let mut described = output::device_json(device);
-                described["status"] = json!(known(device).map(|card| &card.status));
-                described["problem"] = json!(known(device).and_then(|card| card.problem.as_ref()));
+                described["status"] = json!(driver_card(device).map(|card| &card.status));
+                described["problem"] = json!(driver_card(device).and_then(|card| card.problem.as_ref()));
                 described
             };
             let other = |card: &&DriverCard| json!({ "bdf": card.bdf, "status": card.status, "problem": card.problem });
-            let (devices, others): (Value, Value) =
-                (devices.iter().map(device).collect(), others.iter().map(other).collect());
-            output::print_json(&json!({ "devices": devices, "unavailable": others }))?;
+            let (devices, unavailable): (Value, Value) =
+                (devices.iter().map(device).collect(), unavailable.iter().map(other).collect());
+            output::print_json(&json!({ "devices": devices, "unavailable": unavailable }))?;
             return Ok(SUCCESS);
         }
 
         let row = |device: &Device| {
-            let name = known(device).and_then(|card| card.status.shell.as_deref()).unwrap_or(device.name());
+            let name = driver_card(device).and_then(|card| card.status.shell.as_deref()).unwrap_or(device.name());
             [&device.to_string(), name, device.bdf().unwrap_or("-"), device.driver()].map(str::to_owned)
         };
         let other = |card: &&DriverCard| {
@@ -58,7 +59,7 @@ impl Args {
         };
         let mut parts = vec![output::table(
             ["DEVICE", "NAME", "BDF", "DRIVER"],
-            devices.iter().map(row).chain(others.iter().map(other)),
+            devices.iter().map(row).chain(unavailable.iter().map(other)),
         )];
         if !by_driver.is_empty() {
             let header = ["BDF", "HOLDS", "LINK", "NUMA", "TEMP", "POWER", "USED BY"];
@@ -68,13 +69,16 @@ impl Args {
         for (bdf, problem) in by_driver.iter().filter_map(|card| Some((&card.bdf, card.problem.as_ref()?))) {
             output::note(&format!("{bdf}: {problem}"));
         }
-        if by_driver.is_empty() && devices.iter().all(|device| device.kind() != DeviceKind::Card) {
-            output::note(&internal::no_cards().to_string());
+        if by_driver.is_empty()
+            && let Err(no_cards) = Device::cards()
+        {
+            output::note(&no_cards.to_string());
         }
         Ok(SUCCESS)
     }
 }
 
+/// A row of the table of real cards.
 fn state(bdf: &str, status: &CardStatus) -> [String; 7] {
     let link = status.link.map(|link| match status.link_max.filter(|&best| best != link) {
         Some(best) => format!("{link} of {best}"),
@@ -87,7 +91,17 @@ fn state(bdf: &str, status: &CardStatus) -> [String; 7] {
         status.numa_node.map(|node| node.to_string()),
         status.celsius.map(|celsius| format!("{celsius:.0} C")),
         status.watts.map(|watts| format!("{watts:.1} W")),
-        (!status.holders.is_empty()).then(|| list(status.holders.iter().map(Holder::to_string))),
+        if status.holders.is_empty() { None } else { Some(list(status.holders.iter().map(Holder::to_string))) },
     ]
     .map(|fact| fact.unwrap_or_else(|| "-".to_owned()))
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("there are no OpenCL devices; {}", vendors::HOW_TO_INSTALL)]
+struct NoDevices;
+
+impl Cause for NoDevices {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Environment
+    }
 }

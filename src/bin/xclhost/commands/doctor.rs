@@ -1,10 +1,10 @@
 //! `xclhost doctor`.
 
 use serde_json::json;
-use xclhost::internal::doctor::{self, Check, Verdict};
 use xclhost::{ErrorKind, Result};
 use xclhost_base::text;
 
+use crate::checks::{self, Check, Verdict};
 use crate::{SUCCESS, Status, output, status_of};
 
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let checks = doctor::examine();
+        let checks = checks::examine();
         let problems = checks.iter().filter(|check| check.status == Verdict::Problem).count();
         if self.json {
             output::print_json(&json!({ "checks": checks }))?;

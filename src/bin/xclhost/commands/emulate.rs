@@ -4,13 +4,12 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use xclhost::internal::{self};
-use xclhost::{Error, ErrorKind, Manifest, Result, Target};
+use xclhost::{Manifest, Result, Target};
 use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform};
-use xclhost_base::text;
+use xclhost_base::{OrCannot, text};
 use xclhost_emulator::Options as Emulation;
 
-use crate::{FAILED, SUCCESS, Status, output, simulation};
+use crate::{FAILED, SUCCESS, Status, emulated_cards, output, simulation};
 
 #[derive(clap::Args)]
 #[command(after_help = "The exit status is the command's, except that a kernel fault or a lost card is never 0.")]
@@ -65,13 +64,12 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 /// The mode to start the emulator in: `wanted`, unless it is running already.
 pub fn needed(wanted: Option<Target>) -> Option<Target> {
-    wanted.filter(|_| !xclhost_emulator::is_supervised())
+    if xclhost_emulator::is_supervised() { None } else { wanted }
 }
 
 /// Runs this same command line under the emulator.
 pub fn run_again(mode: Target, cards: Vec<Platform>) -> Result<Status> {
-    let this = std::env::current_exe()
-        .map_err(|cause| Error::new(ErrorKind::Environment, format!("cannot find this executable: {cause}")))?;
+    let this = std::env::current_exe().or_cannot("find this executable")?;
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     output::release_stdout()?;
     let given = simulation::Args::from_env();
@@ -95,9 +93,9 @@ pub fn run_again(mode: Target, cards: Vec<Platform>) -> Result<Status> {
 /// As [`run_again`] with the cards that the manifest needs, if the environment or its images call
 /// for emulation.
 pub fn run_again_for(manifest: &Manifest, at_least: usize) -> Result<Option<Status>> {
-    let wanted =
-        Target::from_env()?.or_else(|| internal::implied_emulation(manifest)).filter(|&target| target != Target::Hw);
-    needed(wanted).map(|mode| run_again(mode, internal::emulated_cards(manifest, mode, at_least)?)).transpose()
+    let target = Target::from_env()?.or_else(|| emulated_cards::implied_mode(manifest));
+    let Some(mode) = needed(target.filter(|&target| target != Target::Hw)) else { return Ok(None) };
+    run_again(mode, emulated_cards::for_manifest(manifest, mode, at_least)?).map(Some)
 }
 
 fn supervise(

@@ -1,10 +1,9 @@
 //! `xclhost history`.
 
 use serde_json::json;
-use text::printable;
 use xclhost::Result;
-use xclhost::internal::store::{Ending, Record, Store};
-use xclhost_base::text;
+use xclhost::history::{History, Outcome, Record};
+use xclhost_base::text::printable;
 
 use crate::{SUCCESS, Status, output};
 
@@ -17,12 +16,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let store = Store::find()?;
-        let records = store.records()?;
+        let history = History::open()?;
+        let (store, records) = (history.directory(), history.records());
         if self.json {
-            output::print_json(&json!({ "store": store.path().to_string_lossy(), "changes": records }))?;
+            output::print_json(&json!({ "store": store.to_string_lossy(), "changes": records }))?;
         } else if records.is_empty() {
-            output::note(&format!("{} records no change; emulated cards leave none", store.path().display()));
+            output::note(&format!("{} records no change; emulated cards leave none", store.display()));
         } else {
             output::print(&records.iter().map(describe).collect::<Vec<_>>().join("\n\n"))?;
         }
@@ -32,12 +31,13 @@ impl Args {
 
 fn describe(record: &Record) -> String {
     let status = match record.status {
-        Ending::Unfinished => "unfinished",
-        Ending::Applied => "applied",
-        Ending::RolledBack => "failed, and was rolled back",
-        Ending::Failed => "failed, and left some cards changed",
+        Outcome::Unfinished => "unfinished",
+        Outcome::Applied => "applied",
+        Outcome::RolledBack => "failed, and was rolled back",
+        Outcome::Failed => "failed, and left some cards changed",
+        _ => "unknown",
     };
-    // The formatter ends at the year 9999.
+    // The formatter fails on a time after the year 9999.
     let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(record.time.min(253_402_300_799));
     let time = humantime::format_rfc3339_seconds(time);
     let cards = record.cards.iter().map(|card| {

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use xclhost::{Device, DeviceKind, Error, ErrorKind, Result, Target, Xclbin, internal};
-use xclhost_base::files;
+use xclhost::{Device, DeviceKind, DriverCard, ErrorKind, Manifest, Result, Target, Xclbin};
+use xclhost_base::{Cause, bail, files};
 
 use crate::{SUCCESS, Status, output};
 
@@ -23,18 +23,15 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         if let Some(path) = self.output.as_ref().filter(|path| path.exists()) {
-            let is_input = self.images.iter().any(|image| files::is_same_file(image, path));
-            if is_input || !self.force {
-                let advice = if is_input {
-                    "give -o another name"
-                } else {
-                    "`xclhost pin` refreshes it, and --force replaces it"
-                };
-                return Err(Error::new(ErrorKind::Input, format!("{} exists; {advice}", path.display())));
+            if self.images.iter().any(|image| files::is_same_file(image, path)) {
+                bail!(InitError::OutputIsImage { path: path.clone() });
+            }
+            if !self.force {
+                bail!(InitError::OutputExists { path: path.clone() });
             }
         }
         let cards = self.cards()?;
-        let text = internal::generate_manifest(&self.images, &cards, self.output.as_deref().unwrap_or(Path::new("-")))?;
+        let text = Manifest::generate(&self.images, &cards, self.output.as_deref().unwrap_or(Path::new("-")))?;
         match &self.output {
             Some(path) => files::write_atomically(path, text.as_bytes())?,
             None => output::print(text.trim_end())?,
@@ -45,13 +42,28 @@ impl Args {
         Ok(SUCCESS)
     }
 
-    /// The cards that could take images of this target. Without any, XRT need not be installed.
+    /// The cards that could take the first image, given its target. XRT is started only if there are some, so it need
+    /// not be installed otherwise.
     fn cards(&self) -> Result<Vec<Device>> {
-        let are_there = match Xclbin::open(&self.images[0])?.target() {
-            Target::Hw => internal::has_real_cards() && Target::emulation()?.is_none(),
+        let has_cards = match Xclbin::open(&self.images[0])?.target() {
+            Target::Hw => !DriverCard::all().is_empty() && Target::emulation()?.is_none(),
             _ => xclhost_emulator::is_supervised(),
         };
-        let devices = if are_there { Device::all()? } else { Vec::new() };
+        let devices = if has_cards { Device::all()? } else { Vec::new() };
         Ok(devices.into_iter().filter(|device| device.kind() == DeviceKind::Card).collect())
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum InitError {
+    #[error("{path} exists; give -o another name")]
+    OutputIsImage { path: PathBuf },
+    #[error("{path} exists; `xclhost pin` refreshes it, and --force replaces it")]
+    OutputExists { path: PathBuf },
+}
+
+impl Cause for InitError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
     }
 }

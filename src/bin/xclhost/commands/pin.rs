@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use xclhost::Result;
-use xclhost::internal::{self, Pinned};
+use xclhost::{Manifest, Pinned, Result};
 use xclhost_base::text;
 
 use crate::{SUCCESS, Status, output};
@@ -20,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let pins = internal::pin_manifest(&self.manifest)?;
+        let pins = Manifest::pin(&self.manifest)?;
         let action = |pin: &Pinned| match &pin.before {
             None => "added",
             Some(before) if *before == pin.sha256 => "unchanged",

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use xclhost::internal::{self, Mode, Plan};
-use xclhost::{Manifest, Result};
+use xclhost::{Manifest, PlanMode, Result};
 
+use crate::Status;
 use crate::commands::emulate;
 use crate::steps::Options;
-use crate::{Status, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,15 +21,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let manifest = self.options.wait.into_iter().fold(Manifest::open(&self.manifest)?, Manifest::wait);
+        let manifest = Manifest::open(&self.manifest)?;
         if let Some(status) = emulate::run_again_for(&manifest, 1)? {
             return Ok(status);
         }
-        if self.force {
-            internal::force_reloads()?;
-        }
-        let plan = Plan::new(&manifest, if self.force { Mode::Force } else { Mode::Apply })?;
+        let plan = manifest.plan(if self.force { PlanMode::Force } else { PlanMode::Apply })?;
         plan.require_cards()?;
-        self.options.carry_out(&plan.steps()?, || Ok(plan.apply(Some(&output::note))?.1))
+        self.options.carry_out(plan)
     }
 }

@@ -1,10 +1,10 @@
 //! `xclhost rollback`.
 
-use xclhost::Result;
-use xclhost::internal::{Change, Rollback};
+use xclhost::history::History;
+use xclhost::{Plan, Result};
 
+use crate::Status;
 use crate::steps::Options;
-use crate::{Status, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "A rollback is a change too, so a second one undoes the first.")]
@@ -17,9 +17,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let rollback = Rollback::new(self.number)?;
-        let source = format!("rollback of {}", rollback.record.number);
-        let change = Change { source: &source, wait: self.options.wait, progress: &output::note };
-        self.options.carry_out(&rollback.steps(), || Ok(rollback.apply(change)?.steps))
+        self.options.carry_out(Plan::rollback(&History::open()?, self.number)?)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use xclhost::internal::{Mode, Plan};
-use xclhost::{ErrorKind, Kernel, Manifest, Result, Xclbin};
+use xclhost::{ErrorKind, Kernel, Manifest, Plan, PlanMode, Result, Xclbin};
+use xclhost_base::{Cause, bail, text, with_kind};
+use xclhost_xclbin::loadable::Loadable;
 
 use super::Request;
 
@@ -23,21 +24,57 @@ impl Source {
     }
 }
 
-/// The kernel, and hashes of all the code that it might be.
+/// Loads the kernel. For a batch, it also gives the hashes of all the code that the kernel's name may stand for.
 pub fn find(request: &Request) -> Result<(Kernel, Vec<String>)> {
     let name = request.kernel.split(':').next().unwrap_or_default();
-    let (devices, hashes) = match &request.source {
+    let mut plan = match &request.source {
         Source::Manifest(path) => {
-            let manifest = request.wait.into_iter().fold(Manifest::open(path)?, Manifest::wait);
-            let plan = Plan::new(&manifest, if request.wants_cards() { Mode::Apply } else { Mode::FallbacksOnly })?;
-            (plan.apply(None)?.0, if request.batch { plan.hashes(name) } else { Vec::new() })
+            let mode = if request.wants_cards() { PlanMode::Apply } else { PlanMode::FallbacksOnly };
+            Manifest::open(path)?.plan(mode)?
         }
-        Source::Xclbin(path) => xclhost::internal::load(&Xclbin::open(path)?, name, request.batch, request.wait)?,
+        Source::Xclbin(path) => {
+            let xclbin = Xclbin::open(path)?;
+            check_has_kernel(&xclbin, name)?;
+            if request.batch { Plan::free_cards(&xclbin)? } else { Plan::best_card(&xclbin)? }
+        }
     };
-    request.device.into_iter().for_each(|kind| devices.use_only(kind));
-    // A kernel that the user's own files lack is a mistake in what was typed.
-    let as_typed = |cause: xclhost::Error| {
-        if cause.kind() == ErrorKind::NoKernel { xclhost_base::with_kind(cause, ErrorKind::Input) } else { cause }
-    };
-    Ok((devices.kernel(&request.kernel).map_err(as_typed)?, hashes))
+    if let Some(limit) = request.wait {
+        plan = plan.wait(limit);
+    }
+    let devices = plan.apply()?.devices;
+    let hashes = if request.batch { plan.hashes(name) } else { Vec::new() };
+    if let Some(kind) = request.device {
+        devices.use_only(kind);
+    }
+    match devices.kernel(&request.kernel) {
+        Ok(kernel) => Ok((kernel, hashes)),
+        // A kernel that the user's own files lack is a mistake in what was typed.
+        Err(error) if error.kind() == ErrorKind::NoKernel => Err(with_kind(error, ErrorKind::Input)),
+        Err(error) => Err(error),
+    }
+}
+
+/// Finds a mistyped name before any card is programmed.
+fn check_has_kernel(xclbin: &Xclbin, kernel: &str) -> Result<()> {
+    if xclbin.kernel(kernel).is_some() {
+        return Ok(());
+    }
+    // If the image is damaged, that is why it has no kernels, and is the error to report.
+    Loadable::new(xclbin)?;
+    let known = xclbin.kernels().iter().map(|kernel| kernel.name.clone()).collect();
+    bail!(MissingKernel { image: xclbin.name().to_owned(), kernel: kernel.to_owned(), known })
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{image} has no kernel `{kernel}`; {}", text::alternatives(.kernel, .known.iter().map(String::as_str)))]
+struct MissingKernel {
+    image: String,
+    kernel: String,
+    known: Vec<String>,
+}
+
+impl Cause for MissingKernel {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
 }

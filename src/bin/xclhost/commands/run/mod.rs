@@ -8,7 +8,6 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use clap::ArgGroup;
-use xclhost::internal::{self};
 use xclhost::{Device, Error, Manifest, Result, Target, Trace, Xclbin};
 use xclhost_arrays::Tolerance;
 use xclhost_base::Cause;
@@ -192,7 +191,7 @@ fn execute(request: &Request) -> Result<Report> {
 /// Runs this command again under the emulator, if it needs one and has none.
 fn run_emulated(request: &Request) -> Result<Option<Status>> {
     match &request.source {
-        Source::Manifest(_) if !request.wants_cards() => internal::ignore_emulation().map(|()| None),
+        Source::Manifest(_) if !request.wants_cards() => Device::ignore_emulation().map(|()| None),
         Source::Manifest(path) => emulate::run_again_for(&Manifest::open(path)?, 1),
         Source::Xclbin(path) => {
             let xclbin = Xclbin::open(path)?;
@@ -210,6 +209,6 @@ fn start_again(cards: &[Device]) -> Error {
     let indices: Vec<String> = cards.iter().map(|card| card.index().to_string()).collect();
     let mut command = Command::new("/proc/self/exe");
     command.args(std::env::args_os().skip(1).filter(|argument| argument != "--restart"));
-    let cause = command.env(internal::CARDS_VARIABLE, indices.join(",")).exec();
+    let cause = command.env(Device::CARDS_VARIABLE, indices.join(",")).exec();
     BatchError::CannotStartAgain { source: cause }.into_error()
 }

@@ -1,19 +1,17 @@
-//! Checks everything that xclhost rests on, and says what mends each thing.
+//! The checks of `xclhost doctor`: everything that xclhost depends on, and how to fix what is wrong.
 
 use std::path::Path;
 
 use serde::Serialize;
+use xclhost::history::History;
+use xclhost::{Device, DriverCard, Target};
 use xclhost_base::installed::xrt::Xrt;
-use xclhost_base::installed::{vitis, xrt};
+use xclhost_base::installed::{vendors, vitis, xrt};
 use xclhost_base::target::MODE_VARIABLE;
 use xclhost_base::{files, text};
 use xclhost_emulator as emulator;
 use xclhost_hls::headers as hls;
 use xclhost_toolchain as toolchain;
-
-use crate::device::store::Store;
-use crate::device::{Device, sysfs};
-use crate::{Target, device, opencl};
 
 /// One finding.
 #[derive(Debug, Serialize)]
@@ -22,7 +20,7 @@ pub struct Check {
     pub name: &'static str,
     /// How it went.
     pub status: Verdict,
-    /// What was found and, unless all is well, the command that mends it.
+    /// What was found and, unless all is well, the command that fixes it.
     pub detail: String,
 }
 
@@ -45,7 +43,7 @@ fn check(name: &'static str, status: Verdict, detail: impl ToString) -> Check {
 /// Runs every check. It loads no image, and must be called while the process has one thread.
 pub fn examine() -> Vec<Check> {
     let xrt = Xrt::find();
-    // These look at the environment as the user has it, before `devices` mends it.
+    // These look at the environment as the user has it, before `devices` changes it.
     let mut checks = variables(xrt.as_ref());
     checks.extend(runtime(xrt.as_ref()));
     checks.push(devices());
@@ -59,7 +57,7 @@ fn variables(xrt: Option<&Xrt>) -> Vec<Check> {
     let mut add = |status, detail: String| found.push(check("variables", status, detail));
     match Target::emulation() {
         Err(cause) => add(Verdict::Problem, cause.to_string()),
-        Ok(Some(mode)) if device::has_real_cards() && !emulator::is_supervised() => {
+        Ok(Some(mode)) if !emulator::is_supervised() && !DriverCard::all().is_empty() => {
             add(
                 Verdict::Note,
                 format!(
@@ -97,21 +95,21 @@ fn runtime(xrt: Option<&Xrt>) -> Vec<Check> {
         return vec![check("XRT", Verdict::Problem, format_args!("it is not installed; {}", xrt::HOW_TO_INSTALL))];
     };
     let version = format!("2.{} in {}", xrt.minor, xrt.libraries.display());
-    let entry = if opencl::has_xrt_entry() {
+    let entry = if vendors::has_xrt_entry() {
         check("ICD entry", Verdict::Ok, "the OpenCL loader knows XRT")
     } else {
         let library = xrt.opencl_library();
-        // On its own the entry would make every OpenCL program on the machine abort.
+        // Without that variable, the entry would make every OpenCL program on the machine abort.
         let first = if xrt.needs_root() {
             format!("set {} for every user, and then ", xrt::ROOT_VARIABLE)
         } else {
             String::new()
         };
-        let mend = format!("{first}run `echo {} | sudo tee /etc/OpenCL/vendors/xilinx.icd`", library.display());
+        let remedy = format!("{first}run `echo {} | sudo tee /etc/OpenCL/vendors/xilinx.icd`", library.display());
         check(
             "ICD entry",
             Verdict::Note,
-            format_args!("there is none, so xclhost supplies one; for other hosts on a real card, {mend}"),
+            format_args!("there is none, so xclhost supplies one; for other hosts on a real card, {remedy}"),
         )
     };
     let emulation = if !xrt.libraries.join("libxrt_swemu.so.2").is_file() {
@@ -133,7 +131,7 @@ fn runtime(xrt: Option<&Xrt>) -> Vec<Check> {
 }
 
 fn devices() -> Check {
-    match device::ignore_emulation().and_then(|()| Device::all()) {
+    match Device::ignore_emulation().and_then(|()| Device::all()) {
         Err(cause) => check("OpenCL", Verdict::Problem, cause),
         Ok(all) if all.is_empty() => check(
             "OpenCL",
@@ -147,8 +145,8 @@ fn devices() -> Check {
 }
 
 fn cards() -> Vec<Check> {
-    let (cards, orphans) = (device::driver_cards(), sysfs::without_driver());
-    let mut found = vec![match (&cards[..], &orphans[..]) {
+    let (cards, without_driver) = (DriverCard::all(), DriverCard::without_driver());
+    let mut found = vec![match (&cards[..], &without_driver[..]) {
         ([], []) => {
             check("driver", Verdict::Note, "there is no card; `xclhost emulate -- COMMAND` gives emulated ones")
         }
@@ -158,7 +156,7 @@ fn cards() -> Vec<Check> {
             Verdict::Problem,
             format_args!(
                 "no driver has the Xilinx device at {}; run `sudo modprobe xocl xclmgmt -a`, which AMD's XRT package builds",
-                orphans.join(", ")
+                without_driver.join(", ")
             ),
         ),
     }];
@@ -175,8 +173,8 @@ fn cards() -> Vec<Check> {
         });
     }
     if !cards.is_empty() {
-        found.push(match Store::find().and_then(|store| store.records().map(|_| store)) {
-            Ok(store) => check("store", Verdict::Ok, store.path().display()),
+        found.push(match History::open() {
+            Ok(history) => check("store", Verdict::Ok, history.directory().display()),
             Err(cause) => check("store", Verdict::Problem, cause),
         });
     }
