@@ -30,7 +30,7 @@ pub enum PlanMode {
     /// This changes a setting of XRT for the rest of the process. So the first such plan must be made before a device
     /// is used or a thread is started.
     Force,
-    /// Never program a card, as [`Manifest::attach`](crate::Manifest::attach) does not.
+    /// Use only the cards that hold their images, as [`Manifest::attach`](crate::Manifest::attach) does.
     Attach,
     /// Use only the fallbacks. The images need not exist.
     FallbacksOnly,

@@ -89,7 +89,7 @@ impl Cause for OpenClError {
 /// Whether `error` is a failed transfer, after which XRT refuses all work on every card until the program is
 /// started again.
 ///
-/// It is true only of the first failure, which so tells the card at fault, and not of the refusals that follow it.
+/// It is true only of the first failure, and not of the refusals that follow it. So it also tells which card failed.
 ///
 /// ```no_run
 /// # fn serve() -> xclhost::Result<()> { Ok(()) }
