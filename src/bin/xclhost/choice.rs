@@ -7,8 +7,9 @@ use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, Platform};
 use xclhost_base::{Cause, bail, files};
 
 use crate::commands::emulate;
+use crate::status::Status;
 use crate::workloads::Workload;
-use crate::{Status, built_in, output};
+use crate::{built_in, output};
 
 /// How many cards are emulated. The workload `migration` needs two.
 const EMULATED_CARDS: usize = 2;

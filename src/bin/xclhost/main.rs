@@ -11,6 +11,7 @@ mod job;
 mod output;
 mod simulation;
 mod stand_ins;
+mod status;
 mod steps;
 mod workloads;
 
@@ -19,12 +20,13 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use log::{Level, LevelFilter};
-use xclhost::{ErrorKind, Manifest, Result, Target};
+use xclhost::{Manifest, Result, Target};
 
 use self::commands::{
     build, completions, devices, doctor, emulate, history, init, inspect, manual, pin, program, rollback, run, setup,
     validate,
 };
+use self::status::{SUCCESS, Status, status_of};
 
 /// Programs AMD/Xilinx Alveo cards from a manifest and runs their kernels: on a card, on an
 /// emulated card behind the real XRT, or on a GPU.
@@ -79,21 +81,6 @@ enum Command {
     Completions(completions::Args),
     /// Print the manual page, for `man -l -`
     Manual,
-}
-
-/// The process's exit status.
-type Status = u8;
-
-const SUCCESS: Status = 0;
-/// A wrong result, a kernel fault or a timeout.
-const FAILED: Status = 1;
-
-fn status_of(kind: ErrorKind) -> Status {
-    match kind {
-        ErrorKind::Fault | ErrorKind::Timeout => FAILED,
-        ErrorKind::Input => 2,
-        _ => 3,
-    }
 }
 
 fn main() -> ExitCode {

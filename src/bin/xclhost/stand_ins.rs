@@ -13,7 +13,8 @@ use xclhost_base::installed::vitis;
 use xclhost_base::platform::{MAX_EMULATED, Platform};
 use xclhost_base::{Cause, bail, files, text};
 
-use crate::{SUCCESS, Status, output};
+use crate::output;
+use crate::status::{SUCCESS, Status};
 
 #[derive(Debug, thiserror::Error)]
 enum StandInError {

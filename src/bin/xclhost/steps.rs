@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use xclhost::{Applied, Plan, Result, Step};
 
 use crate::commands::emulate;
-use crate::{SUCCESS, Status, output};
+use crate::output;
+use crate::status::{SUCCESS, Status};
 
 #[derive(clap::Args)]
 pub struct Options {

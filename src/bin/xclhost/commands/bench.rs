@@ -7,7 +7,7 @@ use xclhost::Result;
 use crate::bench::{self, BENCHMARKS, Bench, Row};
 use crate::choice::Choice;
 use crate::output::{self, rounded};
-use crate::{SUCCESS, Status};
+use crate::status::{SUCCESS, Status};
 
 #[derive(clap::Args)]
 pub struct Args {

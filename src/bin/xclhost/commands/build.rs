@@ -8,7 +8,8 @@ use xclhost_base::platform::DEFAULT as DEFAULT_PLATFORM;
 use xclhost_toolchain::Request as BuildRequest;
 use xclhost_xclbin::fidelity;
 
-use crate::{SUCCESS, Status, output};
+use crate::output;
+use crate::status::{SUCCESS, Status};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,7 +3,8 @@
 use clap_complete::Shell;
 use xclhost::Result;
 
-use crate::{SUCCESS, Status, output};
+use crate::output;
+use crate::status::{SUCCESS, Status};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: source <(xclhost completions bash)")]

@@ -8,7 +8,8 @@ use xclhost_base::text::list;
 use xclhost_base::{Cause, bail};
 
 use crate::commands::emulate;
-use crate::{SUCCESS, Status, output};
+use crate::output;
+use crate::status::{SUCCESS, Status};
 
 #[derive(clap::Args)]
 pub struct Args {

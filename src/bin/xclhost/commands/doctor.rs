@@ -5,7 +5,8 @@ use xclhost::{ErrorKind, Result};
 use xclhost_base::text;
 
 use crate::checks::{self, Check, Verdict};
-use crate::{SUCCESS, Status, output, status_of};
+use crate::output;
+use crate::status::{SUCCESS, Status, status_of};
 
 #[derive(clap::Args)]
 #[command(after_help = "The exit status is 3 if there is a problem. A note concerns only some uses.")]

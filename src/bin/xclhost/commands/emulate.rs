@@ -9,7 +9,8 @@ use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform
 use xclhost_base::{OrCannot, text};
 use xclhost_emulator::Options as Emulation;
 
-use crate::{FAILED, SUCCESS, Status, emulated_cards, output, simulation};
+use crate::status::{FAILED, SUCCESS, Status};
+use crate::{emulated_cards, output, simulation};
 
 #[derive(clap::Args)]
 #[command(after_help = "The exit status is the command's, except that a kernel fault or a lost card is never 0.")]

@@ -5,7 +5,8 @@ use xclhost::Result;
 use xclhost::history::{History, Outcome, Record};
 use xclhost_base::text::printable;
 
-use crate::{SUCCESS, Status, output};
+use crate::output;
+use crate::status::{SUCCESS, Status};
 
 #[derive(clap::Args)]
 pub struct Args {

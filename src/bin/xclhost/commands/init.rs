@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use xclhost::{Device, DeviceKind, DriverCard, ErrorKind, Manifest, Result, Target, Xclbin};
 use xclhost_base::{Cause, bail, files};
 
-use crate::{SUCCESS, Status, output};
+use crate::output;
+use crate::status::{SUCCESS, Status};
 
 #[derive(clap::Args)]
 pub struct Args {

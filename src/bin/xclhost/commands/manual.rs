@@ -5,7 +5,8 @@ use std::io;
 use clap_mangen::Man;
 use xclhost_base::{OrCannot, Result};
 
-use crate::{SUCCESS, Status, output};
+use crate::output;
+use crate::status::{SUCCESS, Status};
 
 /// Prints one page, with a section for each subcommand.
 pub fn run(command: clap::Command) -> Result<Status> {

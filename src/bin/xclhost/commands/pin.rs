@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use xclhost::{Manifest, Pinned, Result};
 use xclhost_base::text;
 
-use crate::{SUCCESS, Status, output};
+use crate::output;
+use crate::status::{SUCCESS, Status};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use xclhost::{Manifest, PlanMode, Result};
 
-use crate::Status;
 use crate::commands::emulate;
+use crate::status::Status;
 use crate::steps::Options;
 
 #[derive(clap::Args)]

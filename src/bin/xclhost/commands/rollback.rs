@@ -3,7 +3,7 @@
 use xclhost::history::History;
 use xclhost::{Plan, Result};
 
-use crate::Status;
+use crate::status::Status;
 use crate::steps::Options;
 
 #[derive(clap::Args)]

@@ -1,16 +1,31 @@
 //! What was typed after `xclhost run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use xclhost::{DeviceKind, Slot};
 use xclhost_arrays::Tolerance;
 
 use super::range::Range;
-use super::source::Source;
 
 /// `NAME=TEXT` pairs, as they were typed.
 type Pairs = Vec<(String, String)>;
+
+/// The file that provides the kernel.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// An image, for one card, or in a batch for all that it fits.
+    Xclbin(PathBuf),
+    /// A manifest, with its cards and fallbacks.
+    Manifest(PathBuf),
+}
+
+impl Source {
+    pub fn path(&self) -> &Path {
+        let (Self::Xclbin(path) | Self::Manifest(path)) = self;
+        path
+    }
+}
 
 /// What to run.
 #[derive(Clone, Debug)]

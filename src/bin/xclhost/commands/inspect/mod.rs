@@ -11,7 +11,8 @@ use xclhost::{ErrorKind, Result, Xclbin};
 use xclhost_base::text::printable_lines;
 use xclhost_base::{Cause, bail, files};
 
-use crate::{SUCCESS, Status, output};
+use crate::output;
+use crate::status::{SUCCESS, Status};
 
 /// A file up to this size is hashed by default, because that takes no noticeable time.
 const ALWAYS_HASHED: u64 = 16 << 20;

@@ -18,7 +18,8 @@ use crate::batch::{self, BatchError, MAX_SHARES};
 use crate::choice::Kind;
 use crate::commands::emulate;
 use crate::job::{self, Call, Range, Report, Request, Source};
-use crate::{FAILED, SUCCESS, Status, output};
+use crate::output;
+use crate::status::{FAILED, SUCCESS, Status};
 
 #[derive(clap::Args)]
 #[command(
@@ -169,7 +170,7 @@ impl Args {
 /// Finds the kernel, checks the arguments and runs it. A result that differs from its golden file is in the
 /// report, and is not an error.
 fn execute(request: &Request) -> Result<Report> {
-    let (kernel, hashes) = job::find_kernel(request)?;
+    let (kernel, hashes) = job::load_kernel(request)?;
     let call = Call::new(&kernel, request)?;
     job::check_outputs(&call, request)?;
     if let Some(range) = &request.range {

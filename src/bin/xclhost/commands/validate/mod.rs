@@ -12,8 +12,9 @@ use xclhost::{ErrorKind, Result, Trace};
 use self::report::Row;
 use crate::choice::Choice;
 use crate::commands::emulate;
+use crate::output;
+use crate::status::Status;
 use crate::workloads::{self, Settings, Workload};
-use crate::{Status, output};
 
 #[derive(clap::Args)]
 pub struct Args {

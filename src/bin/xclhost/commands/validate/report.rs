@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use xclhost::{Device, Devices, Error, ErrorKind, Result};
 
+use crate::output;
+use crate::status::{FAILED, SUCCESS, Status, status_of};
 use crate::workloads::{Figure, Outcome, Settings, Verdict, Workload};
-use crate::{FAILED, SUCCESS, Status, output, status_of};
 
 /// How one workload went.
 pub struct Row {

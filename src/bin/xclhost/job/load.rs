@@ -1,31 +1,13 @@
-//! Where a run's kernel comes from.
-
-use std::path::{Path, PathBuf};
+//! Programs the cards for a run, and finds its kernel.
 
 use xclhost::{ErrorKind, Kernel, Manifest, Plan, PlanMode, Result, Xclbin};
 use xclhost_base::{Cause, bail, text, with_kind};
 use xclhost_xclbin::loadable::Loadable;
 
-use super::Request;
-
-/// The file that provides the kernel.
-#[derive(Clone, Debug)]
-pub enum Source {
-    /// An image, for one card, or in a batch for all that it fits.
-    Xclbin(PathBuf),
-    /// A manifest, with its cards and fallbacks.
-    Manifest(PathBuf),
-}
-
-impl Source {
-    pub fn path(&self) -> &Path {
-        let (Self::Xclbin(path) | Self::Manifest(path)) = self;
-        path
-    }
-}
+use super::request::{Request, Source};
 
 /// Loads the kernel. For a batch, it also gives the hashes of all the code that the kernel's name may stand for.
-pub fn find(request: &Request) -> Result<(Kernel, Vec<String>)> {
+pub fn load_kernel(request: &Request) -> Result<(Kernel, Vec<String>)> {
     let name = request.kernel.split(':').next().unwrap_or_default();
     let mut plan = match &request.source {
         Source::Manifest(path) => {
