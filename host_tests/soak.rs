@@ -8,12 +8,15 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use xclhost_base::installed::xrt::Xrt;
 
 use crate::library::operands;
 use crate::support::{Finish, Scratch, emulated, eventually, files_in, is_running, loaded, words};
 
 const THREADS: u32 = 8;
 const EVENTS: u32 = 64;
+/// What XRT's `sw_emu` scheduler leaks in the host at each launch, on the releases that leak.
+const XRT_LEAK_BYTES: usize = 48;
 
 /// The directories in `/proc` of the live processes with this in their environment.
 fn processes_with(setting: &str) -> Vec<PathBuf> {
@@ -74,8 +77,10 @@ fn run_events(events: u32) {
         });
         let samples: Vec<[usize; 3]> = samples.into_iter().map(Result::unwrap).collect();
         let (first, last) = (samples[0], samples[9]);
-        // One allocation for each event is 400 KiB in the short run.
-        assert!(last[0] < first[0] + 256 && last[1..] == first[1..], "{samples:?}");
+        let launches_between = (9 * tenth * THREADS) as usize;
+        let xrt_leak = if Xrt::find().unwrap().leaks_launches() { launches_between * XRT_LEAK_BYTES / 1024 } else { 0 };
+        // A second such allocation for each event would be 337 KiB in the short run.
+        assert!(last[0] < first[0] + xrt_leak + 256 && last[1..] == first[1..], "{samples:?}");
     });
 }
 

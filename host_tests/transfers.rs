@@ -34,6 +34,8 @@ fn random_transfers_give_what_arrays_give_in_each_mode_in_turn() {
         assert!(!ran.stderr.contains("xclhost: warning"), "{api}: {}", ran.stderr);
         ran.says(&["functional models, not cycle-accurate: add_1"]);
     }
+    // XRT's C functions need the same repair of copies between cards as its C++ ones.
+    run(&scratch, "--cards 2", "host hw_emu c 5").exits(0).prints(&["words agree"]);
     assert!(!scratch.path("emulation_debug.log").exists());
 }
 

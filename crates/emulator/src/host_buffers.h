@@ -1,13 +1,14 @@
-// The part of the host hook that stands in front of XRT's functions for buffers. `host_hook.c`
-// includes it, and `host_hook.rs` adds a WRAP line for each function that makes a buffer.
+// The part of the host hook that wraps XRT's functions for buffers. `host_hook.c` includes it, and
+// `host_hook.rs` appends a WRAP line for each function that makes a buffer.
 
 typedef unsigned long word;
 
 static const word DEVICE_ONLY = 1ul << 28, HOST_ONLY = 1ul << 29, PEER_TO_PEER = 1ul << 30;
 
-// XRT rounds a buffer's size up to a page before it tells the card, which would hide a short
-// overrun, and in hw_emu it does not say that a buffer is imported. So while a buffer is being
-// made, this is in a file that the card reads. `host_hook.rs` has the same layout.
+// What the card needs to know of a new buffer, and XRT does not tell it. XRT rounds the size up to
+// a page, which would hide a short overrun. In hw_emu it also does not say that a buffer is
+// imported. This is in a file that the card reads while the buffer is being made. `host_hook.rs`
+// has the same layout.
 struct announcement {
     uint64_t size;
     // One more than the descriptor of the buffer that is being imported, or 0.
@@ -16,8 +17,9 @@ struct announcement {
     uint64_t reached_card;
 };
 
-// Which arguments of a function are what. Each is an integer or a pointer, and there are at most
-// six. A position of 0, which is that of `this` or of the device, means that there is none.
+// The positions of a wrapped function's arguments. A function has at most six, each an integer or a
+// pointer. Position 0 is always `this` or the device, so 0 here means that the function has no such
+// argument.
 struct signature {
     int size, flags, host_memory, descriptor;
     // The C functions fail by returning null, and the constructors by throwing.
@@ -28,12 +30,12 @@ struct signature {
 struct attempt {
     int file;
     word size;
-    // Whether a failure would have no other cause than a lack of room.
+    // Whether the arguments are valid, so that a failure can only mean a lack of room.
     int is_valid;
     int has_succeeded;
 };
 
-static pthread_mutex_t one_at_a_time = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t buffer_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 // One constructor may call another, and only the outermost is announced.
 static int attempts_in_progress;
 
@@ -49,8 +51,9 @@ static void publish(int file, struct announcement announcement) {
     }
 }
 
-// XRT's own error has neither the size nor the cause. Its OpenCL layer asks twice for one buffer,
-// and a host may go on asking, so the same failure is reported once.
+// Prints why a buffer could not be made, since XRT's own error has neither the size nor the cause.
+// XRT's OpenCL layer tries twice for one buffer, and a host may keep trying, so a repeat of the
+// last failure is not printed.
 static void explain_failure(word size, const char *cause) {
     static word last_size;
     static const char *last_cause;
@@ -80,10 +83,11 @@ static int fits_address_space(word size) {
 
 // Why a buffer must not be made, or null.
 static const char *refusal(word size, int has_host_memory) {
-    // Only Vitis's simulator can take up what XRT has kept for it. With a Vitis, the image may yet
-    // turn out to be one of its own.
+    // In hw_emu XRT keeps a buffer that is made before the first load, and only Vitis's simulator
+    // can take it over. If there is a Vitis, the image may turn out to be one of its own, so the
+    // buffer is allowed.
     const char *vitis = getenv("XCLHOST_VITIS");
-    if (is_hw_emu && vitis && !*vitis && !card_has("started")) {
+    if (is_hw_emu && vitis && !*vitis && !card_reached("started")) {
         return "the card has no memory until it holds an image; load the xclbin first";
     }
     if (!has_host_memory && !fits_address_space(size)) {
@@ -93,14 +97,15 @@ static const char *refusal(word size, int has_host_memory) {
     return NULL;
 }
 
-// XRT copies between buffers through the host's mappings, and so cannot copy a device-only one.
-// It is made as a buffer that the host maps: an ordinary one in sw_emu, and a peer-to-peer one in
-// hw_emu. So is a host-only buffer in hw_emu, of which XRT would tell the card nothing.
-static word served_flags(word flags) {
+// Changes a buffer's flags so that the host maps it. XRT copies between buffers through the host's
+// mappings, so it cannot copy a device-only one. Such a buffer becomes an ordinary one in sw_emu,
+// and a peer-to-peer one in hw_emu. In hw_emu a host-only buffer becomes peer-to-peer too, because
+// otherwise XRT tells the card nothing of it.
+static word mappable_flags(word flags) {
     if (!is_hw_emu) {
         return flags & ~DEVICE_ONLY;
     }
-    if (flags & (DEVICE_ONLY | HOST_ONLY) && card_has("started")) {
+    if (flags & (DEVICE_ONLY | HOST_ONLY) && card_reached("started")) {
         return (flags & ~(DEVICE_ONLY | HOST_ONLY)) | PEER_TO_PEER;
     }
     return flags;
@@ -108,12 +113,12 @@ static word served_flags(word flags) {
 
 static struct attempt begin_attempt(struct signature signature, word *arguments) {
     struct attempt attempt = {.file = -1};
-    pthread_mutex_lock(&one_at_a_time);
+    pthread_mutex_lock(&buffer_mutex);
     if (!emulation_end) {
         dl_iterate_phdr(find_emulation, NULL);
     }
     if (signature.flags) {
-        arguments[signature.flags] = served_flags(arguments[signature.flags]);
+        arguments[signature.flags] = mappable_flags(arguments[signature.flags]);
     }
     if (attempts_in_progress++ > 0 || !emulation_end) {
         return attempt;
@@ -157,9 +162,11 @@ static void end_attempt(const struct attempt *attempt) {
         close(attempt->file);
     }
     attempts_in_progress--;
-    pthread_mutex_unlock(&one_at_a_time);
+    pthread_mutex_unlock(&buffer_mutex);
 }
 
+// Defines `symbol` as a wrapper round XRT's. The cleanup attribute runs end_attempt even if XRT
+// throws.
 #define WRAP(symbol, ...)                                                                          \
     word symbol(word a0, word a1, word a2, word a3, word a4, word a5) {                            \
         static word (*real)(word, word, word, word, word, word);                                   \
@@ -173,39 +180,86 @@ static void end_attempt(const struct attempt *attempt) {
         return result;                                                                             \
     }
 
-// This is xrt::bo::sync. sw_emu counts the bytes that it has sent in 32 bits, so a transfer of
-// 4 GiB or more would never end. It is given to XRT in pieces.
+// The rest of this file repairs syncs and copies. XRT's C functions do not call its C++ ones, so
+// each repair has two wrappers. OpenCL calls the C++ ones.
+
+enum { TO_DEVICE, FROM_DEVICE };
+
+// sw_emu counts the bytes that it has sent in 32 bits, so a transfer of 4 GiB or more would never
+// end. XRT is given a large transfer in pieces of this size.
+static const word SYNC_PIECE = 1ul << 31;
+
+// This is xrt::bo::sync.
 void _ZN3xrt2bo4syncE18xclBOSyncDirectionmm(void *buffer, int direction, word size, word offset) {
     static void (*_Atomic real)(void *, int, word, word);
-    const word piece = 1ul << 31;
     real = real ? real : original(__func__);
-    for (; size > piece; size -= piece, offset += piece) {
-        real(buffer, direction, piece, offset);
+    for (; size > SYNC_PIECE; size -= SYNC_PIECE, offset += SYNC_PIECE) {
+        real(buffer, direction, SYNC_PIECE, offset);
     }
     real(buffer, direction, size, offset);
 }
 
-static int holds(const void *buffer, word size, word offset) {
-    static word (*_Atomic size_of)(const void *);
-    size_of = size_of ? size_of : original("_ZNK3xrt2bo4sizeEv");
-    return size > 0 && offset <= size_of(buffer) && size <= size_of(buffer) - offset;
+int xrtBOSync(void *buffer, int direction, word size, word offset) {
+    static int (*_Atomic real)(void *, int, word, word);
+    real = real ? real : original(__func__);
+    for (; size > SYNC_PIECE; size -= SYNC_PIECE, offset += SYNC_PIECE) {
+        const int failure = real(buffer, direction, SYNC_PIECE, offset);
+        if (failure) {
+            return failure;
+        }
+    }
+    return real(buffer, direction, size, offset);
 }
 
-// This is xrt::bo::copy. When hw_emu copies to or from another card's buffer, it applies the offset
-// to its own temporary array too, and overruns that. So a copy with an offset is made here, through
-// the host's mappings, as XRT makes one within a card.
+// When hw_emu copies to or from another card's buffer, it applies the offset to its own temporary
+// array too, and overruns that. So the hook makes any copy with an offset itself, through the
+// host's mappings, as XRT does within a card.
+static int copy_needs_repair(word from_offset, word to_offset) {
+    return is_hw_emu && (from_offset || to_offset) && card_reached("started");
+}
+
+// A copy that fails this test is left to XRT, which refuses it in its usual way.
+static int contains_range(word buffer_size, word size, word offset) {
+    return size > 0 && offset <= buffer_size && size <= buffer_size - offset;
+}
+
+// This is xrt::bo::copy.
 void _ZN3xrt2bo4copyERKS0_mmm(void *to, void *from, word size, word from_offset, word to_offset) {
-    enum { TO_DEVICE, FROM_DEVICE };
     static void (*_Atomic real)(void *, void *, word, word, word);
+    static word (*_Atomic size_of)(const void *);
     static char *(*_Atomic map)(void *);
     real = real ? real : original(__func__);
+    size_of = size_of ? size_of : original("_ZNK3xrt2bo4sizeEv");
     map = map ? map : original("_ZN3xrt2bo3mapEv");
-    const int is_ours = is_hw_emu && (from_offset || to_offset) && card_has("started");
-    if (!is_ours || !holds(from, size, from_offset) || !holds(to, size, to_offset)) {
+    if (!copy_needs_repair(from_offset, to_offset) ||
+        !contains_range(size_of(from), size, from_offset) ||
+        !contains_range(size_of(to), size, to_offset)) {
         real(to, from, size, from_offset, to_offset);
         return;
     }
     _ZN3xrt2bo4syncE18xclBOSyncDirectionmm(from, FROM_DEVICE, size, from_offset);
     memmove(map(to) + to_offset, map(from) + from_offset, size);
     _ZN3xrt2bo4syncE18xclBOSyncDirectionmm(to, TO_DEVICE, size, to_offset);
+}
+
+// The offsets come in the opposite order to xrt::bo::copy's.
+int xrtBOCopy(void *to, void *from, word size, word to_offset, word from_offset) {
+    static int (*_Atomic real)(void *, void *, word, word, word);
+    static word (*_Atomic size_of)(void *);
+    static char *(*_Atomic map)(void *);
+    real = real ? real : original(__func__);
+    size_of = size_of ? size_of : original("xrtBOSize");
+    map = map ? map : original("xrtBOMap");
+    if (!copy_needs_repair(from_offset, to_offset) ||
+        !contains_range(size_of(from), size, from_offset) ||
+        !contains_range(size_of(to), size, to_offset)) {
+        return real(to, from, size, to_offset, from_offset);
+    }
+    // A handle that is not valid has the largest size, and no mapping. XRT has set errno.
+    char *const to_data = map(to), *const from_data = map(from);
+    if (!to_data || !from_data || xrtBOSync(from, FROM_DEVICE, size, from_offset) != 0) {
+        return -1;
+    }
+    memmove(to_data + to_offset, from_data + from_offset, size);
+    return xrtBOSync(to, TO_DEVICE, size, to_offset);
 }

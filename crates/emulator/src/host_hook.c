@@ -1,4 +1,6 @@
-// Preloaded into every process of an emulation, to do what the card alone cannot.
+// The host hook. It is preloaded into every process of an emulation, and works round faults of
+// XRT's emulation libraries that the card cannot reach from its side of the socket. Most of it
+// replaces C library functions, and acts only when the caller is one of those libraries.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -18,7 +20,8 @@
 #include <time.h>
 #include <unistd.h>
 
-// A host with an emconfig.json beside it gets those cards, as under Vitis, unless the user chose.
+// If the user chose no cards, a host with an emconfig.json beside it gets the cards in that file,
+// as it would under Vitis.
 __attribute__((constructor)) static void prefer_own_emconfig(void) {
     const char *fallback = getenv("XCLHOST_DEFAULT_EMCONFIG"), *chosen = getenv("EMCONFIG_PATH");
     char path[PATH_MAX + sizeof "emconfig.json"] = "";
@@ -34,7 +37,8 @@ __attribute__((constructor)) static void prefer_own_emconfig(void) {
     }
 }
 
-// Changes a variable that is set. It goes to `environ`, since a shell has a setenv of its own.
+// Changes a variable that is already set. It writes to `environ` directly, because a shell replaces
+// setenv with one of its own.
 static void replace_variable(const char *name, const char *value) {
     const size_t length = strlen(name);
     for (char **entry = environ; *entry; entry++) {
@@ -46,8 +50,8 @@ static void replace_variable(const char *name, const char *value) {
     }
 }
 
-// With a real Vitis, XILINX_VITIS is the tree that leads to our device process in sw_emu, and the
-// real directory in hw_emu. When a command has changed the mode, the variable follows.
+// With a real Vitis, XILINX_VITIS must name our tree in sw_emu, and the real directory in hw_emu.
+// This switches it in a process that starts in another mode than its parent did.
 __attribute__((constructor)) static void choose_vitis_for_mode(void) {
     const char *tree = getenv("XCLHOST_VITIS_TREE"), *real = getenv("XCLHOST_VITIS");
     const char *mode = getenv("XCL_EMULATION_MODE"), *chosen_for = getenv("XCLHOST_VITIS_MODE");
@@ -62,9 +66,7 @@ __attribute__((constructor)) static void choose_vitis_for_mode(void) {
     replace_variable("XCLHOST_VITIS_MODE", mode);
 }
 
-// At each load, XRT's emulation unmaps every buffer that it has ever mapped: those still in use,
-// and the places of those long gone, which by then hold something else. So of its calls to munmap
-// only those that free one buffer are carried out.
+// The addresses of the code of XRT's emulation library, once find_emulation has found it.
 static uintptr_t emulation_start, emulation_end;
 static int is_hw_emu;
 static int (*next_munmap)(void *, size_t);
@@ -92,6 +94,9 @@ static int is_emulation(const void *caller) {
     return (uintptr_t)caller >= emulation_start && (uintptr_t)caller < emulation_end;
 }
 
+// At each load, sw_emu unmaps every buffer that it has ever mapped. That includes buffers that are
+// still in use, and the addresses of freed ones, which by then hold something else. So its calls
+// are ignored, except those from the function that unmaps one buffer.
 int munmap(void *start, size_t size) {
     void *caller = __builtin_return_address(0);
     if (is_emulation(caller) && !is_hw_emu) {
@@ -104,8 +109,9 @@ int munmap(void *start, size_t size) {
     return next_munmap ? next_munmap(start, size) : syscall(SYS_munmap, start, size);
 }
 
-// XRT's emulation answers a crash by signalling the whole process group and calling exit, which
-// hides the cause, and hangs if the crash was under one of XRT's locks. So a crash stays a crash.
+// XRT's emulation handles a crash by signalling the whole process group and calling exit. That
+// hides the cause, and hangs if the crash was under one of XRT's locks. So its handlers for crashes
+// are not installed.
 int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
     static int (*next)(int, const struct sigaction *, struct sigaction *);
     const int is_crash = number == SIGSEGV || number == SIGABRT || number == SIGFPE;
@@ -121,38 +127,42 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 static int open_host_file(const char *suffix, int flags) {
     const char *run = getenv("XCLHOST_EMULATION");
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/sizes/%d%s", run ? run : "", getpid(), suffix);
+    snprintf(path, sizeof path, "%s/hook/%d%s", run ? run : "", getpid(), suffix);
     return run ? open(path, flags | O_CLOEXEC, 0600) : -1;
 }
 
-// Whether the card in this hw_emu host is xclhost's, and has reached a stage.
-static int card_has(const char *stage) {
+// Whether this hw_emu host's card is xclhost's, and has reached the stage "started" or "loaded".
+static int card_reached(const char *stage) {
     const char *run = getenv("XCLHOST_EMULATION");
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/sizes/%d.%s", run ? run : "", getpid(), stage);
+    snprintf(path, sizeof path, "%s/hook/%d.%s", run ? run : "", getpid(), stage);
     return access(path, F_OK) == 0;
 }
 
-// Waits until the card is known to be ours, which Vitis's simulator never is, or the time is up.
-static void await_card(const void *caller, long seconds) {
+// Waits until our card has reached the stage that the caller is really waiting for. With Vitis's
+// simulator that never happens, and this waits for the full time.
+static void wait_for_card(const void *caller, long seconds) {
     static const struct timespec step = {0, 10000000};
     Dl_info found = {0};
     dladdr(caller, &found);
-    // This thread writes to a log that the load is still opening.
+    // XRT's messages thread writes to a log that is opened during the load, so it must wait until
+    // the load is over.
     const int logs = found.dli_sname && strstr(found.dli_sname, "messagesThread");
-    for (long steps = 100 * seconds; steps > 0 && !card_has(logs ? "loaded" : "started"); steps--) {
+    for (long steps = 100 * seconds; steps > 0 && !card_reached(logs ? "loaded" : "started");
+         steps--) {
         clock_nanosleep(CLOCK_MONOTONIC, 0, &step, NULL);
     }
 }
 
-// In sw_emu, from 2.14, each load waits for a thread that sleeps 10 s between looks at a log.
-// hw_emu has that too, and sleeps 10 s for the simulator to start and 1 s for each launch.
-static int rest(const void *caller, struct timespec length, struct timespec *left) {
+// Shortens XRT's long sleeps. From 2.14, each load in sw_emu waits for a thread that sleeps 10 s
+// between reads of a log. hw_emu has that thread too. It also sleeps 10 s for the simulator to
+// start, and 1 s for each launch.
+static int shortened_sleep(const void *caller, struct timespec length, struct timespec *left) {
     if (length.tv_sec > 0) {
         dl_iterate_phdr(find_emulation, NULL);
     }
     if (is_emulation(caller) && length.tv_sec >= (is_hw_emu ? 1 : 10)) {
-        await_card(caller, is_hw_emu ? length.tv_sec : 0);
+        wait_for_card(caller, is_hw_emu ? length.tv_sec : 0);
         length = (struct timespec){0, length.tv_sec > 1 ? 20000000 : 200000};
     }
     const int failure = clock_nanosleep(CLOCK_REALTIME, 0, &length, left);
@@ -164,58 +174,23 @@ static int rest(const void *caller, struct timespec length, struct timespec *lef
 
 int nanosleep(const struct timespec *length, struct timespec *left) {
     const struct timespec invalid = {0, -1};
-    return rest(__builtin_return_address(0), length ? *length : invalid, left);
+    return shortened_sleep(__builtin_return_address(0), length ? *length : invalid, left);
 }
 
 unsigned sleep(unsigned seconds) {
     struct timespec left = {0, 0};
     const struct timespec length = {seconds, 0};
-    return rest(__builtin_return_address(0), length, &left) ? left.tv_sec : 0;
+    return shortened_sleep(__builtin_return_address(0), length, &left) ? left.tv_sec : 0;
 }
 
 // From 2.14 hw_emu waits 10 ms for its socket to be readable before each write to it.
 int select(int count, fd_set *reads, fd_set *writes, fd_set *errors, struct timeval *limit) {
     if (is_hw_emu && is_emulation(__builtin_return_address(0)) && limit && limit->tv_sec == 0 &&
-        card_has("started")) {
+        card_reached("started")) {
         limit->tv_usec = 100;
     }
     next_select = next_select ? next_select : dlsym(RTLD_NEXT, "select");
     return next_select(count, reads, writes, errors, limit);
 }
-
-#ifdef XRT_LEAKS_LAUNCHES
-// sw_emu's scheduler erases each finished launch from a std::list of pointers, and never deletes
-// it.
-struct node {
-    struct node *next, *previous;
-    void *launch;
-};
-
-static int is_scheduler(const void *caller) {
-    static const void *_Atomic known;
-    Dl_info found = {0};
-    if (!known && dladdr(caller, &found) && found.dli_sname &&
-        strstr(found.dli_sname, "SWScheduler22scheduler_iterate_cmds")) {
-        known = caller;
-    }
-    return caller == known;
-}
-
-// The function of libstdc++ that takes a node out of any list.
-void _ZNSt8__detail15_List_node_base9_M_unhookEv(struct node *node) {
-    static void (*_Atomic release)(void *);
-    const void *caller = __builtin_return_address(0);
-    node->previous->next = node->next;
-    node->next->previous = node->previous;
-    if (is_emulation(caller) && is_scheduler(caller)) {
-        if (!release) {
-            // A host may have an operator delete of its own, or none in sight.
-            void (*operator_delete)(void *) = dlsym(RTLD_DEFAULT, "_ZdlPv");
-            release = operator_delete ? operator_delete : free;
-        }
-        release(node->launch);
-    }
-}
-#endif
 
 #include "host_buffers.h"

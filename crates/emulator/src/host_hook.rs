@@ -1,4 +1,6 @@
-//! Builds the small library that is preloaded into hosts. `host_hook.c` says what it is for.
+//! The *host hook*: a small C library that is preloaded into the user's programs. `host_hook.c` says what it does.
+//!
+//! This file compiles it, and is the card's side of the files through which the hook and the cards talk.
 
 use std::fmt::Write;
 use std::fs::{self, File, OpenOptions};
@@ -11,35 +13,48 @@ use bytemuck::{Pod, Zeroable};
 use object::{Object, ObjectSymbol};
 use xclhost_base::cache::Key;
 use xclhost_base::installed::xrt::Xrt;
-use xclhost_base::{OrCannot, Result, bail, text};
+use xclhost_base::{Cause, ErrorKind, OrCannot, Result, bail, text};
 
-/// Holds the same as `EMCONFIG_PATH` if that names only the cards that nobody chose.
-pub(super) const DEFAULT_CARDS_VARIABLE: &str = "XCLHOST_DEFAULT_EMCONFIG";
+/// If the user chose no cards, this is set to the same value as `EMCONFIG_PATH`. The hook then prefers an
+/// `emconfig.json` that lies beside the host.
+pub(crate) const DEFAULT_CARDS_VARIABLE: &str = "XCLHOST_DEFAULT_EMCONFIG";
 /// With a real Vitis, holds the `XILINX_VITIS` that `sw_emu` needs.
-pub(super) const VITIS_TREE_VARIABLE: &str = "XCLHOST_VITIS_TREE";
+pub(crate) const VITIS_TREE_VARIABLE: &str = "XCLHOST_VITIS_TREE";
 /// The mode for which `XILINX_VITIS` was chosen.
-pub(super) const VITIS_MODE_VARIABLE: &str = "XCLHOST_VITIS_MODE";
+pub(crate) const VITIS_MODE_VARIABLE: &str = "XCLHOST_VITIS_MODE";
 const SOURCE: &str = include_str!("host_hook.c");
 const BUFFERS_SOURCE: &str = include_str!("host_buffers.h");
-const SIZES: &str = "sizes";
+/// The subdirectory of the run directory that has the files which the hook and the cards share.
+const HOOK_FILES: &str = "hook";
+
+#[derive(Debug, thiserror::Error)]
+#[error("the C compiler `cc` failed: {diagnostics}")]
+struct CompileError {
+    diagnostics: String,
+}
+
+impl Cause for CompileError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Environment
+    }
+}
 
 /// Writes the library in the run's directory, and gives its path.
-pub(super) fn build(xrt: &Xrt, run: &Path) -> Result<PathBuf> {
+pub(crate) fn build(xrt: &Xrt, run: &Path) -> Result<PathBuf> {
     let core = xrt.libraries.join("libxrt_coreutil.so.2");
     let library = run.join("host_hook.so");
-    let code = Key::default()
-        .with(SOURCE)
-        .with(BUFFERS_SOURCE)
-        .with_file(&core)
-        .get_or_make(|| compile(xrt, &core, &library))?;
-    fs::create_dir(run.join(SIZES)).and_then(|()| fs::write(&library, code)).or_cannot("write in the run directory")?;
+    let code =
+        Key::default().with(SOURCE).with(BUFFERS_SOURCE).with_file(&core).get_or_make(|| compile(&core, &library))?;
+    fs::create_dir(run.join(HOOK_FILES))
+        .and_then(|()| fs::write(&library, code))
+        .or_cannot("write in the run directory")?;
     Ok(library)
 }
 
 /// What the hook knows of the buffer that its host is making. `host_buffers.h` has the same layout.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Announcement {
+pub(crate) struct Announcement {
     size: u64,
     imported: u64,
     reached_card: u64,
@@ -47,11 +62,11 @@ pub(super) struct Announcement {
 
 /// The file in which a host's hook announces buffers. A card keeps it open, so that it can still be
 /// read when there are no descriptors left.
-pub(super) struct Announcements(Option<File>);
+pub(crate) struct Announcements(Option<File>);
 
 impl Announcements {
     pub fn open(run: &Path, host: u32) -> Self {
-        let path = run.join(SIZES).join(host.to_string());
+        let path = run.join(HOOK_FILES).join(host.to_string());
         // Without the hook there is no such directory.
         Self(OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path).ok())
     }
@@ -81,18 +96,29 @@ impl Announcement {
 }
 
 /// Whether this `hw_emu` host has made a buffer that no card heard of, since the last call.
-pub(super) fn take_early_buffers(run: &Path, host: u32) -> bool {
-    fs::remove_file(run.join(SIZES).join(format!("{host}.early"))).is_ok()
+pub(crate) fn take_early_buffers(run: &Path, host: u32) -> bool {
+    fs::remove_file(run.join(HOOK_FILES).join(format!("{host}.early"))).is_ok()
 }
 
-/// Lets the hook cut short XRT's sleeps in this host: the one that waits for a simulator to start,
-/// and once the load is over, the rest. Vitis's simulator may need them.
-pub(super) fn allow_haste(run: &Path, host: u32, is_loaded: bool) {
+/// How far one of our cards has got with a load in `hw_emu`.
+pub(crate) enum Stage {
+    Started,
+    Loaded,
+}
+
+/// Tells a host's hook that its card is ours, and has reached a stage. The hook then shortens XRT's sleeps, which
+/// only Vitis's simulator may need: once started, the sleep that waits for a simulator, and once loaded, the rest.
+pub(crate) fn record_stage(run: &Path, host: u32, stage: Stage) {
+    let stage = match stage {
+        Stage::Started => "started",
+        Stage::Loaded => "loaded",
+    };
     // Without the hook there is no such directory.
-    let _ = fs::write(run.join(SIZES).join(format!("{host}.{}", if is_loaded { "loaded" } else { "started" })), "");
+    let _ = fs::write(run.join(HOOK_FILES).join(format!("{host}.{stage}")), "");
 }
 
-fn compile(xrt: &Xrt, core: &Path, library: &Path) -> Result<Vec<u8>> {
+/// Compiles the hook, with a wrapper for each function in XRT's `core` library that makes a buffer.
+fn compile(core: &Path, library: &Path) -> Result<Vec<u8>> {
     let bytes = fs::read(core).or_cannot(format_args!("read {}", core.display()))?;
     let file = object::File::parse(&*bytes).or_cannot(format_args!("read {}", core.display()))?;
     let mut source = SOURCE.to_owned();
@@ -107,11 +133,11 @@ fn compile(xrt: &Xrt, core: &Path, library: &Path) -> Result<Vec<u8>> {
     fs::write(&path, source).or_cannot("write in the run directory")?;
     fs::write(path.with_file_name("host_buffers.h"), BUFFERS_SOURCE).or_cannot("write in the run directory")?;
     let mut command = Command::new("cc");
-    command.args(xrt.leaks_launches().then_some("-DXRT_LEAKS_LAUNCHES"));
+
     command.args(["-shared", "-fPIC", "-fexceptions", "-pipe", "-pthread", "-o"]).args([library, &path]).arg("-ldl");
     let output = command.stdin(Stdio::null()).output().or_cannot("run the C compiler `cc`")?;
     if !output.status.success() {
-        bail!(Environment, "the C compiler `cc` failed: {}", String::from_utf8_lossy(&output.stderr));
+        bail!(CompileError { diagnostics: String::from_utf8_lossy(&output.stderr).into_owned() });
     }
     fs::read(library).or_cannot("read what the compiler made")
 }
@@ -127,7 +153,7 @@ fn signature(symbol: &str) -> Option<&'static str> {
         "xrtBOImport" => return Some(".descriptor = 1, .returns_handle = 1"),
         _ => {}
     }
-    // A constructor's first argument is `this`, and its second the device.
+    // The rest are mangled constructors of `xrt::bo`. Their first argument is `this`, and their second the device.
     let parameters = without(symbol, &["_ZN3xrt2boC1E", "_ZN3xrt2boC2E", "_ZN3xrt3ext2boC1E", "_ZN3xrt3ext2boC2E"])?;
     let after_device = without(parameters, &["Pv", "RKNS_6deviceE", "RKNS_10hw_contextE"])?;
     let has_flags = symbol.contains("5flagsE");

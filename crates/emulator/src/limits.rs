@@ -15,29 +15,31 @@ fn limit(resource: Resource) -> Option<u64> {
 }
 
 /// How many bytes each process may map, if that is limited.
-pub(super) fn address_space() -> Option<u64> {
+pub(crate) fn address_space() -> Option<u64> {
     limit(Resource::RLIMIT_AS)
 }
 
 /// How many bytes of buffers a worker can map, if that is limited and a worker can start at all.
-pub(super) fn room_in_a_worker() -> Option<u64> {
+pub(crate) fn room_in_a_worker() -> Option<u64> {
     address_space()?.checked_sub(WORKER_ADDRESS_SPACE)
 }
 
-/// Fails if no C++ kernel could start, whatever its buffers.
-pub(super) fn check_room_for_a_worker() -> io::Result<()> {
+#[derive(Debug, thiserror::Error)]
+#[error("`ulimit -v` gives each process {} of memory, and an emulated kernel needs {} besides its buffers; raise the limit", text::bytes(*allowed), text::bytes(WORKER_ADDRESS_SPACE))]
+pub(crate) struct AddressSpaceTooSmall {
+    allowed: u64,
+}
+
+/// Fails if no compiled kernel could start, whatever its buffers.
+pub(crate) fn check_room_for_a_worker() -> Result<(), AddressSpaceTooSmall> {
     match address_space() {
-        Some(allowed) if allowed < WORKER_ADDRESS_SPACE => Err(io::Error::other(format!(
-            "`ulimit -v` gives each process {} of memory, and an emulated kernel needs {} besides its buffers; raise the limit",
-            text::bytes(allowed),
-            text::bytes(WORKER_ADDRESS_SPACE)
-        ))),
+        Some(allowed) if allowed < WORKER_ADDRESS_SPACE => Err(AddressSpaceTooSmall { allowed }),
         _ => Ok(()),
     }
 }
 
 /// Says why the system refused to make, map or fill a buffer, and what to do about it.
-pub(super) fn explain(cause: &io::Error) -> String {
+pub(crate) fn explain(cause: &io::Error) -> String {
     let file_size = limit(Resource::RLIMIT_FSIZE);
     match (cause.raw_os_error().map(Errno::from_raw), address_space(), file_size) {
         (Some(Errno::ENOMEM), Some(allowed), _) => format!(

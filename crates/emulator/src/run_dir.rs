@@ -1,4 +1,5 @@
-//! The files of one emulation, which go when it ends or, after a kill, when the next one starts.
+//! The *run directory*, which holds the files of one emulation, and the directory of XRT's sockets. They are
+//! removed when the emulation ends, or if it is killed, when the next one starts.
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
@@ -9,24 +10,48 @@ use std::path::{Path, PathBuf};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 use tempfile::TempDir;
-use xclhost_base::{OrCannot, Result, bail, directories, files};
+use xclhost_base::{Cause, ErrorKind, OrCannot, Result, bail, directories, files};
 
 /// Where XRT puts what it unpacks from an xclbin.
-pub(super) const WORK_VARIABLE: &str = "SDACCEL_EM_RUN_DIR";
+pub(crate) const WORK_VARIABLE: &str = "SDACCEL_EM_RUN_DIR";
+/// From XRT 2.14, setting this makes XRT map each shared buffer from a file of its own.
+pub(crate) const SEPARATE_FILES_VARIABLE: &str = "VITIS_SW_EMU_DISABLE_SINGLE_MMAP";
 const PREFIX: &str = "xclhost-run-";
 /// In `hw_emu` XRT has a second socket for each card, whose name starts with this.
-pub(super) const SECOND_SOCKET: &str = "D2X_unix_sock_";
-const CLAIM: &str = "claim";
+pub(crate) const SECOND_SOCKET: &str = "D2X_unix_sock_";
+/// The name of the supervisor's lock file in the run directory.
+const LOCK_FILE: &str = "claim";
 /// The mode, sticky and private, by which we know a socket directory that we made.
 const OUR_MODE: u32 = 0o1700;
 
-/// A file that is locked while its maker lives. One that is there unlocked was abandoned.
-pub(super) struct Claim {
+/// None of the places for temporary files could be used. Each is listed with its reason.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "cannot make a directory for the emulator ({}); set TMPDIR to a writable one with a plain name",
+    list_refusals(refusals)
+)]
+struct NoRunDirectory {
+    refusals: Vec<(PathBuf, io::Error)>,
+}
+
+impl Cause for NoRunDirectory {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Environment
+    }
+}
+
+fn list_refusals(refusals: &[(PathBuf, io::Error)]) -> String {
+    refusals.iter().map(|(parent, cause)| format!("{}: {cause}", parent.display())).collect::<Vec<_>>().join("; ")
+}
+
+/// A file that a process keeps locked while it lives, and removes when it ends normally. So a file that exists and
+/// is not locked shows that its process died.
+pub(crate) struct LockFile {
     path: PathBuf,
     locked: File,
 }
 
-impl Claim {
+impl LockFile {
     pub fn new(path: PathBuf) -> io::Result<Self> {
         // It is locked before it gets its name, so nobody sees it unlocked.
         let file = tempfile::Builder::new().prefix(".new-").tempfile_in(files::parent(&path))?;
@@ -34,7 +59,8 @@ impl Claim {
         Ok(Self { locked: file.persist(&path)?, path })
     }
 
-    /// Notes how many bytes a card's buffers have, in case its process is killed for them.
+    /// Records how many bytes a card's buffers take, for the error message if its process is killed for lack of
+    /// memory.
     pub fn record_memory(&self, bytes: u64) {
         let _ = self.locked.write_all_at(&bytes.to_ne_bytes(), 0);
     }
@@ -44,60 +70,57 @@ impl Claim {
     }
 
     pub fn is_abandoned(path: &Path) -> bool {
-        // A maker that ends well removes the file before it lets go of the lock.
+        // A process that ends normally removes the file before it releases the lock, so check that the file is
+        // still there.
         !files::name(path).starts_with(".new-")
             && File::open(path).is_ok_and(|file| file.try_lock_shared().is_ok() && path.exists())
     }
 }
 
-impl Drop for Claim {
+impl Drop for LockFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
 }
 
 /// A private directory for one emulation, and the place where XRT puts its sockets.
-pub(super) struct RunDir {
+pub(crate) struct RunDir {
     /// What `USER` must be: XRT's sockets are in `/tmp/$USER`.
     pub user: String,
-    socket_claim: Option<Claim>,
+    socket_lock: Option<LockFile>,
     directory: TempDir,
-    _claim: Claim,
+    _lock_file: LockFile,
 }
 
 impl RunDir {
     pub fn create() -> Result<Self> {
         let parents = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
         let mut refusals = Vec::new();
-        for parent in parents.iter().filter(|parent| is_plain(&parent.to_string_lossy()) && parent.is_absolute()) {
+        for parent in parents.iter().filter(|parent| is_shell_safe(&parent.to_string_lossy()) && parent.is_absolute()) {
             match create_in(parent) {
-                Ok((directory, claim)) => {
-                    let (user, socket_claim) = socket_directory(files::name(directory.path()))
+                Ok((directory, lock_file)) => {
+                    let (user, socket_lock) = socket_directory(files::name(directory.path()))
                         .or_cannot("make a directory under /tmp for XRT's sockets")?;
                     fs::create_dir(cards_directory(directory.path())).or_cannot("make the run directory")?;
-                    return Ok(Self { user, socket_claim, directory, _claim: claim });
+                    return Ok(Self { user, socket_lock, directory, _lock_file: lock_file });
                 }
-                Err(cause) => refusals.push(format!("{}: {cause}", parent.display())),
+                Err(cause) => refusals.push((parent.clone(), cause)),
             }
         }
-        bail!(
-            Environment,
-            "cannot make a directory for the emulator ({}); set TMPDIR to a writable one with a plain name",
-            refusals.join("; ")
-        )
+        bail!(NoRunDirectory { refusals })
     }
 
     pub fn path(&self) -> &Path {
         self.directory.path()
     }
 
-    /// The claims of the device processes that have started and not ended well.
-    pub fn card_claims(&self) -> Vec<PathBuf> {
+    /// The lock files of the device processes that are running or have died.
+    pub fn card_lock_files(&self) -> Vec<PathBuf> {
         files::entries(&cards_directory(self.path()))
     }
 
-    /// The files of the sockets that this run's hosts have made. Other runs share their
-    /// directory, but XRT names each after its host, which has a directory here.
+    /// The sockets that this run's hosts have made. Other runs keep theirs in the same directory. But a socket's
+    /// name has its host's process id, and each of our hosts has a subdirectory of the run directory.
     pub fn sockets(&self) -> Vec<PathBuf> {
         let is_ours = |name: &str| self.host_directory(name).is_some_and(|host| host.is_dir());
         files::entries(&sockets_of(&self.user)).into_iter().filter(|path| is_ours(files::name(path))).collect()
@@ -126,42 +149,44 @@ impl Drop for RunDir {
         for socket in self.sockets() {
             let _ = fs::remove_file(socket);
         }
-        if self.socket_claim.take().is_some() {
-            // This fails while another emulation has its claim there.
+        if self.socket_lock.take().is_some() {
+            // This fails, as it should, while another emulation has its lock file there.
             let _ = fs::remove_dir(sockets_of(&self.user));
         }
     }
 }
 
-/// The directory's name differs between releases of XRT.
+/// XRT makes a subdirectory for the mode, whose name differs between its releases.
 fn is_hw_emu_host(host: &Path) -> bool {
     ["hw_em", "hw_emu"].iter().any(|name| host.join(name).is_dir())
 }
 
-/// Where device processes put their claims.
-pub(super) fn cards_directory(run_directory: &Path) -> PathBuf {
+/// Where device processes put their lock files.
+pub(crate) fn cards_directory(run_directory: &Path) -> PathBuf {
     run_directory.join("cards")
 }
 
-pub(super) fn sockets_of(user: impl Into<OsString>) -> PathBuf {
+/// The directory in which XRT makes its sockets, given the value of `USER`.
+pub(crate) fn sockets_of(user: impl Into<OsString>) -> PathBuf {
     Path::new("/tmp").join(user.into())
 }
 
-/// XRT passes these paths to a shell unquoted.
-pub(super) fn is_plain(path: &str) -> bool {
+/// Whether a path needs no quoting. XRT passes our paths to a shell unquoted.
+pub(crate) fn is_shell_safe(path: &str) -> bool {
     path.chars().all(|c| c.is_ascii_alphanumeric() || "/_-.@".contains(c))
 }
 
-fn create_in(parent: &Path) -> io::Result<(TempDir, Claim)> {
+/// Makes a run directory in `parent`, after removing those that killed runs left there.
+fn create_in(parent: &Path) -> io::Result<(TempDir, LockFile)> {
     if statvfs(parent)?.flags().contains(FsFlags::ST_NOEXEC) {
         return Err(io::Error::other("it is mounted noexec, and kernels are loaded from it"));
     }
-    for stale in ours_in(parent).filter(|directory| Claim::is_abandoned(&directory.join(CLAIM))) {
+    for stale in ours_in(parent).filter(|directory| LockFile::is_abandoned(&directory.join(LOCK_FILE))) {
         let _ = fs::remove_dir_all(stale);
     }
     let directory = directories::temporary(parent, PREFIX)?;
-    let claim = Claim::new(directory.path().join(CLAIM))?;
-    Ok((directory, claim))
+    let lock_file = LockFile::new(directory.path().join(LOCK_FILE))?;
+    Ok((directory, lock_file))
 }
 
 /// What this user's emulations put in `directory`.
@@ -172,11 +197,13 @@ fn ours_in(directory: &Path) -> impl Iterator<Item = PathBuf> {
     })
 }
 
-/// Keeps the user's `USER`, which their scripts may need, unless `/tmp/$USER` is unusable or
-/// another's. If we made that directory, every emulation claims it and the last one removes it.
-fn socket_directory(run_name: &str) -> io::Result<(String, Option<Claim>)> {
+/// Chooses the value of `USER`, and makes `/tmp/$USER` for XRT's sockets. The user's own value is kept, since their
+/// scripts may need it, unless that directory is unusable or belongs to someone else.
+///
+/// If xclhost made the directory, each emulation that uses it has a lock file there, and the last one removes it.
+fn socket_directory(run_name: &str) -> io::Result<(String, Option<LockFile>)> {
     let usable = |user: &String| {
-        is_plain(user) && !user.contains('/') && !user.starts_with('.') && (1..=64).contains(&user.len())
+        is_shell_safe(user) && !user.contains('/') && !user.starts_with('.') && (1..=64).contains(&user.len())
     };
     let preferred = std::env::var("USER").ok().filter(usable);
     for user in preferred.into_iter().chain([format!("{run_name}-sockets")]) {
@@ -194,12 +221,12 @@ fn socket_directory(run_name: &str) -> io::Result<(String, Option<Claim>)> {
             if found.mode() & 0o1777 != OUR_MODE {
                 return Ok((user, None));
             }
-            for stale in ours_in(&path).filter(|claim| Claim::is_abandoned(claim)) {
+            for stale in ours_in(&path).filter(|lock_file| LockFile::is_abandoned(lock_file)) {
                 let _ = fs::remove_file(stale);
             }
-            match Claim::new(path.join(run_name)) {
+            match LockFile::new(path.join(run_name)) {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
-                claim => return Ok((user, Some(claim?))),
+                lock_file => return Ok((user, Some(lock_file?))),
             }
         }
     }

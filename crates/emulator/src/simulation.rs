@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
-use xclhost_base::{OrCannot, Result, bail, directories, files};
+use xclhost_base::{Cause, ErrorKind, OrCannot, Result, bail, directories, files};
 use xclhost_xclbin::blueprint::Description;
 use xclhost_xclbin::fidelity;
 
@@ -18,11 +18,11 @@ pub struct Settings {
     pub memory_latency: u32,
     /// The percentage of cycles in which each channel is held up.
     pub back_pressure: u8,
-    /// Chooses those cycles in a compute unit's first launch. Each later launch takes the next.
+    /// The random seed that chooses those cycles in a compute unit's first launch. Each later launch adds 1 to it.
     pub seed: u64,
-    /// The cycles for which a launch may move no data.
+    /// A launch that moves no data for this many cycles is reported as stalled.
     pub stall_limit: u64,
-    /// Where the waveform goes. A simulator is given a directory for its drafts instead.
+    /// Where the waveform goes. In the copy that simulators read, this is a directory for unfinished waveforms.
     pub waveform: Option<PathBuf>,
 }
 
@@ -33,7 +33,7 @@ pub struct UnitFigures {
     pub card: usize,
     /// Its kernel's name.
     pub kernel: String,
-    /// Its own.
+    /// The compute unit's name.
     pub unit: String,
     /// `cycle-accurate`, or `functional`, for which nothing below is measured.
     pub model: String,
@@ -41,9 +41,9 @@ pub struct UnitFigures {
     pub clock_mhz: Option<f64>,
     /// How often it was started.
     pub launches: u64,
-    /// Those of all its launches, or if it has none by its nature, those in which it was at work.
+    /// The cycles of all its launches. For a free-running unit, the cycles in which it was working.
     pub cycles: u64,
-    /// Those of each of its first launches.
+    /// The cycles of each launch, for the first 1,000.
     pub launch_cycles: Vec<u64>,
     /// Its memory and stream ports.
     pub ports: Vec<PortFigures>,
@@ -51,31 +51,31 @@ pub struct UnitFigures {
     pub waveform: Option<PathBuf>,
 }
 
-/// What passed one port.
+/// The traffic on one port of a simulated unit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PortFigures {
     /// Its name in the `kernel.xml`.
     pub name: String,
     /// `memory`, `stream in` or `stream out`.
     pub kind: String,
-    /// What the kernel took in.
+    /// The bytes that the kernel received.
     pub bytes_read: u64,
-    /// What it gave out.
+    /// The bytes that the kernel sent.
     pub bytes_written: u64,
     /// Its requests to memory.
     pub bursts: u64,
     /// The cycles in which the kernel's VALID waited for READY.
     pub stalled_cycles: u64,
-    /// Those in which it waited for data.
+    /// The cycles in which the kernel waited for data.
     pub starved_cycles: u64,
-    /// Those in which data waited for its READY.
+    /// The cycles in which data waited for the kernel's READY.
     pub refused_cycles: u64,
 }
 
 const LAUNCHES_LISTED: usize = 1000;
 
 impl UnitFigures {
-    pub(super) fn new(card: usize, kernel: &Description, unit: &str) -> Self {
+    pub(crate) fn new(card: usize, kernel: &Description, unit: &str) -> Self {
         let model = fidelity::name(kernel.rtl.is_some()).to_owned();
         Self { card, kernel: kernel.name.clone(), unit: unit.to_owned(), model, ..Self::default() }
     }
@@ -90,13 +90,16 @@ impl UnitFigures {
         self.clock_mhz.map(|mhz| self.cycles as f64 / (mhz * 1e6))
     }
 
-    pub(super) fn add_launch(&mut self, cycles: u64) {
+    pub(crate) fn add_launch(&mut self, cycles: u64) {
         self.launches += 1;
         self.cycles += cycles;
-        self.launch_cycles.extend((self.launch_cycles.len() < LAUNCHES_LISTED).then_some(cycles));
+        if self.launch_cycles.len() < LAUNCHES_LISTED {
+            self.launch_cycles.push(cycles);
+        }
     }
 
-    /// A unit is simulated anew after each load and each fault, and in each host.
+    /// Whether `later` figures of the same unit can be added to these. A unit has several sets, because its
+    /// simulation starts again after each load and each fault, and in each host.
     fn is_continued_by(&self, later: &Self) -> bool {
         let has_same_ports = self.ports.iter().map(|port| &port.name).eq(later.ports.iter().map(|port| &port.name));
         has_same_ports && self.clock_mhz == later.clock_mhz && later.waveform.is_none()
@@ -123,46 +126,65 @@ impl UnitFigures {
 }
 
 impl PortFigures {
-    pub(super) fn new(name: &str, kind: &str) -> Self {
+    pub(crate) fn new(name: &str, kind: &str) -> Self {
         Self { name: name.to_owned(), kind: kind.to_owned(), ..Self::default() }
     }
 }
 
-pub(super) struct Records {
+#[derive(Debug, thiserror::Error)]
+#[error("{}: a waveform is written as FST; give the name of a file that ends in .fst", path.display())]
+struct NotAnFstPath {
+    path: PathBuf,
+}
+
+impl Cause for NotAnFstPath {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
+/// The two files in the run directory: the settings, and the figures as lines of JSON.
+pub(crate) struct SimulationFiles {
     settings: PathBuf,
     figures: PathBuf,
 }
 
-impl Records {
+impl SimulationFiles {
     pub fn of(run: &Path) -> Self {
         Self { settings: run.join("simulation.json"), figures: run.join("figures") }
     }
 
-    /// Gives the directory for the waveforms' drafts, which is beside their place.
+    /// Writes the settings. If they ask for a waveform, returns the directory for unfinished ones. That is beside
+    /// the waveform's path, so that a finished one can be renamed into place.
     pub fn begin(&self, settings: &Settings) -> Result<Option<TempDir>> {
-        let drafts = settings.waveform.as_deref().map(drafts_for).transpose()?;
+        let drafts = match &settings.waveform {
+            Some(waveform) => Some(drafts_for(waveform)?),
+            None => None,
+        };
         let settings =
             Settings { waveform: drafts.as_ref().map(|drafts| drafts.path().to_owned()), ..settings.clone() };
         let write = || fs::write(&self.settings, serde_json::to_vec(&settings)?);
-        write().or_cannot("write in the run directory").map(|()| drafts)
+        write().or_cannot("write in the run directory")?;
+        Ok(drafts)
     }
 
     pub fn settings(&self) -> io::Result<Settings> {
         Ok(serde_json::from_slice(&fs::read(&self.settings)?)?)
     }
 
-    /// One write, so that the lines of several processes do not mix.
+    /// Appends a unit's figures. It takes one write, so that the lines of several processes do not mix.
     pub fn add(&self, figures: &UnitFigures) -> io::Result<()> {
         let line = serde_json::to_string(figures)? + "\n";
         OpenOptions::new().append(true).create(true).open(&self.figures)?.write_all(line.as_bytes())
     }
 
-    /// An entry for each unit, or for each of its waveforms. The first of those gets the name that
-    /// was asked for, and the others that with their unit's.
+    /// Merges the figures into one entry for each unit, or for each of its waveforms, and moves the waveforms into
+    /// place. The first gets the name that was asked for. The others have their unit's name added to it.
     pub fn finish(&self, waveform: Option<&Path>) -> Result<Vec<UnitFigures>> {
         let text = fs::read_to_string(&self.figures).unwrap_or_default();
         let mut units: Vec<UnitFigures> = Vec::new();
         for unit in text.lines().filter_map(|line| serde_json::from_str::<UnitFigures>(line).ok()) {
+            // An entry with no clock was written at a load, and only says that the unit exists.
             match units.iter_mut().rfind(|earlier| earlier.is_same_unit(&unit)) {
                 Some(earlier) if earlier.clock_mhz.is_none() => *earlier = unit,
                 Some(_) if unit.clock_mhz.is_none() => {}
@@ -189,7 +211,7 @@ impl Records {
 
 fn drafts_for(waveform: &Path) -> Result<TempDir> {
     if !waveform.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("fst")) || waveform.is_dir() {
-        bail!(Input, "{}: a waveform is written as FST; give the name of a file that ends in .fst", waveform.display());
+        bail!(NotAnFstPath { path: waveform.to_owned() });
     }
     let make = || {
         let directory = std::path::absolute(files::parent(waveform))?;

@@ -1,4 +1,4 @@
-//! The emulator's unsafe process handling. The rest of its `unsafe` is in the worker and the fabric.
+//! Safe wrappers round the system calls for processes and files that need `unsafe`.
 #![allow(unsafe_code)]
 
 use std::fs::File;
@@ -15,7 +15,7 @@ use xclhost_base::files;
 
 /// Makes the child lead a new process group, start with no signal blocked, and die with the
 /// thread that spawns it.
-pub(super) fn isolate(command: &mut Command) -> &mut Command {
+pub(crate) fn isolate(command: &mut Command) -> &mut Command {
     let prepare = || {
         prctl::set_pdeathsig(Signal::SIGKILL)?;
         Ok(SigSet::empty().thread_set_mask()?)
@@ -24,14 +24,14 @@ pub(super) fn isolate(command: &mut Command) -> &mut Command {
     unsafe { command.process_group(0).pre_exec(prepare) }
 }
 
-pub(super) fn restore_default_action(which: Signal) -> nix::Result<()> {
+pub(crate) fn restore_default_action(which: Signal) -> nix::Result<()> {
     // SAFETY: the default action runs no code of ours.
     unsafe { signal::signal(which, SigHandler::SigDfl) }.map(drop)
 }
 
 /// Closes what XRT's `fork` handed down, such as the host's end of another card's socket.
 /// Call it before opening anything.
-pub(super) fn close_inherited_files() {
+pub(crate) fn close_inherited_files() {
     for descriptor in files::entries("/proc/self/fd".as_ref()).iter().filter_map(|path| files::name(path).parse().ok())
     {
         if descriptor > libc::STDERR_FILENO {
@@ -41,9 +41,10 @@ pub(super) fn close_inherited_files() {
     }
 }
 
-pub(super) fn without_random_addresses(command: &mut Command) {
+/// Makes the child start with address space layout randomisation turned off.
+pub(crate) fn without_random_addresses(command: &mut Command) {
     let prepare = || {
-        // A container may forbid this, and then the worker takes its chance.
+        // A container may forbid this. The child then starts with random addresses, which usually works.
         let _ = personality::get().and_then(|now| personality::set(now | Persona::ADDR_NO_RANDOMIZE));
         Ok(())
     };
@@ -51,30 +52,32 @@ pub(super) fn without_random_addresses(command: &mut Command) {
     unsafe { command.pre_exec(prepare) };
 }
 
-pub(super) fn signal_thread(process: u32, thread: u32, signal: Signal) {
+/// Sends a signal to one thread of another process.
+pub(crate) fn signal_thread(process: u32, thread: u32, signal: Signal) {
     // SAFETY: the call touches no memory.
     unsafe { libc::syscall(libc::SYS_tgkill, process, thread, signal as i32) };
 }
 
 /// A sparse file that has no name.
-pub(super) fn anonymous_file() -> std::io::Result<File> {
+pub(crate) fn anonymous_file() -> std::io::Result<File> {
     Ok(memfd_create("xclhost-card", MFdFlags::MFD_CLOEXEC)?.into())
 }
 
 /// Makes `file`'s descriptor, and so its [`path_of`], lead to the same file as `other`.
-pub(super) fn replace_file(file: &File, other: &File) -> std::io::Result<()> {
+pub(crate) fn replace_file(file: &File, other: &File) -> std::io::Result<()> {
     // SAFETY: both descriptors are open, and each stays open with the same owner.
     let outcome = unsafe { libc::dup3(other.as_raw_fd(), file.as_raw_fd(), libc::O_CLOEXEC) };
     Ok(nix::errno::Errno::result(outcome).map(drop)?)
 }
 
 /// The name by which another process opens a file of ours.
-pub(super) fn path_of(file: &File) -> String {
+pub(crate) fn path_of(file: &File) -> String {
     format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
 }
 
-/// In `hw_emu` XRT's scheduler describes itself with `printf`, among a command's results. This
-/// sends that nowhere, and leaves the descriptor alone. Call it before there is a second thread.
+/// Discards what C code in this process prints to `stdout`. In `hw_emu` XRT's scheduler prints about itself with
+/// `printf`, in among a command's results. The descriptor is left alone, so Rust's output still appears. Call this
+/// before there is a second thread.
 pub fn discard_c_output() {
     unsafe extern "C" {
         static mut stdout: *mut libc::FILE;

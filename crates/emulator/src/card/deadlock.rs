@@ -1,15 +1,15 @@
-//! Decides from a picture of the compute units whether a launch can ever go on.
+//! Decides from a snapshot of the compute units whether a launch can ever go on.
 
 use std::collections::BTreeSet;
 
 /// One compute unit at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Seen {
+pub(super) struct UnitSnapshot {
     /// Whether any of its threads is doing something.
     pub is_active: bool,
-    /// Whether the host could yet set it going.
+    /// Whether it has no launch, so that the host could still start it.
     pub is_idle: bool,
-    /// Whether it looks at its streams without blocking, so that it may be counting down to something.
+    /// Whether it polls its streams without blocking. Such a kernel may be counting down to some action.
     pub is_polling: bool,
     /// The units at the other end of the links that it waits on.
     pub waits_for: Vec<usize>,
@@ -23,30 +23,33 @@ pub(super) struct Seen {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Stall {
     pub units: BTreeSet<usize>,
-    /// Two pictures are taken at different times, so only one that is seen again is true.
+    /// The sum of the units' progress. Their snapshots are not taken at one instant, so a stall is real only if it
+    /// is seen twice with the same sum.
     pub progress: u64,
     /// Whether nothing can end it, not even the host.
     pub is_certain: bool,
-    /// The links whose depth may be all that is wrong, since hardware would run stages side by side.
+    /// The full links that may grow to end it. Hardware runs dataflow stages side by side and we run them in turn,
+    /// so here a link may need more than its declared depth.
     pub could_grow: Vec<usize>,
 }
 
-pub(super) fn stall(seen: &[Seen], victim: usize) -> Option<Stall> {
-    let (mut units, mut next) = (BTreeSet::new(), vec![victim]);
+/// The stall that the unit `waiting` is in, or `None` if it, or a unit that it depends on, is active.
+pub(super) fn find_stall(snapshots: &[UnitSnapshot], waiting: usize) -> Option<Stall> {
+    let (mut units, mut next) = (BTreeSet::new(), vec![waiting]);
     while let Some(unit) = next.pop() {
-        if seen[unit].is_active {
+        if snapshots[unit].is_active {
             return None;
         }
         if units.insert(unit) {
-            next.extend(&seen[unit].waits_for);
+            next.extend(&snapshots[unit].waits_for);
         }
     }
-    let involved = || units.iter().map(|&unit| &seen[unit]);
+    let involved = || units.iter().map(|&unit| &snapshots[unit]);
     let needs_host = involved().any(|unit| unit.is_idle);
     Some(Stall {
         progress: involved().fold(0, |sum, unit| sum.wrapping_add(unit.progress)),
         is_certain: !needs_host && !involved().any(|unit| unit.is_polling),
-        could_grow: involved().filter(|_| !needs_host).flat_map(|unit| unit.could_grow.clone()).collect(),
+        could_grow: if needs_host { Vec::new() } else { involved().flat_map(|unit| unit.could_grow.clone()).collect() },
         units,
     })
 }
@@ -55,22 +58,26 @@ pub(super) fn stall(seen: &[Seen], victim: usize) -> Option<Stall> {
 mod tests {
     use super::*;
 
-    fn waiting_for(unit: usize) -> Seen {
-        Seen { waits_for: vec![unit], could_grow: vec![unit], ..Seen::default() }
+    fn waiting_for(unit: usize) -> UnitSnapshot {
+        UnitSnapshot { waits_for: vec![unit], could_grow: vec![unit], ..UnitSnapshot::default() }
     }
 
     #[test]
     fn a_cycle_is_certain_whatever_else_runs() {
-        let found = stall(&[waiting_for(1), waiting_for(0), Seen { is_active: true, ..Seen::default() }], 0).unwrap();
+        let found = find_stall(
+            &[waiting_for(1), waiting_for(0), UnitSnapshot { is_active: true, ..UnitSnapshot::default() }],
+            0,
+        )
+        .unwrap();
         assert_eq!((found.units, found.is_certain, found.could_grow), ([0, 1].into(), true, vec![1, 0]));
     }
 
     #[test]
     fn a_chain_is_judged_by_its_far_end() {
-        let ending_in = |last: Seen| stall(&[waiting_for(1), waiting_for(2), last], 0);
-        assert_eq!(ending_in(Seen { is_active: true, ..Seen::default() }), None);
-        let unlaunched = ending_in(Seen { is_idle: true, ..Seen::default() }).unwrap();
+        let ending_in = |last: UnitSnapshot| find_stall(&[waiting_for(1), waiting_for(2), last], 0);
+        assert_eq!(ending_in(UnitSnapshot { is_active: true, ..UnitSnapshot::default() }), None);
+        let unlaunched = ending_in(UnitSnapshot { is_idle: true, ..UnitSnapshot::default() }).unwrap();
         assert!(!unlaunched.is_certain && unlaunched.could_grow.is_empty());
-        assert!(!ending_in(Seen { is_polling: true, ..Seen::default() }).unwrap().is_certain);
+        assert!(!ending_in(UnitSnapshot { is_polling: true, ..UnitSnapshot::default() }).unwrap().is_certain);
     }
 }

@@ -1,4 +1,4 @@
-//! One launch: the arguments as they were in the registers at its start.
+//! One launch: a copy of the arguments, as they were in the registers when the host asked for it.
 
 use std::sync::Arc;
 
@@ -12,81 +12,98 @@ use crate::worker::{Job, Pointer};
 
 #[derive(Clone, Default)]
 pub(super) struct Launch {
-    /// A place in the fabric, its bytes, and whether the kernel can change them.
-    values: Vec<(usize, Vec<u8>, bool)>,
-    /// An argument, its buffer, and how far into that it points.
-    buffers: Vec<(usize, Arc<Buffer>, u64)>,
+    values: Vec<ValueArgument>,
+    buffers: Vec<BufferArgument>,
+}
+
+#[derive(Clone)]
+struct ValueArgument {
+    /// Where in the fabric the kernel reads it.
+    place: usize,
+    bytes: Vec<u8>,
+    /// Whether the kernel can change it.
+    is_reference: bool,
+}
+
+#[derive(Clone)]
+struct BufferArgument {
+    arg: usize,
+    buffer: Arc<Buffer>,
+    /// How far into the buffer the argument points.
+    start: u64,
+}
+
+/// Bytes past the end of an argument's buffer that a launch has changed, as offsets from the buffer's start.
+pub(super) struct Overrun {
+    pub arg: usize,
+    pub first: u64,
+    pub last: u64,
 }
 
 impl Launch {
-    /// The error completes the sentence "the kernel ...".
+    /// Reads the arguments, and finds the buffer for each address. The error completes "the kernel ...".
     pub fn decode(plan: &UnitPlan, registers: &Registers, memory: &Memory) -> Result<Self, String> {
         if let Some(refusal) = plan.refusal {
             return Err(refusal.to_owned());
         }
         let mut launch = Self::default();
-        // RTL has its own registers, and each address that it uses is checked then.
-        if plan.is_rtl() {
-            return Ok(launch);
-        }
         for (arg, parameter) in plan.kernel.parameters.iter().enumerate() {
             let bytes = registers.bytes(parameter.offset, parameter.size);
-            if let Some(place) = plan.cell(arg) {
-                launch.values.push((place, bytes.to_vec(), parameter.role == Role::Reference));
+            if let Some(place) = plan.value_offset(arg) {
+                let is_reference = parameter.role == Role::Reference;
+                launch.values.push(ValueArgument { place, bytes: bytes.to_vec(), is_reference });
             } else if let Role::Buffer { .. } = parameter.role {
                 let address = bytes.iter().rev().fold(0, |address, &byte| address << 8 | u64::from(byte));
+                let bad_address =
+                    |why: &str| format!("was given the address {address:#x} for `{}`, {why}", parameter.name);
                 match memory.locate(address, 1) {
                     Some((buffer, start)) => {
-                        if let Some(cause) = wrong_bank(&plan.banks, &plan.name, &parameter.port, address) {
-                            return Err(format!(
-                                "was given the address {address:#x} for `{}`, {cause}",
-                                parameter.name
-                            ));
+                        if let Some(why) = wrong_bank(&plan.banks, &plan.name, &parameter.port, address) {
+                            return Err(bad_address(&why));
                         }
-                        launch.buffers.push((arg, buffer.clone(), start));
+                        launch.buffers.push(BufferArgument { arg, buffer: buffer.clone(), start });
                     }
+                    // The kernel gets a null pointer.
                     None if address == 0 => {}
-                    None => {
-                        return Err(format!(
-                            "was given the address {address:#x} for `{}`, which is in no buffer; was the buffer freed?",
-                            parameter.name
-                        ));
-                    }
+                    None => return Err(bad_address("which is in no buffer; was the buffer freed?")),
                 }
             }
         }
-        if let Some((place, offset)) = plan.setup.work_items.zip(plan.kernel.work_items) {
-            launch.values.push((place, registers.bytes(offset, WORK_ITEM_BYTES).to_vec(), false));
+        if let (Some(place), Some(offset)) = (plan.work_items, plan.kernel.work_items) {
+            let bytes = registers.bytes(offset, WORK_ITEM_BYTES).to_vec();
+            launch.values.push(ValueArgument { place, bytes, is_reference: false });
         }
         Ok(launch)
     }
 
-    /// A unit that restarts itself keeps what it last wrote to its references.
+    /// Puts the values where the kernel reads them, arms the buffers' overrun checks, and returns the buffers to
+    /// map. A unit that restarts itself keeps what it last wrote to its reference arguments.
     pub fn begin(&self, fabric: &Fabric, is_restart: bool) -> Job {
-        for (place, bytes, _) in self.values.iter().filter(|(.., is_reference)| !(is_restart && *is_reference)) {
-            fabric.write(*place, bytes);
-        }
-        let pointer = |(arg, buffer, start): &(usize, Arc<Buffer>, u64)| {
-            buffer.begin_use();
-            Pointer {
-                arg: *arg,
-                buffer: buffer.id,
-                path: buffer.path(),
-                offset: buffer.offset,
-                size: buffer.size(),
-                start: *start,
+        for value in &self.values {
+            if !(is_restart && value.is_reference) {
+                fabric.write(value.place, &value.bytes);
             }
-        };
-        self.buffers.iter().map(pointer).collect()
+        }
+        let mut job = Job::new();
+        for &BufferArgument { arg, ref buffer, start } in &self.buffers {
+            buffer.begin_use();
+            let (path, offset, size) = (buffer.path(), buffer.offset, buffer.size());
+            job.push(Pointer { arg, buffer: buffer.id, path, offset, size, start });
+        }
+        job
     }
 
-    /// Each argument whose buffer was written past its end, and from and to what offset.
-    pub fn end(&self) -> Vec<(usize, (u64, u64))> {
-        self.buffers.iter().filter_map(|(arg, buffer, _)| Some((*arg, buffer.end_use()?))).collect()
+    /// Ends the use of the buffers that [`Self::begin`] began, and returns the writes past their ends.
+    pub fn end(&self) -> Vec<Overrun> {
+        let overrun = |argument: &BufferArgument| {
+            let (first, last) = argument.buffer.end_use()?;
+            Some(Overrun { arg: argument.arg, first, last })
+        };
+        self.buffers.iter().filter_map(overrun).collect()
     }
 
     /// The size of an argument's buffer, and how far into it the argument points.
     pub fn extent(&self, arg: usize) -> Option<(u64, u64)> {
-        self.buffers.iter().find(|found| found.0 == arg).map(|(_, buffer, start)| (buffer.size(), *start))
+        self.buffers.iter().find(|found| found.arg == arg).map(|found| (found.buffer.size(), found.start))
     }
 }

@@ -16,17 +16,42 @@ use crate::sys;
 const PAGE: u64 = 4096;
 const COPY_CHUNK: u64 = 8 << 20;
 
-/// One allocation. A launch holds it too, so the file outlives the launch.
+/// Which file holds a buffer. This matters only to a process that maps it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Backing {
+    /// The card's one large file, at an offset equal to the buffer's address.
+    CardFile,
+    /// A file of its own, from offset 0. That takes a file descriptor.
+    OwnFile,
+}
+
+/// The direction of a copy between this card and another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PeerDirection {
+    ToPeer,
+    FromPeer,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{size} bytes at {address:#x} are not inside one buffer")]
+struct OutsideBuffer {
+    address: u64,
+    size: u64,
+}
+
+/// One allocation. A launch holds a reference to it, so its file stays open until the launch ends.
 #[derive(Debug)]
 pub(super) struct Buffer {
-    /// Never used twice, so a worker can keep its mappings.
+    /// No two buffers have the same id, so a worker can use it to cache its mappings.
     pub id: u64,
     /// Where the buffer starts in its file.
     pub offset: u64,
-    /// What XRT allocated, which is whole pages.
+    /// The bytes allocated, which are whole pages.
     pub room: u64,
-    /// What the host asked for. The rest of the room holds a pattern while a launch uses it.
+    /// The bytes that the host asked for. While a launch uses the buffer, the rest of `room` holds a guard pattern,
+    /// and a change to that shows an overrun.
     size: AtomicU64,
+    /// How many launches are using it.
     launches: AtomicU64,
     file: Arc<File>,
     /// Whether the file is another card's.
@@ -43,30 +68,35 @@ impl Buffer {
         self.size.load(Relaxed)
     }
 
+    /// Counts a launch as using the buffer. The first one writes the guard pattern.
     pub fn begin_use(&self) {
         if self.launches.fetch_add(1, Relaxed) == 0 {
             self.write_pattern();
         }
     }
 
-    /// The offsets of the first and the last byte past the end that have been changed, if any has.
+    /// Ends a use. If the guard pattern was changed, restores it and returns the offsets of the first and last
+    /// changed bytes.
     pub fn end_use(&self) -> Option<(u64, u64)> {
         self.launches.fetch_sub(1, Relaxed);
         let pattern = self.pattern();
         let mut found = vec![0; pattern.len()];
-        self.file.read_exact_at(&mut found, self.offset + self.size()).ok().filter(|()| found != pattern)?;
+        self.file.read_exact_at(&mut found, self.offset + self.size()).ok()?;
+        if found == pattern {
+            return None;
+        }
         self.write_pattern();
         let mut changed = (0..found.len()).filter(|&at| found[at] != pattern[at]).map(|at| self.size() + at as u64);
         changed.next().map(|first| (first, changed.next_back().unwrap_or(first)))
     }
 
     fn write_pattern(&self) {
-        // If this fails, so does the reading, and only the check is lost.
+        // If this fails, reading it back fails too, and only the overrun check is lost.
         let _ = self.file.write_all_at(&self.pattern(), self.offset + self.size());
     }
 
-    /// As floats these are tiny, so adding anything changes them. They differ between buffers, so
-    /// copying one buffer's over another's does too.
+    /// The guard pattern. Read as floats its bytes are tiny numbers, so a kernel that adds anything to them changes
+    /// them. It differs between buffers, so copying past the end of one buffer into another changes it too.
     fn pattern(&self) -> Vec<u8> {
         let period: [u8; 31] =
             std::array::from_fn(|at| 0x81 + ((self.id + at as u64 * (1 + self.id / 31 % 30)) % 31) as u8);
@@ -76,49 +106,49 @@ impl Buffer {
 }
 
 pub(super) struct Memory {
-    /// Holds buffers at an offset equal to their address.
-    whole: Arc<File>,
+    /// See [`Backing::CardFile`].
+    card_file: Arc<File>,
     buffers: BTreeMap<u64, Arc<Buffer>>,
-    allocated: u64,
+    last_id: u64,
     /// The bytes of all the buffers.
     total: u64,
-    /// XRT 2.13 maps a shared buffer from the start of a file, and later ones, unless they are told
-    /// not to, at its address.
-    pub file_for_each_shared_buffer: bool,
 }
 
 impl Memory {
     pub fn new() -> io::Result<Self> {
-        Ok(Self {
-            whole: sys::anonymous_file()?.into(),
-            buffers: BTreeMap::new(),
-            allocated: 0,
-            total: 0,
-            file_for_each_shared_buffer: true,
-        })
+        Ok(Self { card_file: sys::anonymous_file()?.into(), buffers: BTreeMap::new(), last_id: 0, total: 0 })
     }
 
-    /// XRT chooses the address. `asked` is the size that the host gave, if that is known.
-    pub fn allocate(&mut self, address: u64, room: u64, asked: Option<u64>, shared: bool) -> io::Result<&Buffer> {
-        // `hw_emu` leaves the rounding to us.
-        let (asked, room) =
-            (asked.or(Some(room)), room.checked_next_multiple_of(PAGE).ok_or(io::ErrorKind::FileTooLarge)?);
-        let is_apart = shared && self.file_for_each_shared_buffer;
-        let (file, offset) = if is_apart { (sys::anonymous_file()?.into(), 0) } else { (self.whole.clone(), address) };
+    /// Makes a buffer at `address`, in place of any that starts there. `size` is rounded up to whole pages.
+    /// `host_size` is what the host asked for, if `size` may have been rounded up already.
+    pub fn allocate(
+        &mut self,
+        address: u64,
+        size: u64,
+        host_size: Option<u64>,
+        backing: Backing,
+    ) -> io::Result<&Buffer> {
+        let room = size.checked_next_multiple_of(PAGE).ok_or(io::ErrorKind::FileTooLarge)?;
+        let (file, offset) = match backing {
+            Backing::OwnFile => (sys::anonymous_file()?.into(), 0),
+            Backing::CardFile => (self.card_file.clone(), address),
+        };
         let end = offset.checked_add(room).ok_or(io::ErrorKind::FileTooLarge)?;
         if file.metadata()?.len() < end {
             file.set_len(end)?;
         }
-        let size = asked.filter(|asked| asked.checked_next_multiple_of(PAGE) == Some(room)).unwrap_or(room);
+        // A host's size that does not round up to this room must be that of some other buffer.
+        let host_size = host_size.unwrap_or(size);
+        let size = if host_size.checked_next_multiple_of(PAGE) == Some(room) { host_size } else { room };
         self.insert(address, (file, offset), room, size, false)
     }
 
     /// Makes the buffer at `address` the one that another card exported.
     pub fn import(&mut self, address: u64, path: &str, size: u64) -> io::Result<&Buffer> {
         let mut file = Arc::new(open(path)?);
-        // In `sw_emu` XRT has just made a buffer here, and is about to map it by the name that we
-        // gave. That name must now lead to the exported file.
-        if let Some(made) = self.buffers.get(&address).filter(|made| !Arc::ptr_eq(&made.file, &self.whole)) {
+        // If a buffer with its own file is here, the host may already have that file's path. The path must now lead
+        // to the exported file.
+        if let Some(made) = self.buffers.get(&address).filter(|made| !Arc::ptr_eq(&made.file, &self.card_file)) {
             let named = made.file.clone();
             self.free(address)?;
             sys::replace_file(&named, &file)?;
@@ -136,19 +166,20 @@ impl Memory {
         is_imported: bool,
     ) -> io::Result<&Buffer> {
         self.free(address)?;
-        self.allocated += 1;
+        self.last_id += 1;
         self.total = self.total.saturating_add(room);
         let buffer =
-            Buffer { id: self.allocated, offset, room, size: size.into(), launches: 0.into(), file, is_imported };
+            Buffer { id: self.last_id, offset, room, size: size.into(), launches: 0.into(), file, is_imported };
         Ok(self.buffers.entry(address).or_insert(buffer.into()))
     }
 
-    /// Gives the pages back, even though the host or a worker may still have them mapped.
+    /// Frees the buffer at `address`, if there is one. Its pages go back to the system even if the host or a worker
+    /// still maps them.
     pub fn free(&mut self, address: u64) -> io::Result<()> {
         let Some(buffer) = self.buffers.remove(&address) else { return Ok(()) };
         self.total = self.total.saturating_sub(buffer.room);
         if buffer.room > 0 && !buffer.is_imported {
-            // The pattern goes too, which a launch that still runs must not take for an overrun.
+            // The guard pattern is about to be zeroed, which a running launch must not take for an overrun.
             buffer.size.store(buffer.room, Relaxed);
             let mode = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
             fallocate(
@@ -165,7 +196,7 @@ impl Memory {
         self.total
     }
 
-    /// Each by its address.
+    /// The buffers, by address.
     pub fn buffers(&self) -> &BTreeMap<u64, Arc<Buffer>> {
         &self.buffers
     }
@@ -177,14 +208,24 @@ impl Memory {
     }
 
     /// Copies between our memory and a buffer that another card exported.
-    pub fn exchange(&self, address: u64, path: &str, offset: u64, size: u64, outwards: bool) -> io::Result<()> {
+    pub fn copy_with_peer(
+        &self,
+        direction: PeerDirection,
+        address: u64,
+        path: &str,
+        offset: u64,
+        size: u64,
+    ) -> io::Result<()> {
         let other = open(path)?;
         let (ours, theirs) = (self.span(address, size)?, (&other, offset));
-        let (from, to) = if outwards { (ours, theirs) } else { (theirs, ours) };
+        let ((from, from_offset), (to, to_offset)) = match direction {
+            PeerDirection::ToPeer => (ours, theirs),
+            PeerDirection::FromPeer => (theirs, ours),
+        };
         for done in (0..size).step_by(COPY_CHUNK as usize) {
             let mut chunk = vec![0; COPY_CHUNK.min(size - done) as usize];
-            from.0.read_exact_at(&mut chunk, from.1.saturating_add(done))?;
-            to.0.write_all_at(&chunk, to.1.saturating_add(done))?;
+            from.read_exact_at(&mut chunk, from_offset.saturating_add(done))?;
+            to.write_all_at(&chunk, to_offset.saturating_add(done))?;
         }
         Ok(())
     }
@@ -200,10 +241,12 @@ impl Memory {
         file.read_exact_at(&mut data, offset).map(|()| data)
     }
 
+    /// The file and the offset in it for a transfer, which must lie inside one buffer.
     fn span(&self, address: u64, size: u64) -> io::Result<(&File, u64)> {
-        let outside = || io::Error::other(format!("{size} bytes at {address:#x} are not inside one buffer"));
+        let outside = || io::Error::other(OutsideBuffer { address, size });
         let (buffer, start) = self.locate(address, size).ok_or_else(outside)?;
-        // XRT lets a host move the whole of the last page, and then that is the buffer's too.
+        // XRT lets a host transfer all of a buffer's last page. What it has transferred then counts as part of the
+        // buffer.
         buffer.size.fetch_max(start + size, Relaxed);
         Ok((&buffer.file, buffer.offset + start))
     }
@@ -220,8 +263,8 @@ mod tests {
     #[test]
     fn transfers_stay_inside_one_buffer() {
         let mut memory = Memory::new().unwrap();
-        memory.allocate(0x1000, 8, None, false).unwrap();
-        memory.allocate(48 << 30, 8, None, true).unwrap();
+        memory.allocate(0x1000, 8, None, Backing::CardFile).unwrap();
+        memory.allocate(48 << 30, 8, None, Backing::OwnFile).unwrap();
         for base in [0x1000, 48 << 30] {
             memory.write(base + 4, b"abcd").unwrap();
             assert_eq!(memory.read(base, 8).unwrap(), b"\0\0\0\0abcd");
@@ -233,11 +276,11 @@ mod tests {
     #[test]
     fn a_freed_buffer_leaves_nothing_to_the_next() {
         let mut memory = Memory::new().unwrap();
-        let first = memory.allocate(0, 4, None, false).unwrap().id;
+        let first = memory.allocate(0, 4, None, Backing::CardFile).unwrap().id;
         memory.write(0, b"abcd").unwrap();
         memory.free(0).unwrap();
         assert!(memory.read(0, 4).is_err());
-        assert_ne!(memory.allocate(0, 4, None, false).unwrap().id, first);
+        assert_ne!(memory.allocate(0, 4, None, Backing::CardFile).unwrap().id, first);
         assert_eq!(memory.read(0, 4).unwrap(), [0; 4]);
     }
 
@@ -245,7 +288,7 @@ mod tests {
     fn one_byte_past_the_end_is_seen_even_if_it_comes_from_past_another() {
         let mut memory = Memory::new().unwrap();
         let [first, second] = [0, PAGE].map(|address| {
-            memory.allocate(address, PAGE, Some(10), true).unwrap();
+            memory.allocate(address, PAGE, Some(10), Backing::OwnFile).unwrap();
             memory.locate(address, 1).unwrap().0.clone()
         });
         for byte in [0, 0xff, first.pattern()[0]] {

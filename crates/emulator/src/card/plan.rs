@@ -1,23 +1,25 @@
-//! What does not change while a card holds an image: its units, their links, and their places in
-//! the fabric.
+//! The fixed facts about a loaded image: its compute units, the stream links between them, and where their shared
+//! data is in the fabric.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use xclhost_base::{OrCannot, Result, bail, error};
+use xclhost_base::{Cause, OrCannot, Result, bail};
 use xclhost_xclbin::blueprint::{
     Blueprint, Control, Description, End, MAX_LINK_DEPTH, REGISTER_WINDOW, Role, WORK_ITEM_BYTES, WiredBank,
 };
 use xclhost_xclbin::loadable::{MAX_REGISTER_BYTES, check_format};
 use xclhost_xclbin::xml::Metadata;
 
-use super::code::Code;
+use super::error::{CardError, Damage};
+use super::libraries::KernelLibraries;
 use crate::fabric::{Fabric, Layout, Ring, Side, Status};
-use crate::worker::{Passing, Setup};
+use crate::worker::Passing;
 
-/// XRT does not say how much `__local` memory the host asked for, and allows 16 KiB.
+/// The room for each `__local` argument. XRT does not say how much the host asked for, but allows at most 16 KiB.
 const LOCAL_BYTES: usize = 1 << 20;
+/// The most bytes of data in one item of a stream.
 const MAX_WIDTH: u64 = 1 << 20;
 
 pub(super) struct Plan {
@@ -25,31 +27,47 @@ pub(super) struct Plan {
     pub links: Vec<LinkPlan>,
     pub fabric: Fabric,
     /// Whether `xclhost` built the image.
-    pub ours: bool,
+    pub built_by_xclhost: bool,
 }
 
+/// One compute unit.
 pub(super) struct UnitPlan {
+    /// Its position in [`Plan::units`].
+    pub number: usize,
     pub name: String,
     pub base_address: Option<u64>,
     pub kernel: Description,
-    pub setup: Setup,
-    /// The link of each stream argument.
-    pub ports: BTreeMap<usize, usize>,
+    /// The shared object with its code.
+    pub library: PathBuf,
+    /// Where in the fabric it shows what its threads wait for.
+    pub status: Status,
+    /// For OpenCL C, where in the fabric its work-item ids are.
+    pub work_items: Option<usize>,
+    pub arguments: Vec<Passing>,
+    /// For each stream argument, the position of its link in [`Plan::links`].
+    pub links: BTreeMap<usize, usize>,
     /// Units that streams join, even through others, have the same number.
     pub group: usize,
-    /// Why it cannot run, to follow "the kernel".
+    /// Why it cannot run, if it cannot. This completes the sentence "the kernel ...".
     pub refusal: Option<&'static str>,
     /// For RTL, the frequency of each clock.
     pub hertz: Vec<u64>,
-    /// The card's banks, if addresses are true ones.
+    /// The card's banks. This is empty if a buffer's address does not tell its bank.
     pub banks: Arc<[WiredBank]>,
 }
 
+/// A stream argument of a compute unit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct StreamEnd {
+    pub unit: usize,
+    pub arg: usize,
+}
+
+/// A stream from one unit to another. A port that is connected to nothing has a link with itself at both ends.
 pub(super) struct LinkPlan {
     pub ring: Ring,
-    /// Each is a unit and an argument. A port that is connected to nothing is both ends.
-    pub from: (usize, usize),
-    pub to: (usize, usize),
+    pub from: StreamEnd,
+    pub to: StreamEnd,
     /// Whether it may outgrow its depth, because an end runs its dataflow stages in sequence.
     pub elastic: bool,
 }
@@ -59,13 +77,9 @@ impl UnitPlan {
         self.kernel.control == Control::FreeRunning
     }
 
-    pub fn is_rtl(&self) -> bool {
-        self.kernel.rtl.is_some()
-    }
-
-    /// Where an argument's value is in the fabric, if it is in a register.
-    pub fn cell(&self, arg: usize) -> Option<usize> {
-        match (&self.setup.arguments[arg], self.kernel.parameters[arg].role) {
+    /// Where in the fabric a value or reference argument is kept. Other arguments give `None`.
+    pub fn value_offset(&self, arg: usize) -> Option<usize> {
+        match (&self.arguments[arg], self.kernel.parameters[arg].role) {
             (Passing::Value(place) | Passing::Reference(place), Role::Value | Role::Reference) => Some(*place),
             _ => None,
         }
@@ -84,19 +98,21 @@ impl LinkPlan {
     }
 
     /// The end that `side` waits for.
-    pub fn other_end(&self, side: Side) -> (usize, usize) {
+    pub fn other_end(&self, side: Side) -> StreamEnd {
         if side == Side::Reader { self.from } else { self.to }
     }
 }
 
 impl Plan {
-    /// XRT has written out the image's XML and its bitstream.
-    pub fn new(xml: &Path, bitstream: &Path) -> Result<Self> {
-        let metadata = Metadata::parse(&std::fs::read(xml).or_cannot("read the xclbin's XML")?)?;
+    /// Reads an xclbin's XML, finds the kernels' code in its bitstream, and makes the fabric.
+    pub fn new(xml: &[u8], bitstream: &Path) -> Result<Self> {
+        let metadata = Metadata::parse(xml)?;
         check_format(metadata.format)?;
-        let blueprint = metadata.blueprint.as_deref().map(serde_json::from_str).transpose();
-        let blueprint: Blueprint = blueprint.map_err(|cause| damaged(&cause.to_string()))?.unwrap_or_default();
-        let (code, mut layout, mut units) = (Code::unpack(bitstream)?, Layout::new(), Vec::new());
+        let blueprint: Blueprint = match &metadata.blueprint {
+            Some(json) => serde_json::from_str(json).map_err(|cause| damaged(Damage::Json(cause)))?,
+            None => Blueprint::default(),
+        };
+        let (libraries, mut layout, mut units) = (KernelLibraries::unpack(bitstream)?, Layout::new(), Vec::new());
         let banks: Arc<[WiredBank]> = blueprint.banks.clone().into();
         for kernel in &metadata.kernels {
             let described = blueprint.kernels.iter().find(|found| found.name == kernel.name);
@@ -104,23 +120,17 @@ impl Plan {
             let described = described.cloned().unwrap_or_else(|| Description::of(kernel));
             check(&described)?;
             for unit in &kernel.compute_units {
-                let setup = Setup {
-                    library: code.library(described.library.as_deref())?.to_owned(),
-                    kernel: kernel.name.clone(),
-                    fabric: String::new(),
+                units.push(UnitPlan {
+                    number: units.len(),
+                    name: unit.name.clone(),
+                    base_address: unit.base_address,
+                    kernel: described.clone(),
+                    library: libraries.library(described.library.as_deref())?.to_owned(),
                     status: Status::new(&mut layout),
                     work_items: described.work_items.map(|_| layout.reserve(WORK_ITEM_BYTES as usize)),
                     arguments: Vec::new(),
-                    is_free_running: described.control == Control::FreeRunning,
-                };
-                let (name, base_address, group) = (unit.name.clone(), unit.base_address, units.len());
-                units.push(UnitPlan {
-                    name,
-                    base_address,
-                    kernel: described.clone(),
-                    setup,
-                    ports: BTreeMap::new(),
-                    group,
+                    links: BTreeMap::new(),
+                    group: units.len(),
                     refusal,
                     hertz: blueprint
                         .clocks
@@ -133,13 +143,14 @@ impl Plan {
             }
         }
         let mut links = connect(&mut units, &blueprint, &mut layout)?;
-        for (number, unit) in units.iter_mut().enumerate() {
-            pass_arguments(number, unit, &mut links, &mut layout);
+        for unit in &mut units {
+            place_arguments(unit, &mut links, &mut layout);
         }
         let fabric = Fabric::create(&layout).or_cannot("make the card's streams")?;
-        links.iter().for_each(|link| link.ring.reset(&fabric));
-        units.iter_mut().for_each(|unit| unit.setup.fabric = fabric.path());
-        Ok(Self { units, links, fabric, ours: metadata.format.is_some() })
+        for link in &links {
+            link.ring.reset(&fabric);
+        }
+        Ok(Self { units, links, fabric, built_by_xclhost: metadata.format.is_some() })
     }
 
     /// The numbers of the units that streams join to this one, and its own.
@@ -147,13 +158,19 @@ impl Plan {
         (0..self.units.len()).filter(move |&other| self.units[other].group == self.units[unit].group)
     }
 
-    /// `unit.argument`.
-    pub fn port_name(&self, (unit, arg): (usize, usize)) -> String {
+    /// The same units as [`Self::group_of`], with this one first.
+    pub fn group_starting_with(&self, unit: usize) -> impl Iterator<Item = usize> {
+        std::iter::once(unit).chain(self.group_of(unit).filter(move |&other| other != unit))
+    }
+
+    /// The name of a stream's end, as `unit.argument`.
+    pub fn port_name(&self, StreamEnd { unit, arg }: StreamEnd) -> String {
         format!("{}.{}", self.units[unit].name, self.units[unit].kernel.parameters[arg].name)
     }
 }
 
-/// How Vitis's emulator calls these kernels is not public.
+/// Why a kernel that Vitis built cannot be run, if it cannot. How Vitis's emulator calls such kernels is not
+/// public.
 fn refusal(kernel: &xclhost_xclbin::Kernel) -> Option<&'static str> {
     let has_streams = kernel.args.iter().any(|arg| arg.kind == xclhost_xclbin::ArgKind::Stream);
     (has_streams || kernel.language == "clc").then_some(
@@ -161,57 +178,56 @@ fn refusal(kernel: &xclhost_xclbin::Kernel) -> Option<&'static str> {
     )
 }
 
+/// Refuses a description whose sizes and offsets could not be those of a real kernel.
 fn check(kernel: &Description) -> Result<()> {
     let fits = |offset: u64, size: u64| offset.checked_add(size).is_some_and(|end| end <= REGISTER_WINDOW);
     for parameter in &kernel.parameters {
         let too_wide = matches!(parameter.role, Role::Stream { width } if width > MAX_WIDTH);
         if too_wide || !fits(parameter.offset, parameter.size) || parameter.host_size > MAX_REGISTER_BYTES {
-            bail!(
-                Input,
-                "`{}` of kernel {} is too large, or lies outside the kernel's registers",
-                parameter.name,
-                kernel.name
-            );
+            bail!(CardError::ParameterDoesNotFit { parameter: parameter.name.clone(), kernel: kernel.name.clone() });
         }
     }
     if kernel.work_items.is_some_and(|offset| !fits(offset, WORK_ITEM_BYTES)) {
-        return Err(damaged("a kernel's ids lie outside its registers"));
+        return Err(damaged(Damage::WorkItemRegisters));
     }
     Ok(())
 }
 
+/// Makes the links, and puts the units that each one joins into the same group.
 fn connect(units: &mut [UnitPlan], blueprint: &Blueprint, layout: &mut Layout) -> Result<Vec<LinkPlan>> {
     let mut links = Vec::new();
     for link in &blueprint.links {
         let find = |end: &End| {
             let unit = units.iter().position(|unit| unit.name == end.unit)?;
             let Role::Stream { width } = units[unit].kernel.parameters.get(end.arg)?.role else { return None };
-            (1..=MAX_LINK_DEPTH).contains(&link.depth).then_some(((unit, end.arg), width as usize))
+            (1..=MAX_LINK_DEPTH).contains(&link.depth).then_some((StreamEnd { unit, arg: end.arg }, width as usize))
         };
-        let ((from, width), (to, _)) =
-            find(&link.from).zip(find(&link.to)).ok_or_else(|| damaged("a link has a wrong end or depth"))?;
-        let elastic = units[from.0].kernel.dataflow || units[to.0].kernel.dataflow;
-        for (unit, arg) in [from, to] {
-            units[unit].ports.insert(arg, links.len());
+        let ((from, width), (to, _)) = find(&link.from).zip(find(&link.to)).ok_or_else(|| damaged(Damage::Link))?;
+        let elastic = units[from.unit].kernel.dataflow || units[to.unit].kernel.dataflow;
+        for StreamEnd { unit, arg } in [from, to] {
+            units[unit].links.insert(arg, links.len());
         }
-        let (kept, merged) = (units[from.0].group, units[to.0].group);
-        units.iter_mut().filter(|unit| unit.group == merged).for_each(|unit| unit.group = kept);
+        let (kept, merged) = (units[from.unit].group, units[to.unit].group);
+        for unit in units.iter_mut().filter(|unit| unit.group == merged) {
+            unit.group = kept;
+        }
         links.push(LinkPlan { ring: Ring::new(layout, width, link.depth, elastic), from, to, elastic });
     }
     Ok(links)
 }
 
-fn pass_arguments(number: usize, unit: &mut UnitPlan, links: &mut Vec<LinkPlan>, layout: &mut Layout) {
+/// Gives each argument its place in the fabric. A stream that is connected to nothing gets a link of depth 0.
+fn place_arguments(unit: &mut UnitPlan, links: &mut Vec<LinkPlan>, layout: &mut Layout) {
     for (arg, parameter) in unit.kernel.parameters.iter().enumerate() {
         let bytes = parameter.size.max(parameter.host_size) as usize;
-        unit.setup.arguments.push(match parameter.role {
+        unit.arguments.push(match parameter.role {
             Role::Value => Passing::Value(layout.reserve(bytes)),
             Role::Reference => Passing::Reference(layout.reserve(bytes)),
             Role::Local => Passing::Reference(layout.reserve(LOCAL_BYTES)),
             Role::Buffer { .. } => Passing::Buffer,
             Role::Stream { width } => {
-                let end = (number, arg);
-                let link = *unit.ports.entry(arg).or_insert_with(|| {
+                let end = StreamEnd { unit: unit.number, arg };
+                let link = *unit.links.entry(arg).or_insert_with(|| {
                     links.push(LinkPlan {
                         ring: Ring::new(layout, width as usize, 0, false),
                         from: end,
@@ -228,6 +244,6 @@ fn pass_arguments(number: usize, unit: &mut UnitPlan, links: &mut Vec<LinkPlan>,
     }
 }
 
-fn damaged(detail: &str) -> xclhost_base::Error {
-    error!(Input, "the xclbin's description of its kernels is damaged ({detail}); build it again")
+fn damaged(damage: Damage) -> xclhost_base::Error {
+    CardError::DamagedDescription(damage).into_error()
 }

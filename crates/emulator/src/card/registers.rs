@@ -12,12 +12,12 @@ const RESTART_COUNTER: usize = 0x10;
 const INPUT_MAILBOX: usize = 0x14;
 const OUTPUT_MAILBOX: usize = 0x18;
 
-/// In the restart counter.
-const FOR_EVER: u32 = u32::MAX;
+/// The value of the restart counter that makes a unit restart without end.
+const FOREVER: u32 = u32::MAX;
 /// The interrupt bits for done and ready.
 const INTERRUPTS: u32 = 0b11;
 
-/// The state machine alone: its owner runs the kernel, and calls [`Self::finish`].
+/// Only the state machine. Its owner runs the kernel, and calls [`Self::finish`] when a round ends.
 #[derive(Debug)]
 pub(super) struct Registers {
     /// `ap_ctrl_chain`, where done stays set until the host acknowledges it.
@@ -26,21 +26,22 @@ pub(super) struct Registers {
     words: Vec<u32>,
     /// Starts that have not finished: one that runs, and perhaps one that waits.
     starts: u8,
-    /// The ends that the host has yet to acknowledge.
+    /// The finished launches that the host has yet to acknowledge.
     ends: u8,
-    /// Whether the host acknowledges each end of a chained unit, as XRT does in `hw_emu`.
+    /// Whether the host acknowledges each finished launch of a chained unit with `ap_continue`.
     pub expects_continue: bool,
     auto_restart: bool,
-    /// Whether the unit has begun a launch whose start bit is still to come.
-    is_early: bool,
+    /// Whether a launch was started before its start bit arrived. That bit is then ignored when it comes.
+    started_early: bool,
 }
 
 /// What a write asks of the unit's owner.
 #[derive(Debug, Default)]
 pub(super) struct Effect {
     pub starts: bool,
-    /// The next round of a unit that restarts itself is to take the arguments anew.
+    /// Whether the next round of a unit that restarts itself must read the arguments again.
     pub changes_inputs: bool,
+    /// Whether the host asks for the outputs to be copied into the output mailbox.
     pub asks_outputs: bool,
 }
 
@@ -54,7 +55,7 @@ impl Registers {
             ends: 0,
             expects_continue: false,
             auto_restart: false,
-            is_early: false,
+            started_early: false,
         }
     }
 
@@ -69,7 +70,7 @@ impl Registers {
 
     /// Whether a launch is in progress that a host can expect to end.
     pub fn will_end(&self) -> bool {
-        self.is_busy() && !self.auto_restart && self.counter() != FOR_EVER
+        self.is_busy() && !self.auto_restart && self.counter() != FOREVER
     }
 
     pub fn cancel_restarts(&mut self) {
@@ -83,8 +84,8 @@ impl Registers {
         if self.extras.restart_counter { self.words[RESTART_COUNTER / 4] } else { 0 }
     }
 
-    /// Writes whole words. The control word takes effect last, since XRT sends it in one block with
-    /// the arguments. A mailbox is never shown as busy: its owner holds the write back instead.
+    /// Writes consecutive words. The control word takes effect last, since a host may send it in one block with the
+    /// arguments. A mailbox never reads as busy: the owner delays its answer to the write instead.
     pub fn write(&mut self, offset: usize, words: &[u32]) -> Effect {
         let (mut control, mut effect) = (0, Effect::default());
         for (at, &word) in (offset..REGISTER_WINDOW as usize).step_by(4).zip(words) {
@@ -101,13 +102,14 @@ impl Registers {
                 }
             }
         }
-        // XRT sets the counter itself but has another thread start the unit, which on a card is
-        // done long before a host can ask for outputs.
-        let is_overtaken = effect.asks_outputs && !self.is_busy() && self.counter() > 0;
-        let is_asked = control & START != 0 && !std::mem::take(&mut self.is_early);
-        self.is_early |= is_overtaken;
-        effect.starts = (is_asked || is_overtaken) && self.starts < 2;
-        // In sw_emu XRT never sends continue, so a new start acknowledges too.
+        // XRT writes the restart counter at once, but leaves the start to another thread. On a card that start
+        // comes long before the host can ask for outputs. Here the request can come first, and then it starts the
+        // unit.
+        let outputs_asked_before_start = effect.asks_outputs && !self.is_busy() && self.counter() > 0;
+        let start_requested = control & START != 0 && !std::mem::take(&mut self.started_early);
+        self.started_early |= outputs_asked_before_start;
+        effect.starts = (start_requested || outputs_asked_before_start) && self.starts < 2;
+        // For a host that never sends `ap_continue`, a new start is the acknowledgement.
         if self.chained && self.expects_continue {
             self.ends = self.ends.saturating_sub((control & CONTINUE != 0).into());
         } else if effect.starts || control & CONTINUE != 0 {
@@ -119,20 +121,25 @@ impl Registers {
 
     /// Writes to a unit that has no control word.
     pub fn store(&mut self, offset: usize, words: &[u32]) {
-        self.words.iter_mut().skip(offset / 4).zip(words).for_each(|(register, word)| *register = *word);
+        for (register, word) in self.words.iter_mut().skip(offset / 4).zip(words) {
+            *register = *word;
+        }
     }
 
+    /// Reads one word. Reading the control word clears its done bit, unless the unit is chained.
     pub fn read(&mut self, offset: usize) -> u32 {
         if offset != CONTROL {
             return self.words.get(offset / 4).copied().unwrap_or(0);
         }
         let done = self.ends > 0;
-        self.ends *= u8::from(self.chained);
+        if !self.chained {
+            self.ends = 0;
+        }
         // Start stays set until the unit can take another, which for ap_ctrl_hs is when it ends.
         let start = self.starts > u8::from(self.chained);
         let bits =
             [(start, START), (done, DONE), (done, READY), (!self.is_busy(), IDLE), (self.auto_restart, AUTO_RESTART)];
-        bits.into_iter().filter(|bit| bit.0).map(|bit| bit.1).sum()
+        bits.into_iter().filter(|&(is_set, _)| is_set).map(|(_, bit)| bit).sum()
     }
 
     /// The bytes of an argument, or none if it is outside the window.
@@ -140,22 +147,24 @@ impl Registers {
         bytemuck::cast_slice(&self.words).get(offset as usize..offset.saturating_add(size) as usize).unwrap_or_default()
     }
 
-    /// The spare word after an output says that it is valid.
+    /// Stores the value of an output, and sets the valid flag in the word that follows it.
     pub fn set_output(&mut self, offset: u64, bytes: &[u8]) {
         let registers = bytemuck::cast_slice_mut::<u32, u8>(&mut self.words).iter_mut().skip(offset as usize);
-        registers.zip(bytes.iter().chain(&[1])).for_each(|(register, byte)| *register = *byte);
+        for (register, byte) in registers.zip(bytes.iter().chain(&[1])) {
+            *register = *byte;
+        }
     }
 
     /// Ends a round, and says whether the unit starts another by itself.
     pub fn finish(&mut self) -> bool {
         let restarts = self.restarts();
-        if !matches!(self.counter(), 0 | FOR_EVER) {
+        if !matches!(self.counter(), 0 | FOREVER) {
             self.words[RESTART_COUNTER / 4] -= 1;
         }
         if !restarts {
             self.starts = self.starts.saturating_sub(1);
         }
-        // Counted rounds are done only when all are.
+        // With a restart counter, done is set only after the last round. With auto-restart, it is set after each.
         if !restarts || self.auto_restart {
             self.ends = if self.auto_restart { 1 } else { self.ends.saturating_add(1) };
             self.words[INTERRUPT_STATUS / 4] |= self.words[INTERRUPT_ENABLE / 4];
@@ -232,7 +241,7 @@ mod tests {
         let rounds = [(); 3].map(|()| (unit.finish(), unit.read(CONTROL) & DONE));
         assert_eq!(rounds, [(true, 0), (true, 0), (false, DONE)]);
 
-        unit.write(0, &[START, 0, 0, 0, FOR_EVER]);
+        unit.write(0, &[START, 0, 0, 0, FOREVER]);
         assert!(unit.finish() && !unit.will_end());
         unit.write(RESTART_COUNTER, &[0]);
         assert!(unit.will_end() && !unit.finish());

@@ -1,4 +1,4 @@
-//! Where a card's faults and warnings go.
+//! Writes a card's faults to the fault log, which makes the emulation fail, and its warnings to standard error.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -6,16 +6,24 @@ use std::sync::Mutex;
 
 use nix::sys::signal::{self, Signal};
 use xclhost_base::fault::{Fault, FaultLog};
-use xclhost_base::{error, lock, text};
+use xclhost_base::{Cause, lock, text};
 
-/// A unit, a place in its code, and an argument.
-type Subject = (usize, u64, u64);
+use super::error::CardError;
+
+/// What a warning is about. Only the first warning with each key is printed.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct WarningKey {
+    pub unit: usize,
+    /// An offset in the kernel's code, or a number for one of its ports, or 0.
+    pub place: u64,
+    pub arg: Option<usize>,
+}
 
 pub(super) struct Reporter {
     log: FaultLog,
     host: u32,
     pub card: usize,
-    warned: Mutex<HashSet<Subject>>,
+    warned: Mutex<HashSet<WarningKey>>,
 }
 
 impl Reporter {
@@ -23,15 +31,16 @@ impl Reporter {
         Self { log, host, card, warned: Mutex::default() }
     }
 
-    pub fn about(&self, unit: Option<&str>, message: String) -> Fault {
+    pub fn make_fault(&self, unit: Option<&str>, message: String) -> Fault {
         Fault { host: self.host, card: self.card, unit: unit.map(str::to_owned), message }
     }
 
+    /// Logs a fault of a compute unit, or with `None`, of the whole card.
     pub fn fault(&self, unit: Option<&str>, message: String) {
-        let fault = self.about(unit, message);
-        if let Err(cause) = self.log.report(&fault) {
+        let fault = self.make_fault(unit, message);
+        if let Err(source) = self.log.report(&fault) {
             // A fault that nobody can learn of must not pass for success.
-            give_up(&error!(Environment, "{}, and the fault log cannot be written: {cause}", fault.message));
+            abort_card(&CardError::FaultLog { fault: fault.message, source }.into_error());
         }
     }
 
@@ -40,22 +49,22 @@ impl Reporter {
         let _ = io::stderr().write_all(line.as_bytes());
     }
 
-    /// A kernel that is launched a thousand times is warned of once.
-    pub fn warn_once(&self, subject: Subject, message: impl FnOnce() -> String) {
-        if lock(&self.warned).insert(subject) {
+    /// Warns unless this key has been warned of, so that a thousand launches do not print a thousand warnings.
+    pub fn warn_once(&self, key: WarningKey, message: impl FnOnce() -> String) {
+        if lock(&self.warned).insert(key) {
             self.warn(&message());
         }
     }
 
-    /// Subjects mean something else in the next image.
+    /// Call this when the image changes, since the keys then refer to other units.
     pub fn forget_warnings(&self) {
         lock(&self.warned).clear();
     }
 }
 
-/// XRT would wait for ever for a device process that merely exits, but ends a host whose child
-/// dies by a signal.
-pub(super) fn give_up(cause: &xclhost_base::Error) -> ! {
+/// Prints the error, and kills the card's process. It must die by a signal: XRT then ends the host, whereas it
+/// would wait for ever for a process that merely exits.
+pub(crate) fn abort_card(cause: &xclhost_base::Error) -> ! {
     let _ = io::stderr().write_all(format!("xclhost: error: emulated card: {cause}\n").as_bytes());
     let _ = signal::raise(Signal::SIGKILL);
     std::process::abort()

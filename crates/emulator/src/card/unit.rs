@@ -1,114 +1,101 @@
-//! A compute unit: registers in front, and a worker process behind them. Each unit has its own
-//! worker, so units run side by side and keep their own statics.
+//! The state of one compute unit: its registers, the launch that it runs, and those that are queued.
 
 use std::collections::VecDeque;
 
-use xclhost_base::Target;
 use xclhost_xclbin::blueprint::{Control, Role};
 
+use super::backend::Backend;
 use super::launch::Launch;
 use super::memory::Memory;
 use super::plan::UnitPlan;
 use super::registers::{Effect, Registers};
-use super::simulated::Simulated;
 use crate::fabric::Fabric;
-use crate::worker::{Note, Worker};
 
-/// A launch, or why the arguments make none.
-pub(super) type Start = Result<Launch, String>;
+/// A launch, or the fault that its arguments cause when its turn comes.
+pub(super) type DecodedLaunch = Result<Launch, String>;
 
+/// A *round* is one run of the kernel. A launch has one, unless the unit restarts itself.
 pub(super) struct Unit {
     pub registers: Registers,
-    pub worker: Option<Worker>,
-    /// Counts the workers, so that the notes of one that was ended are passed over.
-    pub generation: u64,
     pub running: Option<Launch>,
-    pub waiting: VecDeque<Start>,
-    /// What the next round gets, if the unit restarts itself or is free-running.
-    pub again: Option<Start>,
-    /// How many more rounds must end before the outputs follow from the inputs.
+    pub queued: VecDeque<DecodedLaunch>,
+    /// The arguments of the next round, if the unit restarts itself or is free-running.
+    pub next_round: Option<DecodedLaunch>,
+    /// How many more rounds must end before the outputs reflect the latest inputs.
     pub stale_rounds: u32,
-    /// For a free-running unit, the count of rounds from which those are counted.
-    pub rounds_seen: u32,
-    /// The buffer arguments of a free-running unit that the host has yet to set.
-    unset: Vec<usize>,
-    /// The answers to [`Worker::ask_where`].
-    pub traces: Vec<Note>,
-    pub simulated: Simulated,
+    /// For a free-running unit, its count of rounds at the host's last write. `stale_rounds` count from there.
+    pub rounds_at_last_write: u32,
+    /// How often the unit has been stopped. A thread that waits for an answer gives up when this changes.
+    pub stops: u64,
+    /// The buffer arguments that the host must still set before a free-running unit can start.
+    unset_buffers: Vec<usize>,
 }
 
 impl Unit {
-    pub fn new(plan: &UnitPlan, memory: &Memory, mode: Target) -> Self {
-        let parameters = plan.kernel.parameters.iter().enumerate();
-        let buffers = parameters.filter(|(_, parameter)| matches!(parameter.role, Role::Buffer { .. }));
+    pub fn new(plan: &UnitPlan, backend: &dyn Backend, memory: &Memory, host_sends_continue: bool) -> Self {
         let mut unit = Self {
             registers: Registers::new(plan.kernel.control == Control::Chain, plan.kernel.extras),
-            worker: None,
-            generation: 0,
             running: None,
-            waiting: VecDeque::new(),
-            again: None,
+            queued: VecDeque::new(),
+            next_round: None,
             stale_rounds: 1,
-            rounds_seen: 0,
-            unset: buffers.map(|(arg, _)| arg).filter(|_| !plan.is_rtl()).collect(),
-            traces: Vec::new(),
-            simulated: Simulated::default(),
+            rounds_at_last_write: 0,
+            stops: 0,
+            unset_buffers: backend.required_buffers(plan.number),
         };
-        unit.registers.expects_continue = mode == Target::HwEmu;
-        if plan.is_free_running() && unit.unset.is_empty() {
-            unit.again = Some(Launch::decode(plan, &unit.registers, memory));
+        unit.registers.expects_continue = host_sends_continue;
+        if plan.is_free_running() && unit.unset_buffers.is_empty() {
+            unit.next_round = Some(backend.decode_launch(plan.number, &unit.registers, memory));
         }
         unit
     }
 
-    /// Says whether the write asks for the outputs in the mailbox.
-    pub fn write(&mut self, plan: &UnitPlan, fabric: &Fabric, memory: &Memory, offset: usize, words: &[u32]) -> bool {
+    /// Applies a write to the registers, and queues a launch if it sets the start bit. Returns whether it asks
+    /// for the outputs in the mailbox.
+    pub fn write(
+        &mut self,
+        plan: &UnitPlan,
+        backend: &dyn Backend,
+        fabric: &Fabric,
+        memory: &Memory,
+        offset: usize,
+        words: &[u32],
+    ) -> bool {
+        let decode = |registers: &Registers| backend.decode_launch(plan.number, registers, memory);
         if plan.is_free_running() {
             self.registers.store(offset, words);
-            self.write_through(plan, fabric, offset, words);
+            update_live_arguments(plan, fabric, offset, words);
+            // An address counts as set once its upper word has been written.
             let written = offset as u64..(offset + 4 * words.len()) as u64;
-            let last_word = |arg: usize| plan.kernel.parameters[arg].offset + 4;
-            self.unset.retain(|&arg| !written.contains(&last_word(arg)));
-            self.again = self.unset.is_empty().then(|| Launch::decode(plan, &self.registers, memory));
-            (self.stale_rounds, self.rounds_seen) = (2, plan.setup.status.rounds(fabric));
+            self.unset_buffers.retain(|&arg| !written.contains(&(plan.kernel.parameters[arg].offset + 4)));
+            self.next_round = self.unset_buffers.is_empty().then(|| decode(&self.registers));
+            // The round in progress may have read the old inputs, so one more must follow it.
+            self.stale_rounds = 2;
+            self.rounds_at_last_write = plan.status.rounds(fabric);
             return false;
         }
         let Effect { starts, changes_inputs, asks_outputs } = self.registers.write(offset, words);
         if self.running.is_some() && !plan.kernel.extras.input_mailbox && !starts {
-            self.write_through(plan, fabric, offset, words);
+            update_live_arguments(plan, fabric, offset, words);
         }
         if starts {
-            self.waiting.push_back(Launch::decode(plan, &self.registers, memory));
+            self.queued.push_back(decode(&self.registers));
             self.stale_rounds = 1;
         } else if changes_inputs {
             self.stale_rounds = 2;
         }
         if (starts || changes_inputs) && self.registers.restarts() {
-            self.again = Some(Launch::decode(plan, &self.registers, memory));
+            self.next_round = Some(decode(&self.registers));
         }
         asks_outputs
     }
 
-    /// A kernel that is running sees a change to a reference. A free-running one is called again
-    /// and again, so it sees a change to a value too.
-    fn write_through(&self, plan: &UnitPlan, fabric: &Fabric, offset: usize, words: &[u32]) {
-        for (arg, parameter) in plan.kernel.parameters.iter().enumerate() {
-            let Some(place) = plan.cell(arg).filter(|_| parameter.role == Role::Reference || plan.is_free_running())
-            else {
-                continue;
-            };
-            for (at, word) in (offset as u64..).step_by(4).zip(words) {
-                if let Some(within) = at.checked_sub(parameter.offset).filter(|&within| within < parameter.size) {
-                    fabric.write(place + within as usize, &word.to_le_bytes());
-                }
-            }
-        }
-    }
-
-    /// Copies what the kernel has written to its references into their registers.
+    /// Copies what the kernel has written to its reference arguments into their registers.
     pub fn collect_outputs(&mut self, plan: &UnitPlan, fabric: &Fabric) {
         for (arg, parameter) in plan.kernel.parameters.iter().enumerate() {
-            if let Some(place) = plan.cell(arg).filter(|_| parameter.role == Role::Reference) {
+            if parameter.role == Role::Reference
+                && let Some(place) = plan.value_offset(arg)
+            {
                 let mut bytes = vec![0; parameter.size as usize];
                 fabric.read(place, &mut bytes);
                 self.registers.set_output(parameter.offset, &bytes);
@@ -116,11 +103,29 @@ impl Unit {
         }
     }
 
-    /// Ends the worker, and gives the launch that it was running.
-    pub fn stop(&mut self, plan: &UnitPlan, fabric: &Fabric) -> Option<Launch> {
-        (self.worker, self.simulated.simulator) = (None, None);
-        self.generation += 1;
-        plan.setup.status.reset(fabric);
-        self.running.take().inspect(|launch| drop(launch.end()))
+    /// Ends the unit's process, and abandons the launch that it was running.
+    pub fn stop(&mut self, plan: &UnitPlan, backend: &mut dyn Backend, fabric: &Fabric) {
+        backend.stop();
+        self.stops += 1;
+        plan.status.reset(fabric);
+        if let Some(launch) = self.running.take() {
+            launch.end();
+        }
+    }
+}
+
+/// Passes a register write on to a kernel that is running. Any kernel sees a change to a reference argument.
+/// A free-running kernel is called again and again, so it sees a change to a value too.
+fn update_live_arguments(plan: &UnitPlan, fabric: &Fabric, offset: usize, words: &[u32]) {
+    for (arg, parameter) in plan.kernel.parameters.iter().enumerate() {
+        if parameter.role != Role::Reference && !plan.is_free_running() {
+            continue;
+        }
+        let Some(place) = plan.value_offset(arg) else { continue };
+        for (at, word) in (offset as u64..).step_by(4).zip(words) {
+            if (parameter.offset..parameter.offset + parameter.size).contains(&at) {
+                fabric.write(place + (at - parameter.offset) as usize, &word.to_le_bytes());
+            }
+        }
     }
 }

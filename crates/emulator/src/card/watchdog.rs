@@ -1,92 +1,108 @@
-//! Looks at a card's compute units while launches are in progress, and ends a deadlock.
+//! A thread that watches the compute units while launches are in progress, and ends a deadlock with a fault.
 
 use std::collections::HashMap;
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use xclhost_base::{Result, bail};
 
-use super::deadlock::{self, Seen, Stall};
-use super::design::{Design, State};
-use super::whereabouts;
+use super::deadlock::{self, Stall, UnitSnapshot};
+use super::error::CardError;
+use super::image::{LoadedImage, State};
+use super::plan::Plan;
+use super::unit_state;
 use crate::fabric::{Side, Wait};
 
-/// The seconds for which a kernel may wait for one that the host has not launched. 0 is for ever.
 const PATIENCE_VARIABLE: &str = "XCLHOST_STREAM_PATIENCE";
-const PATIENCE: Duration = Duration::from_secs(5);
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(5);
+/// The time between looks at the units.
 const TICK: Duration = Duration::from_millis(25);
-/// How long a deadlock that nothing could end must be seen for.
+/// How long a stall that nothing could end must last before it is reported.
 const CONFIRMATION: Duration = Duration::from_millis(200);
 
-pub(crate) fn patience() -> Result<Duration> {
+/// How long a kernel may wait on a stream for a kernel that the host has not launched. The user sets it in
+/// seconds, and 0 means for ever.
+pub(crate) fn stream_patience() -> Result<Duration> {
     let given = std::env::var(PATIENCE_VARIABLE).unwrap_or_default();
     match given.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
-        None if given.is_empty() => Ok(PATIENCE),
-        None => bail!(Input, "{PATIENCE_VARIABLE} is `{given}`; set it to a number of seconds, or to 0 for no limit"),
+        None if given.is_empty() => Ok(DEFAULT_PATIENCE),
+        None => bail!(CardError::BadPatience { variable: PATIENCE_VARIABLE, given }),
         Some(Duration::ZERO) => Ok(Duration::MAX),
         Some(limit) => Ok(limit),
     }
 }
 
-/// Returns when the design closes.
-pub(super) fn watch(design: &Arc<Design>, patience: Duration) {
-    let (mut state, mut stalls) = (design.lock(), HashMap::new());
+/// The watchdog thread's body. It returns when the image is closed.
+pub(super) fn watch(image: &LoadedImage, patience: Duration) {
+    let (mut state, mut stalls) = (image.lock(), HashMap::new());
     while !state.is_closing {
-        // A launch that was queued behind a fault needs a worker, which must not be a listener's.
-        (0..state.units.len()).for_each(|number| design.advance(&mut state, number));
-        state.is_unwatched = !state.units.iter().any(|unit| unit.registers.is_busy());
-        if state.is_unwatched {
+        // A launch that was queued behind a fault needs a new process. The thread that reported the fault is
+        // about to end, and would take that process with it, so it is started here.
+        for number in 0..state.units.len() {
+            image.start_queued(&mut state, number);
+        }
+        state.watchdog_sleeps = !state.any_unit_is_busy();
+        if state.watchdog_sleeps {
             stalls.clear();
-            state = design.attention.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state = image.wake_watchdog.wait(state).unwrap_or_else(PoisonError::into_inner);
         } else {
-            state = design.attention.wait_timeout(state, TICK).unwrap_or_else(PoisonError::into_inner).0;
-            state = check(design, state, &mut stalls, patience);
+            state = image.wake_watchdog.wait_timeout(state, TICK).unwrap_or_else(PoisonError::into_inner).0;
+            state = check(image, state, &mut stalls, patience);
         }
     }
 }
 
+/// Looks at the units once. `stalls` has each unit's stall at the last look, and when that was first seen.
 fn check<'a>(
-    design: &Design,
+    image: &LoadedImage,
     mut state: MutexGuard<'a, State>,
     stalls: &mut HashMap<usize, (Stall, Instant)>,
     patience: Duration,
 ) -> MutexGuard<'a, State> {
-    let (plan, seen) = (&design.plan, look(design, &state));
-    // The host may be waiting for another launch, before it starts the unit that is missed.
-    let is_launch = |state: &State, number: usize| {
+    let (plan, snapshots) = (&image.plan, snapshot_all(&image.plan, &state));
+    let should_end = |state: &State, number: usize| {
         state.units[number].running.is_some() && state.units[number].registers.will_end()
     };
-    if (0..seen.len()).any(|number| is_launch(&state, number) && seen[number].is_active) {
-        state.last_work = Instant::now();
+    // The host may be waiting for an unrelated launch, before it starts the unit that a stream waits for.
+    if (0..snapshots.len()).any(|number| should_end(&state, number) && snapshots[number].is_active) {
+        state.last_kernel_activity = Instant::now();
     }
-    for victim in 0..seen.len() {
-        let Some(stall) = deadlock::stall(&seen, victim).filter(|_| is_launch(&state, victim)) else {
-            stalls.remove(&victim);
+    for number in 0..snapshots.len() {
+        let stall = if should_end(&state, number) { deadlock::find_stall(&snapshots, number) } else { None };
+        let Some(stall) = stall else {
+            stalls.remove(&number);
             continue;
         };
-        let Some((_, since)) = stalls.get(&victim).filter(|(earlier, _)| *earlier == stall) else {
-            stalls.insert(victim, (stall, Instant::now()));
-            continue;
+        let since = match stalls.get(&number) {
+            Some((earlier, since)) if *earlier == stall => *since,
+            _ => {
+                stalls.insert(number, (stall, Instant::now()));
+                continue;
+            }
         };
-        if stall.could_grow.iter().filter(|&&link| plan.links[link].ring.grow(&plan.fabric)).count() > 0 {
+        let mut has_grown = false;
+        for &link in &stall.could_grow {
+            has_grown |= plan.links[link].ring.grow(&plan.fabric);
+        }
+        if has_grown {
             break;
         }
-        // After one fault the run has failed, and the next need not be waited for.
-        let patience = if state.has_faulted { patience.min(PATIENCE / 5) } else { patience };
+        // After one fault the run has failed anyway, so later ones are reported sooner.
+        let patience = if state.has_faulted { patience.min(DEFAULT_PATIENCE / 5) } else { patience };
         let (waited, limit) = if stall.is_certain {
             (since.elapsed(), CONFIRMATION)
         } else {
-            (state.last_call.max(state.last_work).max(*since).elapsed(), patience)
+            (state.last_host_activity.max(state.last_kernel_activity).max(since).elapsed(), patience)
         };
         if waited >= limit {
             let lines;
-            (state, lines) = whereabouts::of(design, state, stall.units.iter().copied());
-            if is_launch(&state, victim) && deadlock::stall(&look(design, &state), victim).as_ref() == Some(&stall) {
-                design.fail(
-                    &mut state,
-                    victim,
-                    &format!("is deadlocked:\n  {}\n{}", lines.join("\n  "), remedy(&stall, limit)),
-                );
+            (state, lines) = unit_state::describe(image, state, stall.units.iter().copied());
+            // The lock was released meanwhile, so the stall may be over.
+            if should_end(&state, number)
+                && deadlock::find_stall(&snapshot_all(plan, &state), number).as_ref() == Some(&stall)
+            {
+                let what = format!("is deadlocked:\n  {}\n{}", lines.join("\n  "), remedy(&stall, limit));
+                image.fail(&mut state, number, &what);
             }
             stalls.clear();
             break;
@@ -106,40 +122,42 @@ fn remedy(stall: &Stall, limit: Duration) -> String {
     )
 }
 
-fn look(design: &Design, state: &State) -> Vec<Seen> {
-    let (links, fabric) = (&design.plan.links, &design.plan.fabric);
-    let look_at = |(plan, unit): (&super::plan::UnitPlan, &super::unit::Unit)| {
-        let status = plan.setup.status;
-        let progress = plan.ports.values().map(|&link| links[link].ring.progress(fabric)).sum::<u64>()
-            + u64::from(status.activity(fabric));
-        let (waits, is_running) = (status.waits(fabric), unit.running.is_some());
-        let mut seen = Seen { is_idle: !is_running, progress, ..Seen::default() };
-        // Between launches the kernel's own thread waits for a job, and its tasks go on.
-        let threads =
-            || unit.worker.as_ref().map_or(0, |worker| worker.threads().len().saturating_sub((!is_running).into()));
-        seen.is_active =
-            (is_running && waits.is_empty()) || (!plan.ports.is_empty() || is_running) && waits.len() < threads();
-        for (_, wait) in waits {
-            match wait {
-                Wait::Inner(_) => {}
-                Wait::Polling => {
-                    seen.is_polling = true;
-                    seen.waits_for.extend(plan.ports.values().flat_map(|&link| [links[link].from.0, links[link].to.0]));
+fn snapshot_all(plan: &Plan, state: &State) -> Vec<UnitSnapshot> {
+    (0..plan.units.len()).map(|number| snapshot(plan, state, number)).collect()
+}
+
+fn snapshot(plan: &Plan, state: &State, number: usize) -> UnitSnapshot {
+    let (unit, fabric) = (&plan.units[number], &plan.fabric);
+    let links = || unit.links.values().map(|&link| &plan.links[link]);
+    let progress =
+        links().map(|link| link.ring.progress(fabric)).sum::<u64>() + u64::from(unit.status.activity(fabric));
+    let (waits, is_running) = (unit.status.waits(fabric), state.units[number].running.is_some());
+    // Between launches a kernel's tasks go on, but its main thread only waits for the next launch.
+    let threads = || state.backends.of(number).thread_count().saturating_sub(usize::from(!is_running));
+    let can_matter = is_running || !unit.links.is_empty();
+    let is_active = (is_running && waits.is_empty()) || (can_matter && waits.len() < threads());
+    let mut snapshot = UnitSnapshot { is_active, is_idle: !is_running, progress, ..UnitSnapshot::default() };
+    for (_, wait) in waits {
+        match wait {
+            Wait::Inner(_) => {}
+            Wait::Polling => {
+                snapshot.is_polling = true;
+                snapshot.waits_for.extend(links().flat_map(|link| [link.from.unit, link.to.unit]));
+            }
+            Wait::Port(arg, side) => {
+                let Some(&link_number) = unit.links.get(&arg) else { continue };
+                let link = &plan.links[link_number];
+                if link.ring.is_ready(fabric, side) {
+                    // The writer may have gone to sleep just as the link grew, and missed its wake-up.
+                    link.ring.wake_writer(fabric);
+                    snapshot.is_active = true;
                 }
-                Wait::Port(arg, side) => {
-                    let Some(&number) = plan.ports.get(&arg) else { continue };
-                    let link = &links[number];
-                    if link.ring.is_ready(fabric, side) {
-                        // It may have fallen asleep just as the link grew.
-                        link.ring.rouse_writer(fabric);
-                        seen.is_active = true;
-                    }
-                    seen.waits_for.push(link.other_end(side).0);
-                    seen.could_grow.extend((link.elastic && side == Side::Writer).then_some(number));
+                snapshot.waits_for.push(link.other_end(side).unit);
+                if link.elastic && side == Side::Writer {
+                    snapshot.could_grow.push(link_number);
                 }
             }
         }
-        seen
-    };
-    design.plan.units.iter().zip(&state.units).map(look_at).collect()
+    }
+    snapshot
 }

@@ -7,16 +7,20 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
 use serde::{Deserialize, Serialize};
 
-use super::{BeatLayout, Fabric, Layout, sleep_while, wake};
+use super::beat::BeatLayout;
+use super::memory::{Fabric, Layout, sleep_while, wake};
 
-// Each end's words have a cache line of their own.
+// The offsets of a ring's fields. The writer's and the reader's are in different cache lines.
+/// How many beats have been written. This and [`READ`] wrap.
 const WRITTEN: usize = 0;
 /// The count of the beat that is in the first slot.
 const BASE: usize = 4;
+/// The most beats that it may hold at present.
 const LIMIT: usize = 8;
 /// The bytes in each of the writer's beats.
 const BEAT_SIZE: usize = 12;
 const READ: usize = 64;
+/// A word for each [`Side`], which is set while that side may be asleep.
 const SLEEPING: usize = 128;
 const SLOTS: usize = 256;
 
@@ -64,6 +68,7 @@ impl Ring {
         }
     }
 
+    /// How many beats it holds.
     pub fn held(self, fabric: &Fabric) -> u32 {
         let read = fabric.word(self.start + READ).load(SeqCst);
         fabric.word(self.start + WRITTEN).load(SeqCst).wrapping_sub(read)
@@ -85,19 +90,20 @@ impl Ring {
         }
     }
 
-    /// Raises the limit, and says whether there was room to.
+    /// Multiplies the limit by 16, as far as there is room. Returns whether the limit rose.
     pub fn grow(self, fabric: &Fabric) -> bool {
         let (limit, slots) = (self.limit(fabric), self.slots(self.beat_size(fabric)));
         fabric.word(self.start + LIMIT).store(limit.saturating_mul(16).min(slots), SeqCst);
-        self.rouse_writer(fabric);
+        self.wake_writer(fabric);
         limit < slots
     }
 
-    pub fn rouse_writer(self, fabric: &Fabric) {
+    pub fn wake_writer(self, fabric: &Fabric) {
         wake(fabric.word(self.start + READ));
     }
 
-    /// All the beats of a ring must have one size, which is at most [`Self::max_beat`].
+    /// Adds a beat, or returns `false` if the ring is full. All the beats of a ring must have the same size, which
+    /// is at most [`Self::max_beat`].
     pub fn try_write(self, fabric: &Fabric, beat: &[u8]) -> bool {
         assert!((1..=self.max_beat).contains(&beat.len()), "the writer has checked its beat's size");
         let held = self.held(fabric);
@@ -123,8 +129,8 @@ impl Ring {
         true
     }
 
-    /// Copies the first beat, of a ring that has one, and gives its count. What `beat` has beyond
-    /// the writer's size is left as it is.
+    /// Copies the oldest beat without removing it, and returns the count of beats read before it. The ring must not
+    /// be empty. If `beat` is longer than the writer's beats, the rest of it is left as it is.
     pub fn peek(self, fabric: &Fabric, beat: &mut [u8]) -> u32 {
         let (count, written) = (fabric.word(self.start + READ).load(Relaxed), self.beat_size(fabric));
         let size = beat.len().min(written);
@@ -163,6 +169,7 @@ impl Ring {
         self.start + SLOTS + number as usize * beat_size
     }
 
+    /// Advances our side's counter past `count`, and wakes the other side if it sleeps.
     fn publish(self, fabric: &Fabric, ours: usize, count: u32, other: Side) {
         let (ours, sleeping) = (fabric.word(self.start + ours), fabric.word(self.sleeping(other)));
         ours.store(count.wrapping_add(1), SeqCst);

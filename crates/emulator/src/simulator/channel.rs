@@ -4,25 +4,31 @@ use fastrand::Rng;
 
 use super::model::{Model, Signal};
 
-/// Why the simulation cannot go on. `did` completes "the kernel ...", and the cycle follows it.
-pub(super) struct Breach {
+/// Why the simulation cannot go on. It is reported as "the kernel `did` at cycle N: `detail`".
+pub(super) struct Violation {
     pub did: String,
     pub detail: String,
 }
 
-pub(super) type Checked<T = ()> = Result<T, Box<Breach>>;
+/// Something that a card would allow, but that is probably a mistake. Its fields are used as a [`Violation`]'s are.
+pub(super) struct Warning {
+    pub did: &'static str,
+    pub detail: String,
+}
 
-pub(super) fn breach<T>(did: &str, detail: String) -> Checked<T> {
-    Err(Box::new(Breach { did: did.to_owned(), detail }))
+pub(super) type Checked<T = ()> = Result<T, Box<Violation>>;
+
+pub(super) fn violation<T>(did: &str, detail: String) -> Checked<T> {
+    Err(Box::new(Violation { did: did.to_owned(), detail }))
 }
 
 pub(super) fn broke_protocol<T>(detail: String) -> Checked<T> {
-    breach("broke the AXI protocol", detail)
+    violation("broke the AXI protocol", detail)
 }
 
 /// A compute unit's present cycle, and how the shell behaves in it.
 #[derive(Clone, Copy)]
-pub(super) struct Moment {
+pub(super) struct Cycle {
     pub cycle: u64,
     /// The cycle in which the last launch began.
     pub origin: u64,
@@ -32,9 +38,9 @@ pub(super) struct Moment {
     pub latency: u64,
 }
 
-impl Moment {
-    /// Stalls come in runs of 1 to 64 cycles, since only long ones fill a kernel's queues. They
-    /// follow from the seed and the cycle of the launch alone.
+impl Cycle {
+    /// Whether the shell holds up a channel in this cycle. Stalls come in runs of 1 to 64 cycles, since only long
+    /// ones fill a kernel's queues. They depend only on the seed, the channel and the cycle within the launch.
     fn stalls(&self, channel: u64) -> bool {
         let draw = |salt: u64| Rng::with_seed(Rng::with_seed(self.seed ^ channel).u64(..) ^ salt).u64(..);
         let age = self.cycle - self.origin;
@@ -56,7 +62,7 @@ pub(super) enum Beat {
 struct Handshake {
     valid: Signal,
     ready: Signal,
-    /// Sets this channel's stalls apart from the others'.
+    /// A hash of the channel's name, so that each channel stalls in different cycles.
     identity: u64,
 }
 
@@ -105,12 +111,15 @@ impl FromKernel {
         if self.was_waiting {
             self.check_held(beat)?;
         } else if beat == Beat::Waiting {
-            self.payload.iter_mut().for_each(|(signal, _, held)| signal.read(held));
+            for (signal, _, held) in &mut self.payload {
+                signal.read(held);
+            }
         }
         self.was_waiting = beat == Beat::Waiting;
         Ok(beat)
     }
 
+    /// AXI requires VALID and the payload to stay as they are until READY takes the transfer.
     fn check_held(&self, beat: Beat) -> Checked {
         let (valid, ready) = (self.wires.valid.name, self.wires.ready.name);
         if beat == Beat::None {
@@ -127,7 +136,8 @@ impl FromKernel {
         }
     }
 
-    pub fn drive(&self, has_room: bool, now: &Moment) {
+    /// Sets READY for the next cycle.
+    pub fn drive(&self, has_room: bool, now: &Cycle) {
         self.wires.ready.set_high(has_room && !now.stalls(self.wires.identity));
     }
 
@@ -159,7 +169,7 @@ impl ToKernel {
     }
 
     /// Says whether a new transfer begins, whose payload the caller must then set.
-    pub fn drive(&mut self, has_data: bool, now: &Moment) -> bool {
+    pub fn drive(&mut self, has_data: bool, now: &Cycle) -> bool {
         let begins = !self.is_offered && has_data && !now.stalls(self.wires.identity);
         self.is_offered |= begins;
         self.wires.valid.set_high(self.is_offered);

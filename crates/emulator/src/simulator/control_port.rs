@@ -2,20 +2,22 @@
 
 use std::collections::VecDeque;
 
-use super::channel::{Beat, Checked, FromKernel, Moment, ToKernel, breach, broke_protocol};
+use super::channel::{Beat, Checked, Cycle, FromKernel, ToKernel, broke_protocol, violation};
 use super::model::{Model, Signal};
 
 /// A port that is silent for this long has hung.
 const ANSWER_CYCLES: u64 = 65_536;
-/// Less than any stall limit, so that a silent port is reported as that.
+/// A poll that is unanswered for this long keeps the clock running. It is less than any stall limit, so that a
+/// silent port is reported as silent, and not as a stalled kernel.
 const SLOW_CYCLES: u64 = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
+    /// An offset and a value.
     Write(u32, u32),
-    /// For the host.
+    /// A read on behalf of the host.
     Read(u32),
-    /// The shell's own look at the control register.
+    /// The shell's own read of the control register, to see whether a launch is done.
     Poll,
 }
 
@@ -23,7 +25,7 @@ pub(super) struct Answer {
     pub access: Access,
     pub value: u32,
     /// The response signal, if it showed an error.
-    pub refusal: Option<&'static str>,
+    pub error_signal: Option<&'static str>,
 }
 
 pub(super) struct ControlPort {
@@ -36,7 +38,7 @@ pub(super) struct ControlPort {
     araddr: Signal,
     rdata: Signal,
     pub queue: VecDeque<Access>,
-    /// With the cycle in which it began.
+    /// The access in progress, and the cycle in which it began.
     current: Option<(Access, u64)>,
 }
 
@@ -65,12 +67,12 @@ impl ControlPort {
     }
 
     /// Whether it has more to do than the shell's own polling, or a poll is going unanswered.
-    pub fn has_work(&self, now: &Moment) -> bool {
+    pub fn has_work(&self, now: &Cycle) -> bool {
         !self.queue.is_empty()
             || self.current.is_some_and(|(access, since)| access != Access::Poll || now.cycle - since > SLOW_CYCLES)
     }
 
-    pub fn sample(&mut self, now: &Moment) -> Checked<Option<Answer>> {
+    pub fn sample(&mut self, now: &Cycle) -> Checked<Option<Answer>> {
         for (channel, is_due) in &mut self.requests {
             *is_due &= channel.sample() != Beat::Taken;
         }
@@ -78,11 +80,12 @@ impl ControlPort {
         let awaited = self.current.map(|(access, _)| usize::from(!matches!(access, Access::Write(..))));
         let mut answer = None;
         for (number, (channel, response)) in self.answers.iter_mut().enumerate() {
-            match (channel.sample()?, self.current.filter(|_| is_asked && awaited == Some(number))) {
+            let due_here = if is_asked && awaited == Some(number) { self.current } else { None };
+            match (channel.sample()?, due_here) {
                 (Beat::None, _) | (Beat::Waiting, Some(_)) => {}
                 (Beat::Taken, Some((access, _))) => {
-                    let refusal = (response.get() >= Some(2)).then_some(response.name);
-                    answer = Some(Answer { access, value: self.rdata.get().unwrap_or(0) as u32, refusal });
+                    let error_signal = (response.get() >= Some(2)).then_some(response.name);
+                    answer = Some(Answer { access, value: self.rdata.get().unwrap_or(0) as u32, error_signal });
                 }
                 (_, None) => {
                     let valid = channel.valid_name();
@@ -100,14 +103,16 @@ impl ControlPort {
                 let detail = format!(
                     "{missing} has been low for {ANSWER_CYCLES} cycles of {access}; on a card that trips the firewall"
                 );
-                return breach("stopped answering on its control port", detail);
+                return violation("stopped answering on its control port", detail);
             }
             _ => {}
         }
         Ok(answer)
     }
 
-    pub fn drive(&mut self, polls: bool, now: &Moment) {
+    /// Sets the port's inputs for the next cycle. If `polls` is set, it reads the control register whenever it has
+    /// nothing else to do.
+    pub fn drive(&mut self, polls: bool, now: &Cycle) {
         if self.current.is_none()
             && let Some(access) = self.queue.pop_front().or(polls.then_some(Access::Poll))
         {
@@ -126,7 +131,9 @@ impl ControlPort {
         for (channel, is_due) in &mut self.requests {
             channel.drive(*is_due, now);
         }
-        self.answers.iter().for_each(|(channel, _)| channel.drive(true, now));
+        for (channel, _) in &self.answers {
+            channel.drive(true, now);
+        }
     }
 }
 

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use xclhost_base::text;
 
+use super::address_check::AddressCheck;
 use super::banks::{Banks, Buffer};
 use super::burst::{AddressChannel, Burst};
-use super::channel::{Beat, Checked, FromKernel, Moment, ToKernel, breach, broke_protocol};
+use super::channel::{Beat, Checked, Cycle, FromKernel, ToKernel, Warning, broke_protocol, violation};
 use super::model::{Model, Signal};
-use super::reach::Reach;
 use crate::simulation::PortFigures;
 
 /// The most bursts in progress in each direction.
@@ -21,7 +21,7 @@ const MAX_WIDTH: usize = 128;
 struct Transfer {
     burst: Burst,
     buffer: Rc<Buffer>,
-    /// The beats that have gone.
+    /// How many of its beats have been transferred.
     done: u64,
     /// The cycle from which a read is answered.
     due: u64,
@@ -35,12 +35,12 @@ struct WriteBeat {
 }
 
 pub(super) struct MemoryPort {
-    pub reach: Reach,
+    pub addresses: AddressCheck,
     pub figures: PortFigures,
-    /// For the unit to take: each completes "the kernel ...".
-    pub warning: Option<String>,
+    /// The port's first warning, until the unit takes it.
+    pub warning: Option<Warning>,
     has_warned: bool,
-    /// In bytes.
+    /// The width of the data bus, in bytes.
     width: u64,
 
     ar: AddressChannel,
@@ -58,19 +58,20 @@ pub(super) struct MemoryPort {
     wstrb: Signal,
     wlast: Signal,
     writes: VecDeque<Transfer>,
+    /// Write data that has not yet been matched with its address.
     early: VecDeque<WriteBeat>,
     /// Adjacent bytes that have yet to be stored, and where they start.
     gathered: (u64, Vec<u8>),
 
     b: ToKernel,
     bid: Signal,
-    /// Each has an id, and the cycle from which it is sent.
+    /// The write responses that are due: each an id, and the cycle from which it is sent.
     responses: VecDeque<(u64, u64)>,
 }
 
 impl MemoryPort {
-    pub fn new(model: &Model, reach: Reach) -> Self {
-        let port = &reach.port;
+    pub fn new(model: &Model, addresses: AddressCheck) -> Self {
+        let port = &addresses.port;
         let [rdata, rlast, rid, wdata, wstrb, wlast, bid] =
             ["rdata", "rlast", "rid", "wdata", "wstrb", "wlast", "bid"].map(|signal| model.signal(port, signal));
         Self {
@@ -96,7 +97,7 @@ impl MemoryPort {
             b: ToKernel::new(model, port, "b"),
             bid,
             responses: VecDeque::new(),
-            reach,
+            addresses,
         }
     }
 
@@ -106,7 +107,7 @@ impl MemoryPort {
     }
 
     /// Says whether anything moved.
-    pub fn sample(&mut self, banks: &Banks, now: &Moment) -> Checked<bool> {
+    pub fn sample(&mut self, banks: &Banks, now: &Cycle) -> Checked<bool> {
         let (ar, aw, w) = (self.ar.channel.sample()?, self.aw.channel.sample()?, self.w.sample()?);
         let (r, b) = (self.r.sample(), self.b.sample());
         self.figures.stalled_cycles += u64::from([ar, aw, w].contains(&Beat::Waiting));
@@ -129,11 +130,11 @@ impl MemoryPort {
             let end = read.buffer.end().next_multiple_of(self.width);
             // A card allows this, and readers that ask for whole bursts often do it.
             if read.burst.extent().end > end && !self.has_warned {
-                let place = self.reach.place(banks, end.max(read.burst.address));
-                self.warn(format!(
-                    "read past the end of a buffer: a burst on {} reaches {place}",
-                    self.ar.address.name
-                ));
+                let place = self.addresses.place(banks, end.max(read.burst.address));
+                self.warn(
+                    "read past the end of a buffer",
+                    format!("a burst on {} reaches {place}", self.ar.address.name),
+                );
             }
             self.figures.bursts += 1;
             self.reads.push_back(read);
@@ -155,20 +156,20 @@ impl MemoryPort {
         Ok([ar, aw, w, r, b].contains(&Beat::Taken))
     }
 
-    fn begin(&self, request: &AddressChannel, banks: &Banks, now: &Moment, did: &str) -> Checked<Transfer> {
+    fn begin(&self, request: &AddressChannel, banks: &Banks, now: &Cycle, did: &str) -> Checked<Transfer> {
         let burst = request.burst(self.width)?;
-        let buffer = self.reach.buffer(banks, burst.address, request.address.name, did)?;
+        let buffer = self.addresses.buffer(banks, burst.address, request.address.name, did)?;
         Ok(Transfer { burst, buffer, done: 0, due: now.cycle + now.latency })
     }
 
-    fn warn(&mut self, what: String) {
+    fn warn(&mut self, did: &'static str, detail: String) {
         if !std::mem::replace(&mut self.has_warned, true) {
-            self.warning = Some(what);
+            self.warning = Some(Warning { did, detail });
         }
     }
 
-    /// Joins the beats that have come to their addresses.
-    fn store(&mut self, banks: &Banks, now: &Moment) -> Checked {
+    /// Matches write data with its addresses, checks each beat, and stores its bytes.
+    fn store(&mut self, banks: &Banks, now: &Cycle) -> Checked {
         while let (Some(write), Some(beat)) = (self.writes.front_mut(), self.early.front()) {
             let (bytes, beats, buffer) = (write.burst.beat(write.done), write.burst.beats, write.buffer.clone());
             write.done += 1;
@@ -216,12 +217,13 @@ impl MemoryPort {
             self.early.pop_front();
             if let Some(address) = overrun {
                 let detail =
-                    format!("a burst on {} reaches {}", self.aw.address.name, self.reach.place(banks, address));
-                // As for C++, the rest of a wide word is no other buffer's.
+                    format!("a burst on {} reaches {}", self.aw.address.name, self.addresses.place(banks, address));
+                // Writing the rest of the word in which a buffer ends is only a warning, as it is for C++ kernels.
+                // No other buffer can be there.
                 if word >= buffer.end() {
-                    return breach("wrote outside its buffers", detail);
+                    return violation("wrote outside its buffers", detail);
                 }
-                self.warn(format!("wrote the whole of the word in which a buffer ends: {detail}"));
+                self.warn("wrote the whole of the word in which a buffer ends", detail);
             }
             if number == beats {
                 flush(&mut self.gathered, &buffer)?;
@@ -232,16 +234,20 @@ impl MemoryPort {
         Ok(())
     }
 
-    pub fn drive(&mut self, now: &Moment) -> Checked {
+    pub fn drive(&mut self, now: &Cycle) -> Checked {
         self.ar.channel.drive(self.reads.len() < OUTSTANDING, now);
         self.aw.channel.drive(self.writes.len() + self.responses.len() < OUTSTANDING, now);
         self.w.drive(self.early.len() < EARLY_BEATS, now);
         let response = self.responses.front().filter(|&&(_, due)| due <= now.cycle);
-        if let (true, Some(&(id, _))) = (self.b.drive(response.is_some(), now), response) {
+        if self.b.drive(response.is_some(), now)
+            && let Some(&(id, _)) = response
+        {
             self.bid.set(id);
         }
         let read = self.reads.front().filter(|read| read.due <= now.cycle);
-        if let (true, Some(read)) = (self.r.drive(read.is_some(), now), read) {
+        if self.r.drive(read.is_some(), now)
+            && let Some(read) = read
+        {
             let (start, words) = &mut self.fetched;
             if read.done == 0 {
                 let extent = read.burst.extent();
@@ -256,7 +262,7 @@ impl MemoryPort {
         Ok(())
     }
 
-    /// What is unfinished on the port.
+    /// A phrase for each thing that the port is waiting for, for a report of a stall.
     pub fn waits(&self) -> Vec<String> {
         let refused = [(&self.r, "read data"), (&self.b, "a write response")];
         let mut waits: Vec<String> = refused
@@ -264,9 +270,11 @@ impl MemoryPort {
             .filter_map(|(channel, what)| Some(format!("{} is low while {what} waits", channel.awaited()?)))
             .collect();
         if self.r.awaited().or(self.b.awaited()).is_none() && self.reads.len() + self.responses.len() > 0 {
-            waits.push(format!("{} waits for memory's answer", self.reach.port));
+            waits.push(format!("{} waits for memory's answer", self.addresses.port));
         }
-        if let Some(write) = self.writes.front().filter(|_| !self.w.is_valid()) {
+        if let Some(write) = self.writes.front()
+            && !self.w.is_valid()
+        {
             waits.push(format!(
                 "{} is low after {} of a burst's {} beats",
                 self.w.valid_name(),
@@ -291,5 +299,5 @@ fn flush((start, bytes): &mut (u64, Vec<u8>), buffer: &Buffer) -> Checked {
 }
 
 fn lost(cause: std::io::Error) -> Checked {
-    breach("could not reach a buffer", format!("{cause}; was it freed, or is the machine out of memory?"))
+    violation("could not reach a buffer", format!("{cause}; was it freed, or is the machine out of memory?"))
 }

@@ -33,14 +33,15 @@ pub(super) struct Model {
 #[derive(Clone, Copy)]
 pub(super) struct Signal {
     pub name: &'static str,
-    /// The lowest first.
+    /// The pin's storage in the model, with the lowest byte first.
     bytes: &'static [Cell<u8>],
     /// The bits of the last byte that are the pin's. Verilator relies on the others being 0.
     top: u8,
 }
 
 impl Model {
-    /// The memories' contents go into `scratch`, where the model's first moment is spent if it has any.
+    /// Loads a model. If it has files that initialise its memories, they are unpacked into `scratch`, and that
+    /// becomes the current directory. The caller changes back once the `initial` blocks have read them.
     pub fn open(library: &Path, rtl: &Rtl, name: &str, waveform: Option<&Path>, scratch: &Path) -> io::Result<Self> {
         let library = worker::open_library(library)?;
         let text = |path: &Path| CString::new(path.as_os_str().as_bytes());
@@ -98,10 +99,12 @@ impl Model {
         self.record.is_some()
     }
 
-    /// Adds the present to the waveform, if there is one.
+    /// Adds the signals' current values to the waveform, if there is one.
     pub fn record(&self, picoseconds: u64) {
-        // SAFETY: the handle is the model's, which has a waveform.
-        self.record.inspect(|record| unsafe { record(self.handle, picoseconds) });
+        if let Some(record) = self.record {
+            // SAFETY: the handle is the model's, which has a waveform.
+            unsafe { record(self.handle, picoseconds) };
+        }
     }
 
     pub fn close(self) {
@@ -122,10 +125,12 @@ impl Signal {
     }
 
     pub fn set_high(self, high: bool) {
-        self.bytes.first().inspect(|byte| byte.set(high.into()));
+        if let Some(byte) = self.bytes.first() {
+            byte.set(high.into());
+        }
     }
 
-    /// For strobes, which are all set if the pin is absent.
+    /// One bit of a strobe signal. If the pin is absent, every bit counts as set.
     pub fn bit(self, number: usize) -> bool {
         self.bytes.get(number / 8).is_none_or(|byte| byte.get() >> (number % 8) & 1 != 0)
     }
@@ -142,7 +147,9 @@ impl Signal {
 
     /// Copies as many bytes as both have.
     pub fn read(self, into: &mut [u8]) {
-        into.iter_mut().zip(self.bytes).for_each(|(byte, cell)| *byte = cell.get());
+        for (byte, cell) in into.iter_mut().zip(self.bytes) {
+            *byte = cell.get();
+        }
     }
 
     /// Whether any byte whose strobe is set is not as in `earlier`.
@@ -151,7 +158,11 @@ impl Signal {
     }
 
     pub fn write(self, from: &[u8]) {
-        self.bytes.iter().zip(from).for_each(|(cell, &byte)| cell.set(byte));
-        self.bytes.last().inspect(|last| last.set(last.get() & self.top));
+        for (cell, &byte) in self.bytes.iter().zip(from) {
+            cell.set(byte);
+        }
+        if let Some(last) = self.bytes.last() {
+            last.set(last.get() & self.top);
+        }
     }
 }

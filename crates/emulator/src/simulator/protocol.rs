@@ -69,7 +69,7 @@ pub(crate) enum Command {
     Start {
         unit: usize,
     },
-    /// Answered by [`Event::OrCannot`].
+    /// Answered by [`Event::State`].
     Describe {
         unit: usize,
     },
@@ -85,8 +85,8 @@ pub(crate) enum Event {
     Done {
         unit: usize,
     },
-    /// Each `what` completes the sentence "the kernel ...".
-    OrCannot {
+    /// What a unit is doing. Here and below, `what` completes the sentence "the kernel ...".
+    State {
         unit: usize,
         what: String,
     },
@@ -101,12 +101,12 @@ pub(crate) enum Event {
         unit: Option<usize>,
         what: String,
     },
-    /// The same, because it was asked to.
+    /// The simulator is about to end, because it was asked to.
     Ended,
 }
 
 impl Event {
-    /// If the card has gone, the reader of its commands finds out.
+    /// Sends a line of JSON. A failure means that the card has gone, which the reader of its commands will notice.
     pub(super) fn send(&self, mut socket: &UnixStream) {
         let _ = serde_json::to_string(self).map(|line| socket.write_all((line + "\n").as_bytes()));
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::channel::{Beat, Checked, FromKernel, Moment, ToKernel};
+use super::channel::{Beat, Checked, Cycle, FromKernel, ToKernel};
 use super::model::{Model, Signal};
 use super::protocol::StreamSetup;
 use crate::fabric::{BeatLayout, Fabric, Side};
@@ -52,7 +52,8 @@ pub(super) struct StreamPort {
     /// In the order of [`SIGNALS`].
     fields: [Field; 7],
     beat: Vec<u8>,
-    /// The cycles for which an input has been ready and empty. They count once data comes.
+    /// The cycles for which an input has been ready and has had no data. They are added to the figures only if data
+    /// then comes.
     pub starving: u64,
     /// What [`Self::is_blocked`] was when the kernel's inputs were last set.
     was_blocked: bool,
@@ -103,7 +104,9 @@ impl StreamPort {
             (End::Out(_), Beat::None) => {}
             (End::Out(_), Beat::Waiting) => self.figures.stalled_cycles += 1,
             (End::Out(_), Beat::Taken) => {
-                self.fields.iter_mut().for_each(|field| field.copy_to(&mut self.beat));
+                for field in &mut self.fields {
+                    field.copy_to(&mut self.beat);
+                }
                 self.link.ring.try_write(fabric, &self.beat);
                 self.figures.bytes_written += bytes();
             }
@@ -111,7 +114,7 @@ impl StreamPort {
         Ok(beat == Beat::Taken)
     }
 
-    pub fn drive(&mut self, fabric: &Fabric, now: &Moment) {
+    pub fn drive(&mut self, fabric: &Fabric, now: &Cycle) {
         self.was_blocked = self.is_blocked(fabric);
         let is_ready = !self.was_blocked;
         match &mut self.end {
@@ -119,7 +122,9 @@ impl StreamPort {
             End::In(channel) => {
                 if channel.drive(is_ready, now) {
                     self.link.ring.peek(fabric, &mut self.beat);
-                    self.fields.iter_mut().for_each(|field| field.copy_from(&self.beat));
+                    for field in &mut self.fields {
+                        field.copy_from(&self.beat);
+                    }
                 }
             }
         }
@@ -131,11 +136,11 @@ impl StreamPort {
     }
 
     /// Whether the other end has done something that the kernel has yet to see.
-    pub fn has_news(&self, fabric: &Fabric) -> bool {
+    pub fn has_become_ready(&self, fabric: &Fabric) -> bool {
         self.was_blocked && !self.is_blocked(fabric)
     }
 
-    /// What is unfinished on the port.
+    /// A phrase for what the port is waiting for, if anything, for a report of a stall.
     pub fn wait(&self, fabric: &Fabric) -> Option<String> {
         let (port, peer) = (&self.link.port, self.link.peer.as_ref().map_or("nothing", |(_, peer)| peer));
         match (&self.end, self.is_blocked(fabric)) {

@@ -8,13 +8,13 @@ use std::path::Path;
 
 use xclhost_xclbin::blueprint::{Control, Port, PortKind, Role};
 
+use super::address_check::AddressCheck;
 use super::banks::Banks;
-use super::channel::{Breach, Checked, Moment, breach};
+use super::channel::{Checked, Cycle, Violation, Warning, violation};
 use super::control_port::{Access, Answer, ControlPort};
 use super::memory_port::MemoryPort;
 use super::model::{Model, Signal};
 use super::protocol::{Event, UnitSetup};
-use super::reach::Reach;
 use super::stream_port::StreamPort;
 use crate::control_bits::{CONTINUE, DONE, IDLE, START};
 use crate::fabric::{Fabric, Side};
@@ -22,16 +22,17 @@ use crate::simulation::{Settings, UnitFigures};
 
 /// Reset lasts this many cycles of the slowest clock, and as many pass before the ports are served.
 const RESET_CYCLES: u64 = 32;
-/// XRT takes idle for done. It cannot look as soon as we can, before idle has had time to fall.
+/// XRT treats `ap_idle` as the end of a launch, and so do we, but only after this many cycles. We can poll much
+/// sooner than XRT can, before the kernel has had time to lower it.
 const IDLE_DELAY: u64 = 256;
-/// A unit with no launches is at rest, and not at work, in a pause longer than this.
-const REST_CYCLES: u64 = 1024;
+/// For a free-running unit, a gap in its traffic that is longer than this is not counted as working time.
+const PAUSE_CYCLES: u64 = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Idle,
     /// The start is waiting behind other accesses.
-    Asked,
+    Requested,
     Running,
     /// The kernel is done, and its last writes are on their way.
     Ending,
@@ -47,18 +48,19 @@ struct Clock {
 pub(super) struct Unit {
     pub setup: UnitSetup,
     pub streams: Vec<StreamPort>,
-    /// For the bench to send.
+    /// The events that the testbench has yet to send.
     pub events: Vec<Event>,
     model: Model,
-    /// The ports are on the first.
+    /// Its clocks. All its ports use the first.
     clocks: Vec<Clock>,
+    /// Each reset pin, and whether it is active when high.
     resets: Vec<(Signal, bool)>,
     /// The time at which reset ends.
     reset_end: u64,
     time: u64,
     control: Option<ControlPort>,
     memories: Vec<MemoryPort>,
-    now: Moment,
+    now: Cycle,
     phase: Phase,
     /// The last cycle in which data moved, and the last in which anything happened.
     last_move: u64,
@@ -68,7 +70,10 @@ pub(super) struct Unit {
 
 impl Unit {
     pub fn new(setup: UnitSetup, card: usize, settings: &Settings, scratch: &Path) -> io::Result<Self> {
-        let rtl = setup.kernel.rtl.as_ref().filter(|_| !setup.hertz.is_empty()).ok_or(io::ErrorKind::InvalidData)?;
+        let rtl = match &setup.kernel.rtl {
+            Some(rtl) if !setup.hertz.is_empty() => rtl,
+            _ => return Err(io::ErrorKind::InvalidData.into()),
+        };
         let waveform = settings
             .waveform
             .as_ref()
@@ -93,7 +98,7 @@ impl Unit {
                     let pointers = own.map(|parameter| (parameter.clone(), 0)).collect();
                     memories.push(MemoryPort::new(
                         &model,
-                        Reach { unit: setup.name.clone(), port: name.clone(), pointers },
+                        AddressCheck { unit: setup.name.clone(), port: name.clone(), pointers },
                     ));
                 }
                 PortKind::StreamIn => streams.extend(link.map(|link| StreamPort::new(&model, link, Side::Reader))),
@@ -105,7 +110,7 @@ impl Unit {
             figures: UnitFigures { clock_mhz, waveform, ..UnitFigures::new(card, &setup.kernel, &setup.name) },
             resets: rtl.resets.iter().map(|(pin, is_high)| (model.pin(pin), *is_high)).collect(),
             reset_end: clocks.iter().map(|clock| 2 * clock.half_period * RESET_CYCLES).max().unwrap_or(0),
-            now: Moment {
+            now: Cycle {
                 cycle: 0,
                 origin: 0,
                 seed: settings.seed,
@@ -128,8 +133,12 @@ impl Unit {
 
     /// Runs the model's `initial` blocks.
     pub fn power_up(&mut self) -> Checked {
-        self.resets.iter().for_each(|(pin, is_high)| pin.set_high(*is_high));
-        self.settle().map(|()| self.model.record(0))
+        for (pin, is_high) in &self.resets {
+            pin.set_high(*is_high);
+        }
+        self.settle()?;
+        self.model.record(0);
+        Ok(())
     }
 
     pub fn is_launched(&self) -> bool {
@@ -151,17 +160,20 @@ impl Unit {
     }
 
     /// The cycles since anything happened.
-    pub fn quiet(&self) -> u64 {
+    pub fn quiet_cycles(&self) -> u64 {
         self.now.cycle - self.last_event
     }
 
-    pub fn rouse(&mut self) {
+    pub fn mark_active(&mut self) {
         self.last_event = self.now.cycle;
     }
 
+    /// Queues an access to the control port. Without such a port, reads give 0 and writes are dropped.
     pub fn ask(&mut self, access: Access) {
         if let Access::Write(offset, value) = access {
-            self.memories.iter_mut().for_each(|port| port.reach.note_register(offset, value));
+            for port in &mut self.memories {
+                port.addresses.note_register(offset, value);
+            }
         }
         match (&mut self.control, access) {
             (Some(control), _) => control.queue.push_back(access),
@@ -171,8 +183,8 @@ impl Unit {
     }
 
     pub fn launch(&mut self) {
-        self.phase = Phase::Asked;
-        self.rouse();
+        self.phase = Phase::Requested;
+        self.mark_active();
     }
 
     pub fn next_edge(&self) -> u64 {
@@ -184,7 +196,7 @@ impl Unit {
         self.clocks[0].next_edge == time && !self.clocks[0].pin.is_high() && time >= 2 * self.reset_end
     }
 
-    /// Takes what the kernel shows just before this time.
+    /// Samples the kernel's outputs just before this time, if the ports' clock is about to rise.
     pub fn sample(&mut self, time: u64, banks: &Banks, fabric: &Fabric) -> Checked {
         self.time = time;
         if !self.is_served(time) {
@@ -194,47 +206,47 @@ impl Unit {
         let (mut moved, now) = (false, self.now);
         for number in 0..self.memories.len() {
             moved |= self.memories[number].sample(banks, &now)?;
-            if let Some(what) = self.memories[number].warning.take() {
-                self.warn(number as u64 + 1, &what);
+            if let Some(warning) = self.memories[number].warning.take() {
+                self.warn(number as u64 + 1, warning);
             }
         }
         let pause = now.cycle - self.last_move;
-        let was_at_rest = self.is_free_running() && (self.last_move == 0 || pause > REST_CYCLES + now.latency);
+        let was_paused = self.is_free_running() && (self.last_move == 0 || pause > PAUSE_CYCLES + now.latency);
         for port in &mut self.streams {
-            port.starving *= u64::from(!was_at_rest);
+            if was_paused {
+                port.starving = 0;
+            }
             moved |= port.sample(fabric)?;
         }
         if moved {
             if self.is_free_running() {
-                self.figures.cycles += if was_at_rest { 1 } else { pause };
+                self.figures.cycles += if was_paused { 1 } else { pause };
             }
             (self.last_move, self.last_event) = (now.cycle, now.cycle);
         }
-        if let Some(answer) = self.control.as_mut().map(|control| control.sample(&now)).transpose()?.flatten() {
-            self.take(&answer);
+        if let Some(control) = &mut self.control
+            && let Some(answer) = control.sample(&now)?
+        {
+            self.handle_answer(&answer);
         }
-        if matches!(self.phase, Phase::Asked | Phase::Ending) && self.control.as_ref().is_none_or(ControlPort::is_idle)
+        if matches!(self.phase, Phase::Requested | Phase::Ending)
+            && self.control.as_ref().is_none_or(ControlPort::is_idle)
         {
             self.advance();
         }
         Ok(())
     }
 
-    fn take(&mut self, answer: &Answer) {
-        if let Some(signal) = answer.refusal {
-            self.warn(
-                0,
-                &format!(
-                    "refused an access: {signal} shows an error for {}; on a card that trips the firewall",
-                    answer.access
-                ),
-            );
+    fn handle_answer(&mut self, answer: &Answer) {
+        if let Some(signal) = answer.error_signal {
+            let detail = format!("{signal} shows an error for {}; on a card that trips the firewall", answer.access);
+            self.warn(0, Warning { did: "refused an access", detail });
         }
         let is_idle = answer.value & (START | IDLE) == IDLE && self.now.cycle - self.now.origin > IDLE_DELAY;
         let is_chained = self.setup.kernel.control == Control::Chain;
         match answer.access {
             Access::Read(_) => self.events.push(Event::Value { unit: self.setup.number, value: answer.value }),
-            Access::Write(..) if self.is_launched() || self.is_free_running() => self.rouse(),
+            Access::Write(..) if self.is_launched() || self.is_free_running() => self.mark_active(),
             Access::Poll if answer.value & DONE != 0 || (is_idle && !is_chained) => {
                 self.phase = Phase::Ending;
                 self.figures.add_launch(self.now.cycle - self.now.origin);
@@ -246,12 +258,15 @@ impl Unit {
         }
     }
 
-    /// Begins or ends a launch. Each takes the next seed.
+    /// Begins a launch that was requested, or ends one whose last writes have arrived. Each launch takes the next
+    /// seed.
     fn advance(&mut self) {
-        if self.phase == Phase::Asked {
+        if self.phase == Phase::Requested {
             (self.phase, self.now.origin) = (Phase::Running, self.now.cycle);
             self.now.seed = self.now.seed.wrapping_add(self.figures.launches.min(1));
-            self.streams.iter_mut().for_each(|port| port.starving = 0);
+            for port in &mut self.streams {
+                port.starving = 0;
+            }
             self.ask(Access::Write(0, START));
         } else if !self.memories.iter().any(MemoryPort::is_writing) {
             self.phase = Phase::Idle;
@@ -272,13 +287,22 @@ impl Unit {
         }
         self.settle()?;
         if is_served {
-            self.memories.iter_mut().try_for_each(|port| port.drive(&self.now))?;
-            self.streams.iter_mut().for_each(|port| port.drive(fabric, &self.now));
-            self.control.iter_mut().for_each(|control| control.drive(self.phase == Phase::Running, &self.now));
+            for port in &mut self.memories {
+                port.drive(&self.now)?;
+            }
+            for port in &mut self.streams {
+                port.drive(fabric, &self.now);
+            }
+            if let Some(control) = &mut self.control {
+                control.drive(self.phase == Phase::Running, &self.now);
+            }
         } else if self.now.cycle == 0 && time >= self.reset_end {
-            self.resets.iter().for_each(|(pin, is_high)| pin.set_high(!is_high));
+            for (pin, is_high) in &self.resets {
+                pin.set_high(!is_high);
+            }
         }
-        // Otherwise the new inputs take effect at the falling edge, which is as good.
+        // A waveform should show the new inputs now. Without one, they can wait until the falling edge settles the
+        // model.
         if self.model.is_recording() {
             self.settle()?;
             self.model.record(time);
@@ -287,11 +311,10 @@ impl Unit {
     }
 
     fn settle(&self) -> Checked {
-        self.model.settle(self.time).or_else(|did| breach(&did, String::new()))
+        self.model.settle(self.time).or_else(|did| violation(&did, String::new()))
     }
 
-    fn warn(&mut self, subject: u64, what: &str) {
-        let (did, detail) = what.split_once(": ").unwrap_or((what, ""));
+    fn warn(&mut self, subject: u64, Warning { did, detail }: Warning) {
         self.events.push(Event::Warning {
             unit: self.setup.number,
             subject,
@@ -299,6 +322,7 @@ impl Unit {
         });
     }
 
+    /// The present cycle in words, with what the user needs to find it again.
     fn when(&self) -> String {
         let mut notes = Vec::new();
         if self.now.pressure > 0 {
@@ -312,11 +336,11 @@ impl Unit {
             Phase::Running | Phase::Ending => {
                 format!("at cycle {} of its launch{notes}", self.now.cycle - self.now.origin)
             }
-            Phase::Idle | Phase::Asked => format!("at cycle {} after reset{notes}", self.now.cycle),
+            Phase::Idle | Phase::Requested => format!("at cycle {} after reset{notes}", self.now.cycle),
         }
     }
 
-    /// What is unfinished on its ports.
+    /// Says how long no data has moved, and what its ports are waiting for.
     pub fn waits(&self, fabric: &Fabric) -> String {
         let mut waits: Vec<String> = self.memories.iter().flat_map(MemoryPort::waits).collect();
         waits.extend(self.streams.iter().filter_map(|port| port.wait(fabric)));
@@ -329,8 +353,8 @@ impl Unit {
         if waits.is_empty() { moves } else { format!("{moves}, and {}", waits.join(", and ")) }
     }
 
-    /// Completes the sentence "the unit ...".
-    pub fn doing(&self, fabric: &Fabric) -> String {
+    /// What it is doing. This completes the sentence "the unit ...".
+    pub fn describe(&self, fabric: &Fabric) -> String {
         match self.phase {
             Phase::Idle if !self.is_free_running() && self.figures.launches == 0 => "has not been launched".to_owned(),
             Phase::Idle if !self.is_free_running() => "has finished, and has not been launched again".to_owned(),
@@ -338,7 +362,7 @@ impl Unit {
         }
     }
 
-    pub fn fault(&self, Breach { did, detail }: &Breach) -> Event {
+    pub fn fault(&self, Violation { did, detail }: &Violation) -> Event {
         let detail = if detail.is_empty() { String::new() } else { format!(": {detail}") };
         Event::Fault { unit: Some(self.setup.number), what: format!("{did} {}{detail}", self.when()) }
     }

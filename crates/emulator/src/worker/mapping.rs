@@ -6,81 +6,62 @@ use std::fs::OpenOptions;
 use std::io;
 use std::num::NonZeroUsize;
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 use xclhost_base::text;
 
+use super::buffer_table::{self, Entry, MAX_BUFFERS};
 use super::protocol::{Job, Pointer};
 use super::sanitizer;
 use crate::limits;
 
 /// Mappings are kept between launches, so that their pages are faulted in once.
 const MAPPINGS_KEPT: usize = 64;
+/// The unmapped space on each side of a buffer.
 const GUARD: usize = 1 << 30;
 /// For a process whose address space is limited, where wide guards would crowd out the buffers.
 const NARROW_GUARD: usize = 1 << 20;
 const PAGE: usize = 4096;
-/// More than XRT's 4 KiB of registers can hold.
-const MAX_BUFFERS: usize = 512;
 
-/// For each buffer of the launch, for a signal handler: its argument, its address, its size and its guard.
-static CURRENT: [[AtomicUsize; 4]; MAX_BUFFERS] = [const { [const { AtomicUsize::new(0) }; 4] }; MAX_BUFFERS];
-static CURRENT_COUNT: AtomicUsize = AtomicUsize::new(0);
-
-/// An address in or near a buffer.
-pub(super) struct Near {
-    pub arg: usize,
-    pub offset: isize,
-    /// How far outside it is.
-    pub distance: usize,
+#[derive(Debug, thiserror::Error)]
+#[error("cannot map the {} buffer of argument {arg}: {}", text::bytes(*size), limits::explain(source))]
+struct MapError {
+    arg: usize,
+    size: u64,
+    source: io::Error,
 }
 
-pub(super) fn near(address: usize) -> Option<Near> {
-    CURRENT.iter().take(CURRENT_COUNT.load(Relaxed)).find_map(|buffer| {
-        let [arg, start, size, guard] = buffer.each_ref().map(|field| field.load(Relaxed));
-        let distance = start.saturating_sub(address).max(address.saturating_sub(start + size));
-        (distance <= guard).then(|| Near { arg, offset: address.wrapping_sub(start).cast_signed(), distance })
-    })
-}
-
-/// The most recently used is last.
+/// The buffers that are mapped, with the most recently used last.
 #[derive(Default)]
 pub(super) struct Mappings(Vec<Mapping>);
 
 impl Mappings {
-    /// The address of each pointer of the job.
+    /// Maps the job's buffers, and returns the address for each of its pointers.
     pub fn prepare(&mut self, job: &Job) -> io::Result<Vec<*mut c_void>> {
         self.0.drain(..self.0.len().saturating_sub(MAPPINGS_KEPT));
         let mut addresses = Vec::new();
-        for (pointer, shown) in job.iter().zip(&CURRENT) {
+        for (row, pointer) in job.iter().enumerate().take(MAX_BUFFERS) {
             let mapping = match self.0.iter().position(|mapping| mapping.buffer == pointer.buffer) {
                 Some(position) => self.0.remove(position),
                 None => self.map(pointer, job)?,
             };
             let (data, size) = (mapping.data(), pointer.size as usize);
             sanitizer::forbid(data.wrapping_byte_add(size), mapping.pages.saturating_sub(size));
-            for (field, value) in shown.iter().zip([pointer.arg, data.addr(), size, mapping.guard]) {
-                field.store(value, Relaxed);
-            }
+            buffer_table::set_row(row, Entry { arg: pointer.arg, start: data.addr(), size, guard: mapping.guard });
             addresses.push(data.wrapping_byte_add(pointer.start as usize));
             self.0.push(mapping);
         }
-        CURRENT_COUNT.store(addresses.len(), Relaxed);
+        buffer_table::set_rows_in_use(addresses.len());
         Ok(addresses)
     }
 
-    /// If there is no room, the mappings that earlier launches left make way.
+    /// Maps one buffer. If that fails, it unmaps those that only earlier launches used, and tries again.
     fn map(&mut self, pointer: &Pointer, job: &Job) -> io::Result<Mapping> {
         let mapping = Mapping::new(pointer).or_else(|_| {
             self.0.retain(|kept| job.iter().any(|used| used.buffer == kept.buffer));
             Mapping::new(pointer)
         });
-        mapping.map_err(|cause| {
-            let (size, arg) = (text::bytes(pointer.size), pointer.arg);
-            io::Error::other(format!("cannot map the {size} buffer of argument {arg}: {}", limits::explain(&cause)))
-        })
+        mapping.map_err(|source| io::Error::other(MapError { arg: pointer.arg, size: pointer.size, source }))
     }
 }
 

@@ -17,15 +17,16 @@ use nix::libc;
 use xclhost_xclbin::STUB_PREFIX;
 
 use super::mapping::Mappings;
-use super::protocol::{Job, Kind, Note, Passing, Setup};
+use super::protocol::{Job, Kind, Passing, Report, Setup};
 use super::services::{self, Port, Services};
-use super::{notes, sanitizer, traps};
+use super::{reports, sanitizer, traps};
 use crate::fabric::Fabric;
 
-/// HLS kernels keep whole on-chip memories in local arrays. Only the part that is touched costs.
+/// The size of the kernel's stack. HLS kernels keep whole on-chip memories in local arrays. Only the part that is
+/// touched takes memory.
 const STACK: usize = 512 << 20;
 
-/// Vitis's convention: element `i + 1` points to the value of argument `i`.
+/// A kernel's entry point. By Vitis's convention, element `i + 1` of the table points to the value of argument `i`.
 type Stub = unsafe extern "C-unwind" fn(*mut *mut c_void);
 type Attach = unsafe extern "C" fn(&'static Services);
 type ThreadBody = extern "C-unwind" fn(*mut c_void) -> *mut c_void;
@@ -39,11 +40,11 @@ unsafe extern "C" {
     ) -> i32;
 }
 
-/// The kernel runs on a bare thread, where nothing catches. So an exception that it does not catch
-/// ends the process at the `throw`, with the stack that tells where that was.
+/// The worker's `main`. The kernel runs on a plain pthread, because a Rust thread would catch a C++ exception. This
+/// way an uncaught exception ends the process at the `throw`, with the stack that shows where that was.
 pub(crate) fn main() -> ExitCode {
     let Ok(socket) = take_socket() else { return ExitCode::FAILURE };
-    notes::connect(socket);
+    reports::connect(socket);
 
     let (mut thread, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each call gets what the one before it has initialised.
@@ -54,7 +55,7 @@ pub(crate) fn main() -> ExitCode {
         pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), kernel_thread, null_mut())
     };
     if failure != 0 {
-        refuse(&io::Error::from_raw_os_error(failure));
+        fail_to_run(&io::Error::from_raw_os_error(failure));
     }
     loop {
         std::thread::park();
@@ -70,26 +71,26 @@ pub(crate) fn take_socket() -> io::Result<UnixStream> {
 
 extern "C-unwind" fn kernel_thread(_: *mut c_void) -> *mut c_void {
     match serve() {
-        Ok(()) => notes::end(),
-        Err(cause) => refuse(&cause),
+        Ok(()) => reports::end(),
+        Err(cause) => fail_to_run(&cause),
     }
 }
 
-fn refuse(cause: &io::Error) -> ! {
-    notes::send(&Note::new(Kind::Fatal).saying("could not be run: ").saying(cause.to_string()));
-    notes::end()
+fn fail_to_run(cause: &io::Error) -> ! {
+    reports::send(&Report::new(Kind::Fatal).with_text("could not be run: ").with_text(cause.to_string()));
+    reports::end()
 }
 
 fn serve() -> io::Result<()> {
-    let mut lines = BufReader::new(notes::socket()?).lines();
+    let mut lines = BufReader::new(reports::socket()?).lines();
     let setup: Setup = serde_json::from_str(&lines.next().unwrap_or(Ok(String::new()))?)?;
     let fabric = services::start(Fabric::open(&setup.fabric)?, setup.status);
     traps::install()?;
     sanitizer::attach();
-    notes::print_by_lines();
+    reports::print_by_lines();
     let stub = load(&setup)?;
 
-    // All but a plain value is passed as an address, which is kept here.
+    // The address of each argument. The table points straight at a value, and at this vector's entry for the rest.
     let address = |passing: (usize, &Passing)| match passing {
         (_, Passing::Value(place) | Passing::Reference(place)) => fabric.address(*place, 0).cast(),
         (_, Passing::Buffer) => null_mut(),
@@ -122,17 +123,18 @@ fn serve() -> io::Result<()> {
             services::repeat(call);
         }
         call();
-        notes::flush_output();
-        notes::send(&Note::new(Kind::Done));
+        reports::flush_output();
+        reports::send(&Report::new(Kind::Done));
     }
     Ok(())
 }
 
+/// The dynamic loader's own message, which libloading keeps as the error's source.
 fn explain(cause: libloading::Error) -> io::Error {
     io::Error::other(std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string))
 }
 
-/// It is never unloaded.
+/// Loads a shared object, which is never unloaded.
 pub(crate) fn open_library(path: &std::path::Path) -> io::Result<&'static Library> {
     // SAFETY: loading runs the object's initialisers, which are trusted as its kernels are.
     Ok(Box::leak(Box::new(unsafe { Library::new(path) }.map_err(explain)?)))
@@ -142,8 +144,12 @@ fn load(setup: &Setup) -> io::Result<Stub> {
     let library = open_library(&setup.library)?;
     // SAFETY: both Vitis and our toolchain give this symbol this type, and it is never unloaded.
     let stub = *unsafe { library.get::<Stub>(format!("{STUB_PREFIX}{}", setup.kernel).as_bytes()) }.map_err(explain)?;
-    notes::locate_library(stub as *const c_void);
+    reports::locate_library(stub as *const c_void);
     // SAFETY: only our toolchain makes this symbol, with this type.
-    unsafe { library.get::<Attach>(b"xclhost_attach").map(|attach| attach(&services::SERVICES)) }.unwrap_or_default();
+    unsafe {
+        if let Ok(attach) = library.get::<Attach>(b"xclhost_attach") {
+            attach(&services::SERVICES);
+        }
+    }
     Ok(stub)
 }

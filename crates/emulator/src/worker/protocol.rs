@@ -1,7 +1,7 @@
 //! What a card and a worker say to each other over their socket.
 //!
 //! The card sends lines of JSON: a [`Setup`], and then a [`Job`] for each launch. The worker sends
-//! [`Note`]s, which have a fixed size so that a signal handler can send one.
+//! [`Report`]s, which have a fixed size so that a signal handler can send one.
 
 use std::path::PathBuf;
 
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fabric::{Ring, Side, Status};
 
+/// What a worker needs to know about its compute unit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub library: PathBuf,
@@ -27,7 +28,7 @@ pub(crate) struct Setup {
 pub(crate) enum Passing {
     Value(usize),
     Reference(usize),
-    /// Each job says which.
+    /// A buffer, which each [`Job`] names.
     Buffer,
     /// A port that is connected to nothing has no side.
     Stream {
@@ -44,7 +45,7 @@ pub(crate) type Job = Vec<Pointer>;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Pointer {
     pub arg: usize,
-    /// Never used twice, so a worker can keep its mappings.
+    /// The buffer's id. No two buffers have the same one, so a worker can use it to cache its mappings.
     pub buffer: u64,
     pub path: String,
     pub offset: u64,
@@ -58,31 +59,34 @@ pub(crate) enum Kind {
     Done,
     /// The text completes "the kernel ...", and the kernel goes on.
     Warning,
-    /// It read near a buffer, and goes on.
+    /// The kernel read a little way outside a buffer, and goes on.
     ReadOutside,
-    /// Where a thread is, as the card asked. The text names the inner stream that it waits on.
+    /// The call stack of a thread, as the card asked. The text names the stream inside the kernel that it last
+    /// waited on.
     Trace,
-    /// The worker is about to end. The cause is the buffer, or else the text, or else the signal.
+    /// The worker is about to end. The cause is the missed buffer if there is one, or else the text, or else the
+    /// signal.
     Fatal,
 }
 
+/// A message from a worker to its card.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Note {
+pub(crate) struct Report {
     kind: u32,
     pub thread: u32,
     pub signal: i32,
     pub is_write: u32,
     /// One more than the position of the argument whose buffer was missed, or 0.
-    pub arg: u64,
-    /// From that buffer's start, or else the address itself.
+    arg: u64,
+    /// The bad address: as an offset from the missed buffer's start, or if there is none, the address itself.
     pub offset: i64,
     /// The calls in progress, innermost first, as offsets from the library's start. Then zeros.
     pub frames: [u64; 32],
     text: [u8; 512],
 }
 
-impl Note {
+impl Report {
     pub fn new(kind: Kind) -> Self {
         Self { kind: kind as u32, ..Zeroable::zeroed() }
     }
@@ -92,10 +96,21 @@ impl Note {
         known.into_iter().find(|&kind| kind as u32 == self.kind).unwrap_or(Kind::Fatal)
     }
 
-    /// Adds as much as there is room for.
-    pub fn saying(mut self, more: impl AsRef<[u8]>) -> Self {
+    /// The argument whose buffer the kernel accessed out of bounds, if that is what happened.
+    pub fn missed_argument(&self) -> Option<usize> {
+        (self.arg as usize).checked_sub(1)
+    }
+
+    pub fn with_missed_argument(self, arg: usize) -> Self {
+        Self { arg: arg as u64 + 1, ..self }
+    }
+
+    /// Appends to the text, as much as there is room for.
+    pub fn with_text(mut self, more: impl AsRef<[u8]>) -> Self {
         let room = self.text.iter_mut().skip_while(|byte| **byte != 0);
-        room.zip(more.as_ref()).for_each(|(byte, said)| *byte = *said);
+        for (byte, added) in room.zip(more.as_ref()) {
+            *byte = *added;
+        }
         self
     }
 

@@ -1,4 +1,5 @@
-//! What the card does for a kernel's code, through `hw/include/xclhost_runtime.h`.
+//! The functions that a kernel's code calls through `hw/include/xclhost_runtime.h`: for streams, tasks and
+//! failures.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -8,20 +9,21 @@ use std::time::{Duration, Instant};
 
 use xclhost_base::files;
 
-use super::protocol::{Kind, Note};
-use super::{notes, traps};
+use super::protocol::{Kind, Report};
+use super::{reports, traps};
 use crate::fabric::{Fabric, Ring, Side, Status, Wait};
 
-/// How often a thread gives way before it sleeps on a port. The other end is usually about to act.
+/// How often a thread yields before it sleeps on a port. The other end is usually about to act.
 const YIELDS: u32 = 8;
 /// How many tries in a row must fail before a thread counts as having nothing to do.
-const PATIENCE: u64 = 256;
-/// Such a thread runs this long between naps.
-const SHIFT: Duration = Duration::from_micros(50);
-/// With no launch in progress, it naps this many times as long as it ran.
+const IDLE_AFTER_FAILURES: u64 = 256;
+/// Such a thread runs this long between sleeps.
+const RUN_BETWEEN_SLEEPS: Duration = Duration::from_micros(50);
+/// With no launch in progress, it sleeps this many times as long as it ran.
 const IDLE_RATIO: u32 = 1000;
-const MAX_NAP: Duration = Duration::from_secs(1);
+const MAX_SLEEP: Duration = Duration::from_secs(1);
 
+/// The table of functions. The header declares the same fields in the same order.
 #[repr(C)]
 pub(super) struct Services {
     read: unsafe extern "C" fn(&Port, *mut u8, usize, bool) -> bool,
@@ -48,89 +50,97 @@ pub(super) struct Port {
     pub side: Option<Side>,
 }
 
-static SHARED: OnceLock<(Fabric, Status)> = OnceLock::new();
+struct Shared {
+    fabric: Fabric,
+    status: Status,
+}
 
-/// A thread's place in the unit's status.
-struct Place(Option<usize>);
+static SHARED: OnceLock<Shared> = OnceLock::new();
 
+/// A thread's slot in the unit's status, which is released when the thread ends.
+struct StatusSlot(Option<usize>);
+
+/// How a thread that polls streams in vain slows itself down.
 #[derive(Clone, Copy)]
-struct Pace {
+struct Backoff {
     /// Whether the thread runs for ever, as a task or a free-running kernel does.
     is_endless: bool,
+    /// The tries in a row that have failed.
     failures: u64,
     awake_since: Option<Instant>,
+    /// The count of the fabric's doorbell when the thread last woke.
     rings: u32,
 }
 
 thread_local! {
-    static PLACE: Place = Place(shared().1.take_place(&shared().0, nix::unistd::gettid().as_raw().cast_unsigned()));
-    static PACE: Cell<Pace> = const { Cell::new(Pace { is_endless: false, failures: 0, awake_since: None, rings: 0 }) };
-    /// The start of the name of the inner stream that the thread last waited on.
-    static AWAITED: Cell<[u8; 96]> = const { Cell::new([0; 96]) };
+    static STATUS_SLOT: StatusSlot = StatusSlot(shared().status.claim_slot(&shared().fabric, nix::unistd::gettid().as_raw().cast_unsigned()));
+    static BACKOFF: Cell<Backoff> = const { Cell::new(Backoff { is_endless: false, failures: 0, awake_since: None, rings: 0 }) };
+
 }
 
-impl Drop for Place {
+impl Drop for StatusSlot {
     fn drop(&mut self) {
-        self.0.inspect(|&place| shared().1.leave_place(&shared().0, place));
+        if let Some(slot) = self.0 {
+            shared().status.release_slot(&shared().fabric, slot);
+        }
     }
 }
 
 pub(super) fn start(fabric: Fabric, status: Status) -> &'static Fabric {
-    &SHARED.get_or_init(|| (fabric, status)).0
+    &SHARED.get_or_init(|| Shared { fabric, status }).fabric
 }
 
-fn shared() -> &'static (Fabric, Status) {
+fn shared() -> &'static Shared {
     SHARED.wait()
 }
 
 /// Calls a free-running kernel for ever.
 pub(super) fn repeat(mut call: impl FnMut()) -> ! {
-    PACE.set(Pace { is_endless: true, ..PACE.get() });
+    BACKOFF.set(Backoff { is_endless: true, ..BACKOFF.get() });
     loop {
         call();
-        shared().1.count_round(&shared().0);
+        shared().status.count_round(&shared().fabric);
         task_tried(false);
     }
 }
 
-pub(super) fn with_awaited_stream(note: Note) -> Note {
-    note.saying(AWAITED.get())
-}
-
-/// Shows what this thread waits for, and gives its place.
-fn show(wait: Option<Wait>) -> Option<usize> {
-    let place = PLACE.try_with(|place| place.0).ok().flatten();
-    place.inspect(|&place| shared().1.show(&shared().0, place, wait))
+/// Records in the unit's status what this thread waits for, and returns its slot.
+fn set_wait(wait: Option<Wait>) -> Option<usize> {
+    let slot = STATUS_SLOT.try_with(|slot| slot.0).ok().flatten()?;
+    shared().status.set_wait(&shared().fabric, slot, wait);
+    Some(slot)
 }
 
 impl Port {
-    /// An `hls::stream` on this port. It lasts, since tasks go on using it after the kernel returns.
+    /// Makes the `hls::stream` object for this port. It is never freed, since tasks go on using it after the kernel
+    /// returns.
     pub fn into_stream(self) -> *mut c_void {
         Box::into_raw(Box::new([Box::into_raw(Box::new(self)), std::ptr::null_mut()])).cast()
     }
 
+    /// Tries a read or a write once, or if `wait` is set, until it succeeds. Returns whether it did.
     fn attempt(&self, side: Side, wait: bool, mut attempt: impl FnMut(&Fabric) -> bool) -> bool {
-        let fabric = &shared().0;
+        let fabric = &shared().fabric;
         if self.side.is_some_and(|wired| wired != side) {
             let (did, end) = if side == Side::Reader { ("read", "sending") } else { ("wrote", "receiving") };
             let what = format!(
                 "{did} the stream `{}`, which is the {end} end of its link (`stream_connect` names the output first)",
                 self.name
             );
-            notes::end_with(Note::new(Kind::Fatal).saying(what));
+            reports::end_with(Report::new(Kind::Fatal).with_text(what));
         }
         for tries in 0.. {
-            let achieved = attempt(fabric);
-            if achieved || !wait {
-                task_tried(achieved);
-                return achieved;
+            let succeeded = attempt(fabric);
+            if succeeded || !wait {
+                task_tried(succeeded);
+                return succeeded;
             }
             if tries < YIELDS {
                 std::thread::yield_now();
             } else {
-                show(Some(Wait::Port(self.arg, side)));
+                set_wait(Some(Wait::Port(self.arg, side)));
                 self.ring.wait(fabric, side);
-                show(None);
+                set_wait(None);
             }
         }
         false
@@ -154,13 +164,13 @@ unsafe extern "C" fn write(port: &Port, beat: *const u8, size: usize, wait: bool
             "wrote the stream `{}`, whose side channels are wider than the 32,768 bits that a link carries; narrow them",
             port.name
         );
-        notes::end_with(Note::new(Kind::Fatal).saying(what));
+        reports::end_with(Report::new(Kind::Fatal).with_text(what));
     }
     port.attempt(Side::Writer, wait, |fabric| port.ring.try_write(fabric, beat))
 }
 
 extern "C" fn is_ready(port: &Port, to_write: bool) -> bool {
-    let ready = port.ring.is_ready(&shared().0, side(to_write));
+    let ready = port.ring.is_ready(&shared().fabric, side(to_write));
     if !ready {
         task_tried(false);
     }
@@ -168,81 +178,85 @@ extern "C" fn is_ready(port: &Port, to_write: bool) -> bool {
 }
 
 extern "C" fn held(port: &Port) -> usize {
-    port.ring.held(&shared().0) as usize
+    port.ring.held(&shared().fabric) as usize
 }
 
 extern "C" fn depth(port: &Port) -> usize {
-    port.ring.limit(&shared().0) as usize
+    port.ring.limit(&shared().fabric) as usize
 }
 
 fn side(to_write: bool) -> Side {
     if to_write { Side::Writer } else { Side::Reader }
 }
 
-/// Gives one more than the thread's place, or 0.
+/// A thread is about to block on a stream inside the kernel. Returns its slot plus 1, for [`wait_ends`], or 0 if it
+/// has none.
 unsafe extern "C" fn wait_begins(stream: *const c_char, to_write: bool) -> usize {
     static HAS_TASKS: OnceLock<()> = OnceLock::new();
     // SAFETY: the header passes a C string.
     let stream = unsafe { CStr::from_ptr(stream) }.to_bytes();
     // With only this thread and the worker's first, nothing can ever write the stream.
     if HAS_TASKS.get().is_none() && files::entries("/proc/self/task".as_ref()).len() == 2 {
-        notes::flush_output();
-        notes::end_with(
-            Note::new(Kind::Fatal)
-                .saying("read ")
-                .saying(stream)
-                .saying(" while it was empty, which in hardware waits for ever"),
+        reports::flush_output();
+        reports::end_with(
+            Report::new(Kind::Fatal)
+                .with_text("read ")
+                .with_text(stream)
+                .with_text(" while it was empty, which in hardware waits for ever"),
         );
     }
-    if PACE.get().is_endless {
+    if BACKOFF.get().is_endless {
         let _ = HAS_TASKS.set(());
     }
-    AWAITED.set(std::array::from_fn(|at| stream.get(at).copied().unwrap_or(0)));
-    show(Some(Wait::Inner(side(to_write)))).map_or(0, |place| place + 1)
+    traps::set_awaited_stream(stream);
+    set_wait(Some(Wait::Inner(side(to_write)))).map_or(0, |slot| slot + 1)
 }
 
-extern "C" fn wait_ends(place: usize) {
-    shared().1.show(&shared().0, place - 1, None);
+extern "C" fn wait_ends(slot: usize) {
+    shared().status.set_wait(&shared().fabric, slot - 1, None);
 }
 
 extern "C" fn task_begins() {
     traps::prepare_thread();
-    PACE.set(Pace { is_endless: true, ..PACE.get() });
+    BACKOFF.set(Backoff { is_endless: true, ..BACKOFF.get() });
 }
 
-/// A thread that keeps failing gives way, and if it is endless, naps.
-extern "C" fn task_tried(achieved: bool) {
-    let mut pace = PACE.get();
-    if achieved {
-        if pace.is_endless && pace.failures >= PATIENCE {
-            show(None);
+/// A thread has tried a stream without blocking. If it keeps failing it yields, and if it runs for ever, it sleeps.
+extern "C" fn task_tried(succeeded: bool) {
+    let mut backoff = BACKOFF.get();
+    if succeeded {
+        if backoff.is_endless && backoff.failures >= IDLE_AFTER_FAILURES {
+            set_wait(None);
         }
-        return PACE.set(Pace { failures: 0, awake_since: None, ..pace });
+        return BACKOFF.set(Backoff { failures: 0, awake_since: None, ..backoff });
     }
-    pace.failures += 1;
-    if pace.is_endless && pace.failures >= PATIENCE && pace.failures.is_multiple_of(16) {
-        if pace.awake_since.is_none() {
-            show(Some(Wait::Polling));
+    backoff.failures += 1;
+    if backoff.is_endless && backoff.failures >= IDLE_AFTER_FAILURES && backoff.failures.is_multiple_of(16) {
+        if backoff.awake_since.is_none() {
+            set_wait(Some(Wait::Polling));
         }
-        let ran = pace.awake_since.get_or_insert_with(Instant::now).elapsed();
-        if ran >= SHIFT {
-            let fabric = &shared().0;
-            fabric.nap(&mut pace.rings, if fabric.is_awake() { SHIFT } else { (ran * IDLE_RATIO).min(MAX_NAP) });
-            pace.awake_since = Some(Instant::now());
+        let ran = backoff.awake_since.get_or_insert_with(Instant::now).elapsed();
+        if ran >= RUN_BETWEEN_SLEEPS {
+            let fabric = &shared().fabric;
+            fabric.sleep_until_doorbell(
+                &mut backoff.rings,
+                if fabric.is_busy() { RUN_BETWEEN_SLEEPS } else { (ran * IDLE_RATIO).min(MAX_SLEEP) },
+            );
+            backoff.awake_since = Some(Instant::now());
         }
-    } else if pace.failures.is_multiple_of(if pace.is_endless { 32 } else { 1024 }) {
+    } else if backoff.failures.is_multiple_of(if backoff.is_endless { 32 } else { 1024 }) {
         std::thread::yield_now();
     }
-    PACE.set(pace);
+    BACKOFF.set(backoff);
 }
 
 unsafe extern "C" fn fail(what: *const c_char) -> ! {
-    notes::flush_output();
+    reports::flush_output();
     // SAFETY: the header passes a C string.
-    notes::end_with(Note::new(Kind::Fatal).saying(unsafe { CStr::from_ptr(what) }.to_bytes()))
+    reports::end_with(Report::new(Kind::Fatal).with_text(unsafe { CStr::from_ptr(what) }.to_bytes()))
 }
 
 unsafe extern "C" fn warn(what: *const c_char) {
     // SAFETY: the header passes a C string.
-    notes::send_with_frames(Note::new(Kind::Warning).saying(unsafe { CStr::from_ptr(what) }.to_bytes()));
+    reports::send_with_frames(Report::new(Kind::Warning).with_text(unsafe { CStr::from_ptr(what) }.to_bytes()));
 }

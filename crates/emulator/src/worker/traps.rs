@@ -8,22 +8,30 @@ use std::io;
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-use super::protocol::{Kind, Note};
-use super::{mapping, notes, sanitizer, services};
+use super::protocol::{Kind, Report};
+use super::{buffer_table, reports, sanitizer};
 
 /// Asks a thread where it is. Until the handler is there, it is ignored.
 pub(super) const WHERE: Signal = Signal::SIGURG;
-/// A frame with large arrays would step over a small one.
+/// The unmapped space below the kernel's stack. A frame with large arrays would step over a small guard.
 pub(super) const STACK_GUARD: usize = 1 << 30;
 const CRASHES: [Signal; 6] =
     [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL, Signal::SIGABRT, Signal::SIGTRAP];
-/// A card lets a kernel read past a buffer, and burst readers often do. This far, so do we.
+/// A read up to this far outside a buffer is only a warning. A card allows it, and kernels that read in bursts
+/// often do it.
 const TOLERATED_READ: usize = 64 << 10;
 const HANDLER_STACK: usize = 256 << 10;
 
 thread_local! {
     /// The lowest address of this thread's stack.
     static STACK_END: Cell<usize> = const { Cell::new(0) };
+/// The start of the name of the stream inside the kernel that this thread last waited on.
+static AWAITED_STREAM: Cell<[u8; 96]> = const { Cell::new([0; 96]) };
+}
+
+/// Records the stream that this thread is about to wait on, so that its trace can name it.
+pub(super) fn set_awaited_stream(name: &[u8]) {
+    AWAITED_STREAM.set(std::array::from_fn(|at| name.get(at).copied().unwrap_or(0)));
 }
 
 pub(super) fn install() -> io::Result<()> {
@@ -32,7 +40,7 @@ pub(super) fn install() -> io::Result<()> {
     let handlers = CRASHES
         .map(|signal| (signal, SigHandler::SigAction(crashed)))
         .into_iter()
-        .chain([(WHERE, SigHandler::Handler(asked))]);
+        .chain([(WHERE, SigHandler::Handler(send_trace))]);
     for (signal, handler) in handlers {
         // SAFETY: the handlers allocate nothing, and take no lock that our own code holds.
         unsafe { sigaction(signal, &SigAction::new(handler, flags, SigSet::empty())) }?;
@@ -55,46 +63,43 @@ pub(super) fn prepare_thread() {
     STACK_END.set(end.addr());
 }
 
-extern "C" fn asked(_: i32) {
+extern "C" fn send_trace(_: i32) {
     let interrupted = nix::errno::Errno::last_raw();
-    notes::send_with_frames(services::with_awaited_stream(Note::new(Kind::Trace)));
+    reports::send_with_frames(Report::new(Kind::Trace).with_text(AWAITED_STREAM.get()));
     nix::errno::Errno::set_raw(interrupted);
 }
 
 extern "C" fn crashed(signal: i32, details: *mut libc::siginfo_t, context: *mut c_void) {
-    let mut note = Note::new(Kind::Fatal);
+    let mut report = Report::new(Kind::Fatal);
     if signal == libc::SIGSEGV {
         // SAFETY: the system passes valid details, which for this signal hold an address.
         let address = unsafe { (*details).si_addr() };
-        let (near, is_write) = (mapping::near(address.addr()), is_write(context));
-        if let Some(near) =
-            near.as_ref().filter(|near| !is_write && near.distance < TOLERATED_READ && !sanitizer::is_attached())
+        let (near, is_write) = (buffer_table::near(address.addr()), is_write(context));
+        if let Some(near) = &near
+            && !is_write
+            && near.distance < TOLERATED_READ
+            && !sanitizer::is_attached()
         {
             // SAFETY: the page is in one of our guards, and becomes readable zeros.
             if unsafe { libc::mprotect(address.map_addr(|address| address & !4095), 4096, libc::PROT_READ) } == 0 {
-                return notes::send_with_frames(outside(Kind::ReadOutside, near, false));
+                return reports::send_with_frames(near.report(Kind::ReadOutside, false));
             }
         }
         let end = STACK_END.get();
         match near {
-            Some(near) => note = outside(Kind::Fatal, &near, is_write),
+            Some(near) => report = near.report(Kind::Fatal, is_write),
             None if (end.saturating_sub(STACK_GUARD)..end).contains(&address.addr()) => {
-                note =
-                    note.saying("overflowed its stack; make its largest local arrays `static`, or end its recursion");
+                report = report
+                    .with_text("overflowed its stack; make its largest local arrays `static`, or end its recursion");
             }
-            None => (note.offset, note.is_write) = (address.addr() as i64, is_write.into()),
+            None => (report.offset, report.is_write) = (address.addr() as i64, is_write.into()),
         }
     }
-    note.signal = signal;
-    notes::end_with(note)
+    report.signal = signal;
+    reports::end_with(report)
 }
 
-pub(super) fn outside(kind: Kind, near: &mapping::Near, is_write: bool) -> Note {
-    let mut note = Note::new(kind);
-    (note.arg, note.offset, note.is_write) = (near.arg as u64 + 1, near.offset as i64, is_write.into());
-    note
-}
-
+/// Whether the access that faulted was a write.
 #[cfg(target_arch = "x86_64")]
 fn is_write(context: *mut c_void) -> bool {
     // SAFETY: the system passes a handler the context that it interrupted.

@@ -1,7 +1,7 @@
 //! Job control for a command that runs in a process group of its own.
 //!
-//! The command gets the terminal only when it asks, by being stopped for touching it. So a
-//! debugger or a shell works under the emulator, and so does a pager beside it in a pipeline.
+//! The command is given the terminal only once the system has stopped it for using the terminal. So a debugger or a
+//! shell works under the emulator, and so does a pager beside the emulator in a pipeline.
 
 use std::fs::File;
 
@@ -26,22 +26,22 @@ impl Terminal {
             // Whoever sent that, such as a debugger, will continue it.
             return;
         }
-        if !(wants_terminal && self.pass(getpgrp(), self.command)) {
+        if !(wants_terminal && self.transfer(getpgrp(), self.command)) {
             // Stop too, so that the user's shell takes over until `fg` or `bg`.
-            self.pass(self.command, getpgrp());
+            self.transfer(self.command, getpgrp());
             let _ = signal::raise(Signal::SIGSTOP);
         }
         let _ = signal::killpg(self.command, Signal::SIGCONT);
     }
 
-    /// Gives the terminal to `to` if `from` has it.
-    fn pass(&self, from: Pid, to: Pid) -> bool {
+    /// Gives the terminal to the process group `to`, if `from` has it. Returns whether it did.
+    fn transfer(&self, from: Pid, to: Pid) -> bool {
         self.tty.as_ref().is_some_and(|tty| tcgetpgrp(tty) == Ok(from) && tcsetpgrp(tty, to).is_ok())
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        self.pass(self.command, getpgrp());
+        self.transfer(self.command, getpgrp());
     }
 }

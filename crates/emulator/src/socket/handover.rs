@@ -7,11 +7,11 @@ use xclhost_base::installed::vitis;
 use xclhost_base::{OrCannot, Result, files};
 use xclhost_xclbin::xml::Metadata;
 
-use super::socket::Socket;
+use super::connection::Socket;
 use crate::run_dir::WORK_VARIABLE;
 
-/// Becomes Vitis's device process if this card is for it to serve, and otherwise returns.
-pub(super) fn yield_to_vitis(socket: &Socket) -> Result<()> {
+/// Replaces this process with Vitis's device process, if Vitis built the card's first image. Otherwise it returns.
+pub(super) fn exec_vitis_if_needed(socket: &Socket) -> Result<()> {
     let (Some(root), Some(emulator)) = (vitis::root(), vitis::software_emulator()) else {
         return Ok(());
     };

@@ -1,5 +1,7 @@
-//! Runs the host as a child, because XRT's emulation signals its whole process group on a crash,
-//! spins for ever or exits with 0 when it loses a card, and ignores how kernels end.
+//! Runs the user's command in a process group of its own, and watches it, its cards and the fault log.
+//!
+//! This is needed because XRT's emulation signals its whole process group on a crash, spins for ever or exits with
+//! 0 when it loses a card, and ignores how kernels end.
 
 use std::ffi::OsString;
 use std::os::fd::AsFd;
@@ -15,19 +17,22 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use xclhost_base::fault::{Fault, FaultLog};
 use xclhost_base::installed::Variables;
-use xclhost_base::{OrCannot, Result, bail, error, fault, files, text};
+use xclhost_base::{Cause, OrCannot, Result, bail, fault, files, text};
 
-use super::connections::{self, Awaited};
-use super::run_dir::{Claim, RunDir};
+use super::connections::{self, PendingConnections};
+use super::error::SupervisorError;
+use super::options::Options;
 use super::terminal::Terminal;
-use super::{Options, simulator, sys};
+use crate::run_dir::{LockFile, RunDir};
+use crate::{simulator, sys};
 
 /// How often the fault log, the cards and the clock are looked at, in milliseconds.
 const TICK: u16 = 100;
 /// How long processes that outlive the command get to end by themselves.
 const GRACE: Duration = Duration::from_millis(300);
-/// A host that goes on launching a broken kernel would otherwise fill the screen.
+/// The most faults that are logged. A host that keeps launching a broken kernel would otherwise fill the screen.
 const FAULTS_SHOWN: usize = 5;
+/// The signals that are passed on to the command.
 const FORWARDED: [Signal; 7] = [
     Signal::SIGINT,
     Signal::SIGTERM,
@@ -51,7 +56,7 @@ impl Outcome {
     /// If Ctrl-C ended the command, ends this process the same way, so that a shell loop stops.
     pub fn pass_on_interrupt(self) {
         if self.status == 128 + Signal::SIGINT as u8 {
-            // A script starts its background jobs with the signal ignored.
+            // The action must be restored first, because a script starts its background jobs with SIGINT ignored.
             let _ = sys::restore_default_action(Signal::SIGINT)
                 .and_then(|()| signal::raise(Signal::SIGINT))
                 .and_then(|()| SigSet::from(Signal::SIGINT).thread_unblock());
@@ -64,7 +69,8 @@ pub(super) struct Supervisor {
 }
 
 impl Supervisor {
-    /// From here on signals wait for us, so none can come between making a file and removing it.
+    /// Blocks signals, and reads them from a descriptor from now on. So no signal can end this process between its
+    /// making a file and removing it.
     pub fn new() -> Result<Self> {
         let take_over = || {
             let watched: SigSet = FORWARDED.into_iter().chain([Signal::SIGCHLD]).collect();
@@ -77,6 +83,7 @@ impl Supervisor {
         Ok(Self { signals: take_over().or_cannot("supervise a command")? })
     }
 
+    /// Runs the command to its end, and then ends every process that it left.
     pub fn run(
         &self,
         options: &Options,
@@ -86,7 +93,7 @@ impl Supervisor {
         arguments: &[OsString],
     ) -> Result<Outcome> {
         let log = FaultLog::open(directory.path()).or_cannot("make the fault log")?;
-        let mut faults = Faults { log, mark: 0, count: 0, show: options.log_faults };
+        let mut faults = FaultCounter { log, mark: 0, count: 0, show: options.log_faults };
         let mut command = Command::new(program);
         for (name, value) in variables {
             match value {
@@ -94,20 +101,21 @@ impl Supervisor {
                 None => command.env_remove(name),
             };
         }
-        let child = sys::isolate(command.args(arguments)).spawn().map_err(|cause| {
-            let here = program.is_file() && files::name(program) == program.as_os_str();
-            let hint = if here {
-                format!("; for the one in this directory, write ./{}", program.display())
+        let child = sys::isolate(command.args(arguments)).spawn().map_err(|source| {
+            let is_local = program.is_file() && files::name(program) == program.as_os_str();
+            let program = program.to_owned();
+            if is_local {
+                SupervisorError::CannotRunLocal { program, source }.into_error()
             } else {
-                String::new()
-            };
-            error!(Input, "cannot run `{}`: {cause}{hint}", program.display())
+                SupervisorError::CannotRun { program, source }.into_error()
+            }
         })?;
         let child = Pid::from_raw(child.id().cast_signed());
 
         let terminal = Terminal::new(child);
         let status = self.watch(child, &terminal, options.timeout, directory, &mut faults);
-        // XRT ends the host when a card dies, so look once more, before killing any ourselves.
+        // XRT ends the host when a card dies, so that may be why the command ended. Check before we kill any card
+        // ourselves.
         let cards = check_cards(directory);
         simulator::end_all(directory.path());
         end_descendants(child, if status.is_ok() { GRACE } else { Duration::ZERO });
@@ -117,31 +125,35 @@ impl Supervisor {
         if (1..128).contains(&status) {
             connections::explain_failure(directory)?;
         }
-        cards.map(|()| Outcome { status, faults: faults.count })
+        cards?;
+        Ok(Outcome { status, faults: faults.count })
     }
 
+    /// Returns the command's exit status, or an error if it must be ended early.
     fn watch(
         &self,
         child: Pid,
         terminal: &Terminal,
         timeout: Option<Duration>,
         directory: &RunDir,
-        faults: &mut Faults,
+        faults: &mut FaultCounter,
     ) -> Result<u8> {
         let started = Instant::now();
         let mut asked_to_end = false;
-        let mut awaited = Awaited::default();
+        let mut connections = PendingConnections::default();
         loop {
             let _ = poll(&mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)], TICK);
             while let Ok(Some(received)) = self.signals.read_signal() {
                 let forwarded = match Signal::try_from(received.ssi_signo.cast_signed()) {
                     Ok(Signal::SIGCHLD) | Err(_) => continue,
-                    // The second Ctrl-C is not a request.
+                    // A second Ctrl-C kills the command.
                     Ok(Signal::SIGINT) if std::mem::replace(&mut asked_to_end, true) => Signal::SIGKILL,
                     Ok(other) => other,
                 };
                 if forwarded == Signal::SIGINT {
-                    launches_in_progress(directory).iter().for_each(|line| log::warn!("{line}"));
+                    for line in launches_in_progress(directory) {
+                        log::warn!("{line}");
+                    }
                 }
                 let _ = signal::killpg(child, forwarded);
             }
@@ -163,27 +175,26 @@ impl Supervisor {
             }
             faults.collect()?;
             check_cards(directory)?;
-            awaited.check(directory)?;
-            if let Some(limit) = timeout.filter(|&limit| started.elapsed() >= limit) {
-                let launches = launches_in_progress(directory).into_iter().map(|line| format!("\n{line}"));
-                bail!(
-                    Timeout,
-                    "the command was still running after {limit:?}, and was killed; raise --timeout if it needs longer{}",
-                    launches.collect::<String>()
-                );
+            connections.check(directory)?;
+            if let Some(limit) = timeout
+                && started.elapsed() >= limit
+            {
+                bail!(SupervisorError::Timeout { limit, launches: launches_in_progress(directory) });
             }
         }
     }
 }
 
-struct Faults {
+/// Follows the fault log.
+struct FaultCounter {
     log: FaultLog,
     mark: u64,
     count: usize,
+    /// Whether to log the faults of kernels. Those of a whole card are always logged.
     show: bool,
 }
 
-impl Faults {
+impl FaultCounter {
     fn collect(&mut self) -> Result<()> {
         let faults;
         (faults, self.mark) = self.log.since(self.mark).or_cannot("read the fault log")?;
@@ -205,16 +216,10 @@ fn on_card(fault: &Fault) -> String {
     format!("emulated card {}: {}", fault.card, text::printable_lines(&fault.message))
 }
 
+/// Fails if a device process has died.
 fn check_cards(directory: &RunDir) -> Result<()> {
-    if let Some(claim) = directory.card_claims().iter().find(|claim| Claim::is_abandoned(claim)) {
-        let memory = match Claim::recorded_memory(claim) {
-            0 => String::new(),
-            bytes => format!(
-                "; its buffers had reached {}, so if it was killed for memory, use smaller ones",
-                text::bytes(bytes)
-            ),
-        };
-        bail!(Device, "an emulated card's process died, so the results cannot be trusted{memory}");
+    if let Some(lock_file) = directory.card_lock_files().iter().find(|lock_file| LockFile::is_abandoned(lock_file)) {
+        bail!(SupervisorError::CardDied { peak_allocated: LockFile::recorded_memory(lock_file) });
     }
     Ok(())
 }

@@ -6,11 +6,12 @@ use std::io::{self, Read, Write};
 
 use prost::Message;
 use prost::bytes::Bytes;
-use xclhost_base::Target;
+
+use super::error::SocketError;
 
 /// XRT sends at most 8 MiB of data in a call, unless `SW_EMU_PACKET_SIZE` says otherwise.
 pub(super) const MAX_BODY: u64 = 1 << 30;
-/// Beyond this, memory is taken only as the bytes arrive.
+/// The most memory that is reserved for a call in advance. Any more is taken only as the bytes arrive.
 const USUAL_BODY: u64 = 9 << 20;
 
 #[derive(Message)]
@@ -52,7 +53,7 @@ pub(super) struct Allocation {
     pub shared: bool,
 }
 
-/// One piece of a transfer. `offset` is where in the buffer the whole transfer starts: see [`start`].
+/// One piece of a transfer to the card. `offset` is where in the buffer the whole transfer starts.
 #[derive(Message)]
 pub(super) struct ToDevice {
     #[prost(uint64, tag = 3)]
@@ -71,12 +72,6 @@ pub(super) struct ToHost {
     pub size: u64,
     #[prost(uint64, tag = 6)]
     pub offset: u64,
-}
-
-/// Where a piece of a transfer starts. Both modes send the offset, but only `sw_emu` has added it
-/// to the address.
-pub(super) fn start(mode: Target, address: u64, offset: u64) -> u64 {
-    if mode == Target::HwEmu { address.saturating_add(offset) } else { address }
 }
 
 /// An access to registers. One to memory by `xclRead` or `xclWrite` has the same fields.
@@ -120,7 +115,7 @@ pub(super) struct Import {
     pub size: u64,
 }
 
-/// A copy between a buffer of ours and such a file.
+/// A copy between a buffer on this card and the file of one that another card exported.
 #[derive(Message)]
 pub(super) struct PeerCopy {
     #[prost(uint64, tag = 1)]
@@ -162,11 +157,11 @@ pub(super) enum Call {
     Import(Import),
     ToPeer(PeerCopy),
     FromPeer(PeerCopy),
-    /// One that only Vitis's models need: setting up an instance, or their environment.
+    /// A call that only Vitis's models need, to set up an instance or their environment.
     SetUp,
-    /// For what a simulator has printed.
+    /// Asks for what a simulator has printed.
     Messages,
-    /// For a simulator's clock, or the idle cycles of a bus.
+    /// Asks for a simulator's clock, or the idle cycles of a bus.
     Counters,
     /// Sent from XRT 2.14, which maps shared buffers differently.
     DriverVersion,
@@ -176,15 +171,15 @@ pub(super) enum Call {
 /// The next call, or `None` once the host has gone.
 pub(super) fn receive(socket: &mut impl Read) -> io::Result<Option<Call>> {
     let mut header = [0; 14];
-    if !filled(socket.read_exact(&mut header))? {
+    if !host_is_there(socket.read_exact(&mut header))? {
         return Ok(None);
     }
     let header = CallHeader::decode(&header[..])?;
     if header.size > MAX_BODY {
-        return Err(io::Error::other(format!("a call has {} bytes, and the limit is {MAX_BODY}", header.size)));
+        return Err(io::Error::other(SocketError::CallTooLarge { size: header.size, limit: MAX_BODY }));
     }
     let mut body = Vec::with_capacity(header.size.min(USUAL_BODY) as usize);
-    if !filled(socket.take(header.size).read_to_end(&mut body).map(drop))? || body.len() as u64 != header.size {
+    if !host_is_there(socket.take(header.size).read_to_end(&mut body).map(drop))? || body.len() as u64 != header.size {
         return Ok(None);
     }
     let body = Bytes::from(body);
@@ -233,7 +228,7 @@ pub(super) fn send(socket: &mut impl Write, reply: &Reply) -> io::Result<bool> {
     let mut bytes = ReplyHeader { size: reply.encoded_len() as u64 }.encode_to_vec();
     bytes.reserve(reply.encoded_len());
     reply.encode(&mut bytes)?;
-    filled(socket.write_all(&bytes))
+    host_is_there(socket.write_all(&bytes))
 }
 
 /// Tells XRT's thread for accesses to host memory that there will be none.
@@ -241,8 +236,9 @@ pub(super) fn send_close(socket: &mut impl Write) -> io::Result<()> {
     socket.write_all(&CallHeader { size: 0, api: 1 }.encode_to_vec())
 }
 
-/// A host may end at any moment, and many never say goodbye.
-fn filled(result: io::Result<()>) -> io::Result<bool> {
+/// Turns the errors that mean that the host has gone into `false`. A host may end at any moment, and many never
+/// close the card.
+fn host_is_there(result: io::Result<()>) -> io::Result<bool> {
     use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
     match result {
         Err(cause) if matches!(cause.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => Ok(false),

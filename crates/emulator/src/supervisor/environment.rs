@@ -12,38 +12,40 @@ use xclhost_base::target::MODE_VARIABLE;
 use xclhost_base::{OrCannot, Result, Target, bail, files};
 use xclhost_xclbin::blueprint::HARDWARE_CARD;
 
-use super::run_dir::{RunDir, WORK_VARIABLE};
-use super::xrt_tree::SEPARATE_FILES_VARIABLE;
-use super::{Options, card, emconfig, host_hook, limits, vitis_tree, xrt_tree};
+use super::error::SupervisorError;
+use super::options::Options;
+use super::{emconfig, vitis_tree, xrt_tree};
+use crate::run_dir::{RunDir, SEPARATE_FILES_VARIABLE, WORK_VARIABLE};
+use crate::{card, host_hook, limits};
 
-/// The command may set `XCL_EMULATION_MODE` itself, so everything is made ready for both modes.
+/// Fills the run directory, and returns the variables for the command. The command may set `XCL_EMULATION_MODE`
+/// itself, so everything is made ready for both modes.
 pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables> {
     let run = directory.path();
-    let shim = match options.mode {
+    let library = match options.mode {
         Target::SwEmu => xrt_tree::SW_EMU_SHIM,
         Target::HwEmu => xrt_tree::HW_EMU_SHIM,
-        _ => bail!(Input, "hw is not an emulation mode: use sw_emu or hw_emu"),
+        _ => bail!(SupervisorError::NotAnEmulationMode),
     };
-    let config = match files::path_from_env(emconfig::VARIABLE).filter(|_| options.prefer_emconfig) {
-        Some(path) => emconfig::read(&path)?,
-        None => emconfig::generate(&options.cards)?,
+    let named_config = files::path_from_env(emconfig::VARIABLE);
+    let config = match &named_config {
+        Some(path) if options.prefer_emconfig => emconfig::read(path)?,
+        _ => emconfig::generate(&options.cards)?,
     };
     let Some(xrt) = Xrt::find() else {
-        bail!(Environment, "emulated cards need XRT, which is not installed; {}", xrt::HOW_TO_INSTALL);
+        bail!(SupervisorError::NoXrt);
     };
-    if !xrt.libraries.join(shim).is_file() {
-        bail!(
-            Environment,
-            "the XRT in {} has no {shim}, which emulation needs; install libxrt-alveo2 on Debian, or AMD's XRT for Alveo cards",
-            xrt.libraries.display()
-        );
+    if !xrt.libraries.join(library).is_file() {
+        bail!(SupervisorError::NoEmulationLibrary { directory: xrt.libraries, library });
     }
     let real_vitis = vitis::root();
     if options.mode == Target::HwEmu {
         check_unzip()?;
     }
-    card::patience()?;
-    // XRT can fail first, when it starts a thread, and does not say why.
+    // The cards read this setting later. A bad value is better refused now.
+    card::stream_patience()?;
+    // Warn now, because under so low a limit XRT may fail to start a thread before any launch, and does not say
+    // why.
     if let Err(cause) = limits::check_room_for_a_worker() {
         log::warn!("{cause}");
     }
@@ -56,7 +58,8 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         Ok((xrt_tree::root(&xrt, run)?, vitis_tree::root(real_vitis.as_deref(), stand_ins, run)?))
     };
     let (xrt_root, tree) = fill().or_cannot(format_args!("write the emulator's files in {}", run.display()))?;
-    // In `hw_emu` a real Vitis is left as it is. The hook chooses again if the command changes the mode.
+    // In `hw_emu` `XILINX_VITIS` stays the user's real Vitis, if they have one. The host hook switches it if the
+    // command changes the mode.
     let vitis_for_hw_emu = if options.stand_ins { None } else { real_vitis.clone() };
     let first_vitis = match &vitis_for_hw_emu {
         Some(real) if options.mode == Target::HwEmu => real,
@@ -74,18 +77,18 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
         (host_hook::VITIS_TREE_VARIABLE, vitis_for_hw_emu.is_some().then(|| tree.clone().into())),
         (host_hook::VITIS_MODE_VARIABLE, Some(options.mode.name().into())),
         (vitis::SAVED_VARIABLE, Some(real_vitis.clone().unwrap_or_default().into())),
-        // Later releases then share buffers as 2.13 does, which is the only way that imports work.
+        // With this, later releases of XRT share buffers as 2.13 does. Importing a buffer works only that way.
         (SEPARATE_FILES_VARIABLE, Some("1".into())),
         ("USER", Some(directory.user.clone().into())),
     ];
     if xrt.root.is_some() {
         // As AMD's setup.sh does, for hosts that link to XRT.
-        variables.push(in_front("LD_LIBRARY_PATH", &xrt.libraries));
+        variables.push(prepended("LD_LIBRARY_PATH", &xrt.libraries));
     }
-    let is_default = options.prefer_emconfig && files::path_from_env(emconfig::VARIABLE).is_none();
-    variables.extend(hook(&xrt, run, is_default));
+    let has_default_cards = options.prefer_emconfig && named_config.is_none();
+    variables.extend(hook_variables(&xrt, run, has_default_cards));
     if stand_ins {
-        variables.push(in_front("PATH", tree.join("bin")));
+        variables.push(prepended("PATH", tree.join("bin")));
         let unset = ["XILINX_HLS", "XILINX_VIVADO"].into_iter().filter(|name| files::path_from_env(name).is_none());
         variables.extend(unset.map(|name| (name, Some(tree.clone().into()))));
     }
@@ -93,31 +96,33 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
 }
 
 pub(super) fn check_unzip() -> Result<()> {
-    if Command::new("unzip").stdin(Stdio::null()).output().is_err() {
-        bail!(
-            Environment,
-            "in hw_emu XRT runs `unzip`, which is not on PATH; install it (`sudo apt-get install unzip` on Debian)"
-        );
+    if let Err(cause) = Command::new("unzip").stdin(Stdio::null()).output() {
+        bail!(SupervisorError::NoUnzip(cause));
     }
     Ok(())
 }
 
-/// Many hosts take the first platform. Told not to sort them, the loader goes by the directory's
-/// own order, so XRT is written into whichever file that puts first.
+/// Writes the OpenCL loader's list of drivers, with XRT first, since many hosts take the first platform. When the
+/// loader is told not to sort platforms, it reads the files in directory order. That order cannot be chosen, so the
+/// files are made first, and then filled in the order in which they are listed.
 fn write_vendors(directory: &Path, xrt: &Xrt) -> io::Result<()> {
     let libraries = vendors::with_xrt(Some(&xrt.opencl_library()));
     vendors::write(directory, &libraries)?;
     let files = fs::read_dir(directory)?.collect::<io::Result<Vec<_>>>()?;
-    files.iter().zip(&libraries).try_for_each(|(file, library)| fs::write(file.path(), format!("{library}\n")))
+    for (file, library) in files.iter().zip(&libraries) {
+        fs::write(file.path(), format!("{library}\n"))?;
+    }
+    Ok(())
 }
 
-/// Without the hook everything still runs, so its absence is only a warning.
-fn hook(xrt: &Xrt, run: &Path, has_default_cards: bool) -> Variables {
+/// Builds the host hook, and returns the variables that load it. Hosts still run without it, so a failure is only
+/// a warning.
+fn hook_variables(xrt: &Xrt, run: &Path, has_default_cards: bool) -> Variables {
     match host_hook::build(xrt, run) {
         Ok(library) => vec![
-            in_front("LD_PRELOAD", library),
+            prepended("LD_PRELOAD", library),
             // A host that is built with AddressSanitizer would refuse to start after a preload.
-            in_front("ASAN_OPTIONS", "verify_asan_link_order=0"),
+            prepended("ASAN_OPTIONS", "verify_asan_link_order=0"),
             (host_hook::DEFAULT_CARDS_VARIABLE, has_default_cards.then(|| run.into())),
         ],
         Err(cause) => {
@@ -127,8 +132,8 @@ fn hook(xrt: &Xrt, run: &Path, has_default_cards: bool) -> Variables {
     }
 }
 
-/// A variable that is a list, with one more entry at its start.
-fn in_front(name: &'static str, entry: impl Into<OsString>) -> (&'static str, Option<OsString>) {
+/// The value of a colon-separated variable, with `entry` added at its start.
+fn prepended(name: &'static str, entry: impl Into<OsString>) -> (&'static str, Option<OsString>) {
     let mut list = entry.into();
     if let Some(rest) = files::path_from_env(name) {
         list.extend([":".as_ref(), rest.as_os_str()]);

@@ -1,4 +1,4 @@
-//! Mends, in a copy, a fault in Debian's build of XRT 2.13's emulation libraries.
+//! Patches a copy of Debian's build of XRT 2.13's emulation libraries, which have a fault.
 //!
 //! Their `alloc_void` drops the pointer that `realloc` returns, so the first message that outgrows
 //! the buffer corrupts the heap. The function is bound inside the library and cannot be
@@ -7,13 +7,13 @@
 
 use object::{Object, ObjectSection, ObjectSymbol};
 
-/// `mov %rax, buffer(%reg)`.
+/// The length of the missing store, `mov %rax, buffer(%reg)`.
 const STORE_LENGTH: u8 = 7;
 
-/// Mends `library` if it has exactly this fault, and says whether it had.
-pub(super) fn mend(library: &mut [u8]) -> bool {
+/// Patches `library` if it has exactly this fault, and says whether it had.
+pub(super) fn patch(library: &mut [u8]) -> bool {
     let function = alloc_void(library).and_then(|range| library.get_mut(range));
-    function.is_some_and(mend_function)
+    function.is_some_and(patch_function)
 }
 
 /// Where the function's code is in the file.
@@ -26,7 +26,7 @@ fn alloc_void(library: &[u8]) -> Option<std::ops::Range<usize>> {
     Some(start as usize..start.checked_add(symbol.size())? as usize)
 }
 
-fn mend_function(code: &mut [u8]) -> bool {
+fn patch_function(code: &mut [u8]) -> bool {
     let Some(at) = (0..code.len()).find_map(|start| faulty_jump(code, start)) else {
         return false;
     };
@@ -68,9 +68,9 @@ mod tests {
     fn the_jump_is_moved_onto_the_store_once() {
         for register in [3, 5] {
             let mut code = function(register, -18);
-            assert!(mend_function(&mut code));
+            assert!(patch_function(&mut code));
             assert_eq!(code, function(register, -25));
-            assert!(!mend_function(&mut code));
+            assert!(!patch_function(&mut code));
         }
     }
 
@@ -78,8 +78,8 @@ mod tests {
     fn anything_else_is_left_alone() {
         let mut stores_another_field = function(3, -18);
         stores_another_field[3] = 0x18;
-        assert!(!mend_function(&mut stores_another_field));
-        assert!(!mend_function(&mut function(3, -17)));
-        assert!(!mend(&mut function(3, -18)));
+        assert!(!patch_function(&mut stores_another_field));
+        assert!(!patch_function(&mut function(3, -17)));
+        assert!(!patch(&mut function(3, -18)));
     }
 }

@@ -1,4 +1,4 @@
-//! Sends the card notes, with the calls that led to them. A signal handler can use all of this.
+//! Sends reports to the card, with the call stacks that led to them. A signal handler can use all of this.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -10,11 +10,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use nix::libc;
 
-use super::protocol::Note;
+use super::protocol::Report;
 
 static SOCKET: OnceLock<UnixStream> = OnceLock::new();
 static LIBRARY_START: AtomicUsize = AtomicUsize::new(0);
-/// No library's code is longer, so a frame beyond this is another's.
+/// No library's code is longer than this, so a frame further from the start belongs to another library.
 const LIBRARY_SPAN: usize = 1 << 30;
 
 unsafe extern "C" {
@@ -23,10 +23,10 @@ unsafe extern "C" {
     fn _Unwind_GetIPInfo(frame: *mut c_void, was_interrupted: &mut i32) -> usize;
 }
 
-/// The places that are left for frames.
+/// A walk up the stack: the report that collects the frames, and how many it has so far.
 #[repr(C)]
 struct Walk<'a> {
-    note: &'a mut Note,
+    report: &'a mut Report,
     filled: usize,
 }
 
@@ -38,7 +38,7 @@ pub(super) fn socket() -> io::Result<&'static UnixStream> {
     SOCKET.get().ok_or_else(|| io::ErrorKind::NotConnected.into())
 }
 
-/// `inside` is any address in the kernel's library.
+/// Records where the kernel's library is loaded. `inside` is any address in it.
 pub(super) fn locate_library(inside: *const c_void) {
     let mut found = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
     // SAFETY: the call only fills in `found`, for which zeros are valid too.
@@ -49,11 +49,12 @@ pub(super) fn locate_library(inside: *const c_void) {
     LIBRARY_START.store(start.addr(), Relaxed);
 }
 
-pub(super) fn send(note: &Note) {
-    let _ = socket().and_then(|mut socket| socket.write_all(bytemuck::bytes_of(note)));
+pub(super) fn send(report: &Report) {
+    let _ = socket().and_then(|mut socket| socket.write_all(bytemuck::bytes_of(report)));
 }
 
-pub(super) fn send_with_frames(mut note: Note) {
+/// Sends a report with this thread's id, and those frames of its stack that are in the kernel's library.
+pub(super) fn send_with_frames(mut report: Report) {
     extern "C" fn visit(frame: *mut c_void, walk: &mut Walk<'_>) -> i32 {
         let mut was_interrupted = 0;
         // SAFETY: the unwinder has just given us this frame.
@@ -61,37 +62,38 @@ pub(super) fn send_with_frames(mut note: Note) {
         // A return address is past its call, and may belong to the next line.
         let offset = address.wrapping_sub(usize::from(was_interrupted == 0)).wrapping_sub(LIBRARY_START.load(Relaxed));
         if offset < LIBRARY_SPAN {
-            walk.note.frames[walk.filled] = offset as u64;
+            walk.report.frames[walk.filled] = offset as u64;
             walk.filled += 1;
         }
-        i32::from(walk.filled == walk.note.frames.len())
+        i32::from(walk.filled == walk.report.frames.len())
     }
-    note.thread = nix::unistd::gettid().as_raw().cast_unsigned();
+    report.thread = nix::unistd::gettid().as_raw().cast_unsigned();
     // SAFETY: `visit` has the type that the unwinder calls, and gets back the walk that we pass.
-    unsafe { _Unwind_Backtrace(visit, &mut Walk { note: &mut note, filled: 0 }) };
-    send(&note);
+    unsafe { _Unwind_Backtrace(visit, &mut Walk { report: &mut report, filled: 0 }) };
+    send(&report);
 }
 
-/// Walking a broken stack can itself crash, so the cause is sent first without it.
-pub(super) fn end_with(note: Note) -> ! {
-    send(&note);
-    send_with_frames(note);
+/// Sends a report and ends the process. Walking a broken stack can itself crash, so the report is sent first
+/// without its frames, and then again with them.
+pub(super) fn end_with(report: Report) -> ! {
+    send(&report);
+    send_with_frames(report);
     end()
 }
 
-/// What a kernel prints just before it crashes is what its author most needs.
+/// Makes C's `stdout` line-buffered, so that what a kernel prints just before it crashes is not lost.
 pub(crate) fn print_by_lines() {
     // SAFETY: the stream is the C library's own, and nothing has used it yet.
     unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
 }
 
-/// What the kernel printed appears before it is done.
+/// Flushes C's streams, so that the kernel's output appears before the host learns that it is done.
 pub(super) fn flush_output() {
     // SAFETY: a null stream means all of them.
     unsafe { libc::fflush(std::ptr::null_mut()) };
 }
 
-/// Runs no destructor, since other threads may be in the kernel's code.
+/// Ends the process without running destructors, since other threads may still be in the kernel's code.
 pub(super) fn end() -> ! {
     // SAFETY: this only ends the process.
     unsafe { libc::_exit(1) }

@@ -1,4 +1,4 @@
-//! Which addresses one memory port may touch, and what to say of the others.
+//! Checks the addresses that one memory port uses, and describes those that it may not use.
 
 use std::rc::Rc;
 
@@ -6,16 +6,17 @@ use xclhost_xclbin::blueprint;
 use xclhost_xclbin::blueprint::Parameter;
 
 use super::banks::{Banks, Buffer};
-use super::channel::{Checked, breach};
+use super::channel::{Checked, violation};
 
-pub(super) struct Reach {
+pub(super) struct AddressCheck {
     pub unit: String,
     pub port: String,
     /// The arguments on the port, each with the address that the host last gave it.
     pub pointers: Vec<(Parameter, u64)>,
 }
 
-impl Reach {
+impl AddressCheck {
+    /// Follows the host's register writes, to know the address of each argument.
     pub fn note_register(&mut self, offset: u32, value: u32) {
         for (parameter, address) in &mut self.pointers {
             if let Some(at @ (0 | 4)) =
@@ -29,18 +30,18 @@ impl Reach {
     /// The buffer that a burst starts in. `signal` is the one that gave the address.
     pub fn buffer(&self, banks: &Banks, address: u64, signal: &str, did: &str) -> Checked<Rc<Buffer>> {
         let Some(buffer) = banks.find(address) else {
-            return breach(
+            return violation(
                 &format!("{did} outside its buffers"),
                 format!("{signal} is {}", self.place(banks, address)),
             );
         };
         match blueprint::wrong_bank(&banks.wiring, &self.unit, &self.port, address) {
-            Some(cause) => breach(&format!("{did} the wrong bank"), format!("{signal} is {address:#x}, {cause}")),
+            Some(cause) => violation(&format!("{did} the wrong bank"), format!("{signal} is {address:#x}, {cause}")),
             None => Ok(buffer.clone()),
         }
     }
 
-    /// An address that is in no buffer, measured from the nearest argument's.
+    /// Describes an address that is in no buffer, by its offset from the nearest argument.
     pub fn place(&self, banks: &Banks, address: u64) -> String {
         let distance =
             |&(_, start, end): &(&str, u64, u64)| start.saturating_sub(address).max(address.saturating_sub(end));

@@ -6,50 +6,57 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use xclhost_base::installed::vitis;
-use xclhost_base::{Error, Result, error, files};
+use xclhost_base::{Result, bail, files};
 use xclhost_xclbin::blueprint::XML_COPY;
 
 use super::environment;
-use super::run_dir::{self, RunDir};
+use super::error::SupervisorError;
+use crate::run_dir::{self, RunDir};
 
-/// Ours connects within milliseconds, and Vitis's within a second or two.
+/// How long a device process may take to connect. Ours takes milliseconds, and Vitis's a second or two.
 const LIMIT: Duration = Duration::from_secs(8);
 
 /// The sockets on which this run's hosts are waiting, and since when.
 #[derive(Default)]
-pub(super) struct Awaited(HashMap<PathBuf, Instant>);
+pub(super) struct PendingConnections(HashMap<PathBuf, Instant>);
 
-impl Awaited {
+impl PendingConnections {
+    /// Fails if a host has waited too long for its device process, or has loaded an image that nothing can run.
     pub fn check(&mut self, directory: &RunDir) -> Result<()> {
         check_images(directory)?;
         let sockets = unanswered(directory);
         self.0.retain(|socket, _| sockets.contains(socket));
         for socket in sockets {
             if self.0.entry(socket).or_insert_with(Instant::now).elapsed() > LIMIT {
-                return Err(failure(&format!("did not connect to XRT within {LIMIT:?}")));
+                bail!(SupervisorError::NeverConnected { limit: LIMIT, vitis_emulator: vitis::software_emulator() });
             }
         }
         Ok(())
     }
 }
 
-/// For a command that has failed: XRT ends a host whose device process exits while it waits.
+/// Looks for a cause in the emulator for the command's failure, and returns it as an error. XRT ends a host without
+/// explanation if its device process exits before connecting.
 pub(super) fn explain_failure(directory: &RunDir) -> Result<()> {
     if directory.has_hw_emu_host() {
         environment::check_unzip()?;
     }
     check_images(directory)?;
-    if unanswered(directory).is_empty() { Ok(()) } else { Err(failure("ended before it connected to XRT")) }
+    if !unanswered(directory).is_empty() {
+        bail!(SupervisorError::EndedBeforeConnecting { vitis_emulator: vitis::software_emulator() });
+    }
+    Ok(())
 }
 
-/// Without Vitis, nothing will come of a `hw_emu` image that is not ours.
+/// Fails if a host has loaded a `hw_emu` image that xclhost did not build, and there is no Vitis to simulate it.
 fn check_images(directory: &RunDir) -> Result<()> {
-    let below = |directories: Vec<PathBuf>, start: &str| {
-        let entries = directories.iter().flat_map(|directory| files::entries(directory));
-        entries.filter(|path| files::name(path).starts_with(start)).collect::<Vec<_>>()
-    };
-    let simulations =
-        ["", "hw_em", "device", "binary_", "behav_"].into_iter().fold(vec![directory.path().join(".run")], below);
+    // XRT unpacks images in `.run/<host>/hw_em*/device*/binary_*/behav_*`.
+    let mut simulations = vec![directory.path().join(".run")];
+    for prefix in ["", "hw_em", "device", "binary_", "behav_"] {
+        let entries = simulations.iter().flat_map(|directory| files::entries(directory));
+        simulations = entries.filter(|path| files::name(path).starts_with(prefix)).collect();
+    }
+    // XRT may be removing the directory, so it must still exist after our file was found missing.
     if simulations.iter().any(|found| !found.with_file_name(XML_COPY).exists() && found.exists())
         && vitis::root().is_none()
     {
@@ -58,7 +65,7 @@ fn check_images(directory: &RunDir) -> Result<()> {
     Ok(())
 }
 
-/// The sockets of this run that nothing has connected to and none of our cards is about to.
+/// This run's sockets that nothing has connected to, apart from those that one of our cards is about to connect to.
 fn unanswered(directory: &RunDir) -> Vec<PathBuf> {
     let mut sockets = directory.sockets();
     // Vitis's simulator can take minutes to start.
@@ -68,7 +75,8 @@ fn unanswered(directory: &RunDir) -> Vec<PathBuf> {
     if sockets.is_empty() {
         return sockets;
     }
-    // Our cards remove a socket's file when they connect, and we do it for Vitis's.
+    // Our cards remove a socket's file when they connect. Vitis's do not, so look for their connections in the
+    // kernel's table, where state 03 means connected, and remove those files here.
     let table = String::from_utf8_lossy(&fs::read("/proc/net/unix").unwrap_or_default()).into_owned();
     sockets.retain(|socket| {
         let is_connected = |line: &str| {
@@ -78,20 +86,4 @@ fn unanswered(directory: &RunDir) -> Vec<PathBuf> {
         !(table.lines().any(is_connected) && fs::remove_file(socket).is_ok()) && socket.exists()
     });
     sockets
-}
-
-fn failure(what: &str) -> Error {
-    match vitis::software_emulator() {
-        Some(theirs) => error!(
-            Environment,
-            "the device process {what}; an image that Vitis built goes to {}, so mend that Vitis, or unset {} to use xclhost's emulator",
-            theirs.display(),
-            vitis::VARIABLE
-        ),
-        None => error!(
-            Environment,
-            "the device process {what}; see any message above, and check that the command keeps the {} that `xclhost emulate` sets",
-            vitis::VARIABLE
-        ),
-    }
 }

@@ -1,4 +1,5 @@
-//! The `XILINX_VITIS` of an emulation: our device process, and the user's Vitis or stand-ins for it.
+//! Builds the directory that `XILINX_VITIS` names during an emulation. It has our device process, and either links
+//! to the user's Vitis or our stand-ins for its tools.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -10,22 +11,24 @@ use xclhost_base::installed::vitis;
 use xclhost_base::platform::Platform;
 use xclhost_hls::headers as hls;
 
-use super::lasting::{self, link_the_rest};
+use super::stable_dirs::{self, link_missing_entries};
 
-/// Whatever the tree does not have of its own is a link into `real`, so the user's tools still work.
+/// Returns the tree's path. Whatever it does not replace is a link into the `real` Vitis, so the user's tools still
+/// work.
 pub(super) fn root(real: Option<&Path>, stand_ins: bool, run: &Path) -> io::Result<PathBuf> {
     let (this, headers) = (std::env::current_exe()?, hls::headers().ok());
     let key = Key::default().with_file(&this).with([u8::from(stand_ins)]);
     let key = [real, headers.as_deref()].into_iter().flatten().fold(key, Key::with_file);
     // Build scripts read the release from the directory's name.
     let release = real.map(files::name).filter(|name| !name.is_empty()).unwrap_or(vitis::RELEASE);
-    lasting::directory("vitis", key, run, |tree| make(&tree.join(release), &this, real, stand_ins))
+    stable_dirs::directory("vitis", key, run, |tree| make(&tree.join(release), &this, real, stand_ins))
         .map(|tree| tree.join(release))
 }
 
 fn make(root: &Path, this: &Path, real: Option<&Path>, stand_ins: bool) -> io::Result<()> {
     let tools = vitis::TOOLS.map(|tool| format!("bin/{tool}"));
-    let programs = vitis::MODELS.into_iter().chain(tools.iter().map(String::as_str).filter(|_| stand_ins));
+    let tools = if stand_ins { &tools[..] } else { &[] };
+    let programs = vitis::MODELS.into_iter().chain(tools.iter().map(String::as_str));
     for program in programs.clone().map(|program| root.join(program)) {
         fs::create_dir_all(files::parent(&program))?;
         symlink(this, program)?;
@@ -33,16 +36,17 @@ fn make(root: &Path, this: &Path, real: Option<&Path>, stand_ins: bool) -> io::R
     fs::write(root.join(vitis::MARK), "")?;
     let Some(real) = real else { return if stand_ins { add_what_builds_look_for(root) } else { Ok(()) } };
     for directory in programs.flat_map(|program| Path::new(program).ancestors().skip(1)) {
-        link_the_rest(&real.join(directory), &root.join(directory))?;
+        link_missing_entries(&real.join(directory), &root.join(directory))?;
     }
     Ok(())
 }
 
-/// Hosts include HLS headers from here, and some Makefiles search for the platform's file.
+/// Adds what builds expect of a Vitis: hosts include HLS headers from it, and some Makefiles search it for the
+/// platform's file.
 fn add_what_builds_look_for(root: &Path) -> io::Result<()> {
     hls::write_ours(&root.join("include"))?;
     if let Ok(headers) = hls::headers() {
-        link_the_rest(&headers, &root.join("include"))?;
+        link_missing_entries(&headers, &root.join("include"))?;
     }
     for platform in Platform::all() {
         let directory = root.join("platforms").join(&platform.name);

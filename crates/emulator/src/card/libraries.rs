@@ -1,4 +1,4 @@
-//! An image's shared objects, and the source lines that their debug information gives.
+//! The shared objects that hold an image's kernels, and the source lines that their debug information gives.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -9,11 +9,13 @@ use object::{Object, ObjectSection};
 use xclhost_base::{OrCannot, Result, bail, files};
 use xclhost_hls::headers::OUR_HEADERS;
 
-/// Each file, with its name in the bitstream if that is a zip.
-pub(super) struct Code(Vec<(Option<String>, PathBuf)>);
+use super::error::CardError;
 
-impl Code {
-    /// In `hw_emu` XRT has unpacked it already, and this is the directory.
+/// The path of each shared object, with its name in the bitstream if that is a zip of several.
+pub(super) struct KernelLibraries(Vec<(Option<String>, PathBuf)>);
+
+impl KernelLibraries {
+    /// `bitstream` is a shared object, a zip of them, or a directory into which such a zip has been unpacked.
     pub fn unpack(bitstream: &Path) -> Result<Self> {
         if bitstream.is_dir() {
             let named = |path: PathBuf| (Some(files::name(&path).to_owned()), path);
@@ -28,10 +30,11 @@ impl Code {
         }
     }
 
+    /// The shared object with this name, or with `None`, the one that is the whole bitstream.
     pub fn library(&self, name: Option<&str>) -> Result<&Path> {
         match self.0.iter().find(|(known, _)| known.as_deref() == name) {
             Some((_, path)) => Ok(path),
-            None => bail!(Input, "the xclbin has no code for this machine to run; build it with --target sw_emu"),
+            None => bail!(CardError::NoCode),
         }
     }
 }
@@ -51,8 +54,8 @@ fn unzip(bitstream: &Path) -> zip::result::ZipResult<Vec<(Option<String>, PathBu
     Ok(libraries)
 }
 
-/// For each list of frames, `file:line` of the innermost call that is in the user's own code.
-pub(super) fn lines(library: &Path, traces: &[&[u64]]) -> Vec<Option<String>> {
+/// For each call stack, `file:line` of the innermost call that is in the user's own code.
+pub(super) fn source_lines(library: &Path, stacks: &[&[u64]]) -> Vec<Option<String>> {
     let bytes = fs::read(library).unwrap_or_default();
     let file = object::File::parse(&*bytes).ok();
     let section = |id: SectionId| file.as_ref()?.section_by_name(id.name())?.data().ok();
@@ -65,5 +68,5 @@ pub(super) fn lines(library: &Path, traces: &[&[u64]]) -> Vec<Option<String>> {
             Some(format!("{}:{}", file.trim_start_matches("./"), place.line.filter(|&line| line > 0)?))
         })
     };
-    traces.iter().map(|frames| frames.iter().take_while(|&&offset| offset != 0).find_map(users_line)).collect()
+    stacks.iter().map(|frames| frames.iter().take_while(|&&offset| offset != 0).find_map(users_line)).collect()
 }

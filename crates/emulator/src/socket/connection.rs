@@ -1,4 +1,4 @@
-//! Reaches the host that started this device process, and no other.
+//! Connects to the socket of the host that started this device process, and refuses any other process's.
 
 use std::io;
 use std::os::unix::net::UnixStream;
@@ -9,9 +9,10 @@ use nix::sys::socket::getsockopt;
 use nix::sys::socket::sockopt::PeerCredentials;
 use xclhost_base::{OrCannot, Result};
 
+use super::error::SocketError;
 use crate::run_dir;
 
-/// XRT listens within milliseconds of starting us.
+/// How long to keep trying to connect. XRT normally listens within milliseconds of starting us.
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
 
 /// XRT's socket, whose name is `device<card>_<load>_<host>`.
@@ -32,7 +33,8 @@ impl Socket {
         Some(Self { name, card, load, host })
     }
 
-    /// Connects, or gives `None` if the host ends first. Either way the socket's file goes.
+    /// Connects to this socket, or to the one with `prefix` before its name. It returns `None` if the host ends
+    /// first. Either way it removes the socket's file.
     pub fn connect(&self, prefix: &str) -> Result<Option<UnixStream>> {
         let directory = run_dir::sockets_of(std::env::var_os("USER").unwrap_or_default());
         let path = directory.join(format!("{prefix}{}", self.name));
@@ -53,7 +55,7 @@ fn connect(path: &Path, host: u32) -> io::Result<Option<UnixStream>> {
     };
     match getsockopt(&stream, PeerCredentials)?.pid() {
         peer if peer.cast_unsigned() == host => Ok(Some(stream)),
-        peer => Err(io::Error::other(format!("process {peer} listens there, and the host is process {host}"))),
+        listener => Err(io::Error::other(SocketError::WrongListener { listener, host })),
     }
 }
 

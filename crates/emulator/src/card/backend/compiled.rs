@@ -1,0 +1,166 @@
+//! The backend for a kernel that was compiled from C++ or OpenCL C. Each compute unit has a worker process of
+//! its own, so units run side by side and keep their own statics.
+
+use std::io;
+use std::sync::Arc;
+
+use xclhost_xclbin::blueprint::Role;
+
+use super::inbox::{Inbox, Received};
+use super::interface::{Backend, Event, Waker};
+use crate::card::launch::Launch;
+use crate::card::memory::Memory;
+use crate::card::plan::{Plan, UnitPlan};
+use crate::card::registers::Registers;
+use crate::card::reporter::{Reporter, WarningKey};
+use crate::card::{fault_messages, libraries};
+use crate::worker::{Kind, Report, Setup, Worker};
+
+/// The most threads that a report describes. A kernel may have hundreds of tasks.
+const THREADS_SHOWN: usize = 16;
+
+pub(super) struct CompiledKernel {
+    plan: Arc<Plan>,
+    unit: usize,
+    reporter: Arc<Reporter>,
+    waker: Waker,
+    process: Option<Process>,
+    /// How many threads were last asked where they are, and the answers that have come.
+    threads_asked: usize,
+    traces: Vec<Report>,
+}
+
+struct Process {
+    worker: Worker,
+    inbox: Inbox<Report>,
+    /// The launch that it is running.
+    launch: Option<Launch>,
+    /// The last report of why it is about to end. A crash sends a second one that adds the call stack.
+    fatal: Option<Report>,
+}
+
+impl CompiledKernel {
+    pub fn new(plan: Arc<Plan>, unit: usize, reporter: Arc<Reporter>, waker: Waker) -> Self {
+        Self { plan, unit, reporter, waker, process: None, threads_asked: 0, traces: Vec::new() }
+    }
+
+    fn unit_plan(&self) -> &UnitPlan {
+        &self.plan.units[self.unit]
+    }
+
+    fn start_process(&self) -> io::Result<Process> {
+        let unit = self.unit_plan();
+        let setup = Setup {
+            library: unit.library.clone(),
+            kernel: unit.kernel.name.clone(),
+            fabric: self.plan.fabric.path(),
+            status: unit.status,
+            work_items: unit.work_items,
+            arguments: unit.arguments.clone(),
+            is_free_running: unit.is_free_running(),
+        };
+        let worker = Worker::start(&setup, self.plan.built_by_xclhost, unit.kernel.sanitized)?;
+        let inbox = Inbox::new(worker.reports()?, self.waker.clone())?;
+        Ok(Process { worker, inbox, launch: None, fatal: None })
+    }
+}
+
+impl Backend for CompiledKernel {
+    fn required_buffers(&self, _: usize) -> Vec<usize> {
+        let parameters = &self.unit_plan().kernel.parameters;
+        (0..parameters.len()).filter(|&arg| matches!(parameters[arg].role, Role::Buffer { .. })).collect()
+    }
+
+    fn decode_launch(&self, _: usize, registers: &Registers, memory: &Memory) -> Result<Launch, String> {
+        Launch::decode(self.unit_plan(), registers, memory)
+    }
+
+    fn start(&mut self, _: usize, launch: &Launch, is_restart: bool) -> Result<(), String> {
+        let process = match self.process.take() {
+            Some(process) => process,
+            None => self.start_process().map_err(|cause| fault_messages::not_started(&cause))?,
+        };
+        let process = self.process.insert(process);
+        process.worker.run(&launch.begin(&self.plan.fabric, is_restart));
+        process.launch = Some(launch.clone());
+        Ok(())
+    }
+
+    fn next_event(&mut self) -> Option<Event> {
+        let (unit, plan, process) = (self.unit, &self.plan.units[self.unit], self.process.as_mut()?);
+        while let Received::Message(report) = process.inbox.take()? {
+            match report.kind() {
+                Kind::Done => {
+                    process.launch = None;
+                    return Some(Event::Done { unit });
+                }
+                Kind::Fatal => process.fatal = Some(report),
+                Kind::Trace => self.traces.push(report),
+                Kind::Warning | Kind::ReadOutside => {
+                    let key = WarningKey { unit, place: report.frames[0], arg: report.missed_argument() };
+                    self.reporter.warn_once(key, || {
+                        format!("{plan} {}", fault_messages::from_report(plan, process.launch.as_ref(), &report))
+                    });
+                }
+            }
+        }
+        let ending = process.worker.end();
+        let what = match &process.fatal {
+            Some(report) => fault_messages::from_report(plan, process.launch.as_ref(), report),
+            None => fault_messages::process_ended(ending),
+        };
+        Some(Event::Fault { unit, what })
+    }
+
+    fn stop(&mut self) {
+        self.process = None;
+    }
+
+    fn request_state(&mut self, _: usize) {
+        self.traces.clear();
+        self.threads_asked = 0;
+        if let Some(Process { worker, .. }) = &self.process {
+            for thread in worker.threads().into_iter().take(THREADS_SHOWN) {
+                worker.request_trace(thread);
+                self.threads_asked += 1;
+            }
+        }
+    }
+
+    fn has_state(&self, _: usize) -> bool {
+        self.traces.len() >= self.threads_asked
+    }
+
+    fn state(&self, _: usize) -> Vec<String> {
+        let unit = self.unit_plan();
+        let waits = unit.status.waits(&self.plan.fabric);
+        let stacks: Vec<&[u64]> = self.traces.iter().map(|trace| &trace.frames[..]).collect();
+        let mut phrases = Vec::new();
+        for (trace, line) in self.traces.iter().zip(libraries::source_lines(&unit.library, &stacks)) {
+            let wait = waits.iter().find(|(thread, _)| *thread == trace.thread).map(|(_, wait)| *wait);
+            if wait.is_some() || line.is_some() {
+                phrases.push(fault_messages::thread_state(&self.plan, unit, trace, wait, line));
+            }
+        }
+        if self.process.as_ref().is_some_and(|process| process.launch.is_none()) {
+            phrases.push("has finished, and has not been launched again".to_owned());
+        }
+        phrases
+    }
+
+    fn thread_count(&self) -> usize {
+        self.process.as_ref().map_or(0, |process| process.worker.threads().len())
+    }
+
+    fn is_managed_by_host(&self, _: usize) -> bool {
+        false
+    }
+
+    fn is_cycle_accurate(&self) -> bool {
+        false
+    }
+
+    fn maps_buffers(&self) -> bool {
+        true
+    }
+}

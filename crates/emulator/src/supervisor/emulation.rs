@@ -1,0 +1,47 @@
+//! The steps of one emulation, from making its directory to reporting its figures.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use xclhost_base::Result;
+use xclhost_base::installed::vitis;
+
+use super::command::{Outcome, Supervisor};
+use super::environment;
+use super::options::Options;
+use crate::run_dir::RunDir;
+use crate::simulation::{SimulationFiles, UnitFigures};
+
+/// XRT writes this log in a `hw_emu` host's directory. It is of use only with Vitis's simulator.
+const XRT_LOG: &str = "emulation_debug.log";
+
+/// Whether this process already runs under [`run`].
+pub fn is_supervised() -> bool {
+    xclhost_base::fault::run_directory().is_some()
+}
+
+/// Runs a command with emulated cards, and removes every file and process that the run made.
+///
+/// This takes over the process's signals and children, so it must be all that the process does. However the command
+/// ends, `report` is first given the figures of the units of every image that was for `hw_emu` or had RTL.
+pub fn run(
+    options: &Options,
+    program: &Path,
+    arguments: &[OsString],
+    report: impl FnOnce(&[UnitFigures]) -> Result<()>,
+) -> Result<Outcome> {
+    let supervisor = Supervisor::new()?;
+    let directory = RunDir::create()?;
+    let variables = environment::prepare(options, &directory)?;
+    let simulation = SimulationFiles::of(directory.path());
+    let _waveform_drafts = simulation.begin(&options.simulation)?;
+    let had_log = Path::new(XRT_LOG).exists();
+    let outcome = supervisor.run(options, &directory, &variables, program, arguments);
+    if directory.has_hw_emu_host() && !had_log && vitis::root().is_none() {
+        let _ = std::fs::remove_file(XRT_LOG);
+    }
+    let reported = simulation.finish(options.simulation.waveform.as_deref()).and_then(|units| report(&units));
+    let outcome = outcome?;
+    reported?;
+    Ok(outcome)
+}
