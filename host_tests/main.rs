@@ -23,6 +23,7 @@ mod emulate;
 mod fallback;
 mod fit;
 mod hosts;
+mod imports;
 mod inspect;
 mod installed;
 mod library;
