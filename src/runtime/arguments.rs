@@ -2,8 +2,10 @@
 
 use bytemuck::Pod;
 
-use super::value::{Access, Part, Value};
-use super::{Buffer, Few, InFlight};
+use super::buffer::Buffer;
+use super::in_flight::InFlight;
+use super::inline_vec::InlineVec;
+use super::memory::{Access, Value};
 
 /// One argument of a launch.
 ///
@@ -31,14 +33,14 @@ pub trait QueuedArgument: Argument {}
 pub trait QueuedArguments: Arguments {}
 
 pub(super) mod sealed {
-    use super::{Few, Value};
+    use super::{InlineVec, Value};
 
     pub trait Argument {
-        fn value(&self) -> Value<'_>;
+        fn value(&mut self) -> Value<'_>;
     }
 
     pub trait Arguments {
-        fn values(&self) -> Few<Value<'_>>;
+        fn values(&mut self) -> InlineVec<Value<'_>>;
     }
 }
 
@@ -47,7 +49,7 @@ pub(super) mod sealed {
 pub struct ByValue<T>(pub T);
 
 impl<T: Pod> sealed::Argument for ByValue<T> {
-    fn value(&self) -> Value<'_> {
+    fn value(&mut self) -> Value<'_> {
         Value::Bytes(bytemuck::bytes_of(&self.0), std::any::type_name::<T>())
     }
 }
@@ -58,7 +60,7 @@ impl<T: Pod> QueuedArgument for ByValue<T> {}
 macro_rules! numbers {
     ($($type:ty),+) => {$(
         impl sealed::Argument for $type {
-            fn value(&self) -> Value<'_> {
+            fn value(&mut self) -> Value<'_> {
                 Value::Scalar((*self).into())
             }
         }
@@ -71,22 +73,22 @@ macro_rules! numbers {
 numbers!(bool, i8, i16, i32, i64, u8, u16, u32, u64, usize, f32, f64);
 
 macro_rules! buffers {
-    ($($type:ty => |$this:ident| $storage:expr, $access:expr;)+) => {$(
+    ($($type:ty => |$this:ident| $value:expr;)+) => {$(
         impl<T: Pod> sealed::Argument for $type {
-            fn value(&self) -> Value<'_> {
+            fn value(&mut self) -> Value<'_> {
                 let $this = self;
-                Value::Buffer($storage, $access, Part::Whole)
+                $value
             }
         }
     )+};
 }
 
 buffers! {
-    &Buffer<T> => |this| &this.storage, Access::Read;
-    &mut Buffer<T> => |this| &this.storage, Access::WriteAndDownload;
-    Buffer<T> => |this| &this.storage, if this.is_output { Access::WriteAndDownload } else { Access::Read };
-    &InFlight<T> => |this| &this.0.storage, Access::Read;
-    &mut InFlight<T> => |this| &this.0.storage, Access::Write;
+    &Buffer<T> => |this| Value::shared(&this.raw);
+    &mut Buffer<T> => |this| Value::exclusive(&mut this.raw, Access::WriteAndDownload);
+    Buffer<T> => |this| this.owned_value();
+    &InFlight<T> => |this| Value::shared(&this.0.raw);
+    &mut InFlight<T> => |this| Value::exclusive(&mut this.0.raw, Access::Write);
 }
 
 impl<T: Pod> Argument for &Buffer<T> {}
@@ -107,7 +109,7 @@ macro_rules! tuples {
     };
     (@one $($name:ident)*) => {
         impl<$($name: Argument),*> sealed::Arguments for ($($name,)*) {
-            fn values(&self) -> Few<Value<'_>> {
+            fn values(&mut self) -> InlineVec<Value<'_>> {
                 #[allow(non_snake_case)]
                 let ($($name,)*) = self;
                 smallvec::smallvec![$($name.value()),*]

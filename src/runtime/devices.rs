@@ -4,22 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use xclhost_base::{Result, bail, lock, text};
+use xclhost_base::{Result, bail, lock};
 use xclhost_xclbin::Xclbin;
 use xclhost_xclbin::loadable::Loadable;
 
+use super::error::KernelError;
 use super::indexing::Indexing;
+use super::kernel::Kernel;
+use super::source::Source;
 use super::unit::{Superseded, Unit};
 use super::warning::announce;
-use super::{Kernel, Source};
 use crate::device::{Change, Changed, CurrentImage, Device, Image, Step};
-use crate::opencl::{DeviceKind, HOW_TO_INSTALL};
+use crate::opencl::DeviceKind;
 
 /// Programmed cards, and the source to fall back on when none of them has a kernel.
 ///
 /// [`Manifest::apply`](crate::Manifest::apply) makes one, or it can be put together by hand. Its
 /// cards are locked against other processes' reprogramming until it, and all that came from it, is
-/// dropped; from XRT 2.23 on, until the process ends. If this process reprograms one, lookups wait for that and then find the new kernels.
+/// dropped; from XRT 2.23 on, until the process ends. If this process reprograms one, lookups wait for
+/// that and then find the new kernels.
 ///
 /// ```
 /// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
@@ -40,8 +43,8 @@ pub struct Devices(Mutex<Contents>);
 
 #[derive(Default)]
 struct Contents {
-    /// By the card's index.
-    seats: BTreeMap<usize, Arc<CurrentImage>>,
+    /// What each card holds now, by the card's index.
+    cards: BTreeMap<usize, Arc<CurrentImage>>,
     fallbacks: BTreeMap<String, Source>,
     /// For each elementwise kernel, the argument that counts its elements.
     counts: BTreeMap<String, String>,
@@ -69,16 +72,16 @@ impl Devices {
 
     pub(crate) fn add_cards(&mut self, changed: &Changed) {
         lock(&self.0)
-            .seats
+            .cards
             .extend(changed.steps.iter().map(|step| step.card().index()).zip(changed.current_images.iter().cloned()));
     }
 
-    /// Becomes what `make` gives, with no lookup in between. If that has other cards or sources,
-    /// what was looked up before goes stale.
+    /// Takes the contents of what `make` gives, and holds up lookups meanwhile. If the cards or the sources differ,
+    /// or a source has been built, the kernels that were looked up before become stale.
     pub(crate) fn replace(&self, make: impl FnOnce() -> Result<Self>) -> Result<()> {
         let old = &mut *lock(&self.0);
         let new = std::mem::take(&mut *lock(&make()?.0));
-        if !old.seats.keys().eq(new.seats.keys())
+        if !old.cards.keys().eq(new.cards.keys())
             || (&old.fallbacks, &old.counts) != (&new.fallbacks, &new.counts)
             || !old.built.is_empty()
         {
@@ -88,8 +91,8 @@ impl Devices {
         Ok(())
     }
 
-    /// An error if a lookup of `kernel` would fail to build once `source` is its fallback, unless that
-    /// is so already. `will_be_on_card` says whether a card will then have the kernel.
+    /// Checks that `source` builds, before it becomes the fallback of `kernel`. That is skipped if a card will
+    /// serve the kernel (`will_be_on_card`), or if the source is unchanged and nothing serves the kernel now.
     pub(crate) fn check_new_fallback(&self, kernel: &str, source: &Source, will_be_on_card: bool) -> Result<()> {
         let contents = lock(&self.0);
         let is_in_service = contents.built.contains_key(kernel)
@@ -141,7 +144,10 @@ impl Devices {
 
 impl Contents {
     fn images(&self) -> Vec<Arc<Image>> {
-        self.seats.values().filter(|_| self.allows(DeviceKind::Card)).filter_map(|seat| seat.image()).collect()
+        if !self.allows(DeviceKind::Card) {
+            return Vec::new();
+        }
+        self.cards.values().filter_map(|card| card.image()).collect()
     }
 
     fn kernel(&mut self, name: &str) -> Result<Kernel> {
@@ -165,11 +171,11 @@ impl Contents {
         known.sort_unstable();
         known.dedup();
         if let Some(missing) = chosen.iter().find(|unit| !known.contains(unit)) {
-            bail!(
-                NoKernel,
-                "the kernel `{name}` has no compute unit `{missing}`; {}",
-                text::alternatives(missing, known)
-            );
+            bail!(KernelError::UnknownUnit {
+                kernel: name.to_owned(),
+                unit: (*missing).to_owned(),
+                known: known.into_iter().map(str::to_owned).collect()
+            });
         }
         Kernel::new(name, units)
     }
@@ -181,29 +187,19 @@ impl Contents {
     fn build(&mut self, name: &str, images: &[Arc<Image>]) -> Result<Kernel> {
         let Some(source) = self.fallbacks.get(name) else {
             let on_cards = images.iter().flat_map(|image| image.xclbin().kernels());
-            let known: BTreeSet<&str> =
-                on_cards.map(|kernel| &kernel.name).chain(self.fallbacks.keys()).map(String::as_str).collect();
-            let lacking = match self.only {
-                Some(DeviceKind::Card) => format!("no card has the kernel `{name}`"),
-                Some(kind) => format!("the kernel `{name}` has no fallback source to build for a {kind}"),
-                None => format!("no card has the kernel `{name}`, and it has no fallback"),
-            };
-            bail!(
-                NoKernel,
-                "{lacking}{}",
-                if known.is_empty() { String::new() } else { format!("; {}", text::alternatives(name, known)) }
-            );
+            let known: BTreeSet<&String> = on_cards.map(|kernel| &kernel.name).chain(self.fallbacks.keys()).collect();
+            let known = known.into_iter().cloned().collect();
+            bail!(KernelError::NotFound { kernel: name.to_owned(), only: self.only, known });
         };
         if self.only == Some(DeviceKind::Card) {
-            bail!(NoKernel, "no card has the kernel `{name}`, and falling back to {} is forbidden", source.name);
+            bail!(KernelError::FallbackForbidden { kernel: name.to_owned(), fallback: source.name.clone() });
         }
         if let Some(kernel) = self.built.get(name) {
             return Ok(kernel.clone());
         }
         let devices = fallback_devices(self.only)?;
         let Some(best) = devices.first().cloned() else {
-            let wanted = self.only.map_or_else(|| "gpu or cpu".to_owned(), |kind| kind.to_string());
-            bail!(Environment, "there is no OpenCL {wanted} device to build `{name}` for; {HOW_TO_INSTALL}");
+            bail!(KernelError::NoFallbackDevice { kernel: name.to_owned(), only: self.only });
         };
         let units = devices.iter().map(|device| Unit::from_source(device, name, source, &self.superseded));
         let kernel = Kernel::new(name, units.collect::<Result<_>>()?)?;
@@ -239,6 +235,6 @@ fn split(name: &str) -> Result<(&str, Vec<&str>)> {
     let units = units.trim().strip_prefix('{').and_then(|units| units.strip_suffix('}'));
     match units.map(|units| units.split(',').map(str::trim).collect::<Vec<_>>()) {
         Some(units) if !units.contains(&"") => Ok((kernel.trim(), units)),
-        _ => bail!(Input, "`{name}` should be `kernel` or `kernel:{{unit1,unit2}}`"),
+        _ => bail!(KernelError::BadName { given: name.to_owned() }),
     }
 }

@@ -1,10 +1,14 @@
 //! Launches whose arguments have types that are known only at run time.
 
-use xclhost_base::{Cause, ErrorKind, Result, bail};
+use xclhost_base::{Result, bail};
 
+use super::buffer::Buffer;
+use super::error::SignatureError;
+use super::inline_vec::InlineVec;
+use super::memory::Value;
 use super::parameter::Parameter;
-use super::value::{Access, Part, Value};
-use super::{Buffer, Few, Slot, Timings};
+use super::slot::Slot;
+use super::timings::Timings;
 
 /// An argument as plain bytes, for a program that takes its types from a [`Signature`](crate::Signature).
 ///
@@ -43,61 +47,44 @@ pub enum DynArgument {
 }
 
 impl DynArgument {
-    fn value(&self) -> Value<'_> {
+    fn value(&mut self) -> Value<'_> {
         match self {
             Self::Scalar(bytes) => Value::Bytes(bytes, "value"),
-            Self::Buffer(buffer) => {
-                let access = if buffer.is_output { Access::WriteAndDownload } else { Access::Read };
-                Value::Buffer(&buffer.storage, access, Part::Whole)
-            }
+            Self::Buffer(buffer) => buffer.owned_value(),
         }
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-enum NamedArgumentError {
-    #[error("`{name}` is given twice; keep one")]
-    Repeated { name: String },
-    #[error("`{name}` is missing; the kernel is {signature}")]
-    Missing { name: String, signature: String },
-}
-
-impl Cause for NamedArgumentError {
-    fn kind(&self) -> ErrorKind {
-        ErrorKind::Input
     }
 }
 
 impl Slot {
     /// As [`Self::input`], for `size` bytes that suit a parameter of any type.
     pub fn input_bytes(&self, argument: &str, size: usize) -> Result<Buffer<u8>> {
-        Buffer::untyped(&self.lane, argument, size, false)
+        Buffer::untyped(&self.queue, argument, size, false)
     }
 
     /// As [`Self::output`], for `size` bytes that suit a parameter of any type.
     pub fn output_bytes(&self, argument: &str, size: usize) -> Result<Buffer<u8>> {
-        Buffer::untyped(&self.lane, argument, size, true)
+        Buffer::untyped(&self.queue, argument, size, true)
     }
 
     /// As [`Self::run`], with an argument for each parameter, in their order.
     pub fn run_dyn(&mut self, arguments: &mut [DynArgument]) -> Result<Timings> {
-        self.run_values(&arguments.iter().map(DynArgument::value).collect::<Few<_>>())
+        self.run_values(&arguments.iter_mut().map(DynArgument::value).collect::<InlineVec<_>>())
     }
 
     /// As [`Self::run`], with each argument beside its parameter's name, in any order.
     pub fn run_named(&mut self, arguments: &mut [(impl AsRef<str>, DynArgument)]) -> Result<Timings> {
-        let unit = &self.lane.unit;
+        let unit = &self.queue.unit;
         let mut by_position = vec![None; unit.parameters.len()];
-        for (name, argument) in arguments.iter() {
-            let name = name.as_ref();
+        for (name, argument) in arguments {
+            let name = (*name).as_ref();
             if by_position[Parameter::find(&unit.parameters, name)?].replace(argument.value()).is_some() {
-                bail!(NamedArgumentError::Repeated { name: name.to_owned() });
+                bail!(SignatureError::Repeated { name: name.to_owned() });
             }
         }
         if let Some(missing) = by_position.iter().position(Option::is_none) {
             let name = unit.parameters[missing].name.clone();
-            bail!(NamedArgumentError::Missing { name, signature: unit.signature() });
+            bail!(SignatureError::Missing { name, signature: unit.signature() });
         }
-        self.run_values(&by_position.into_iter().flatten().collect::<Few<_>>())
+        self.run_values(&by_position.into_iter().flatten().collect::<InlineVec<_>>())
     }
 }

@@ -5,7 +5,8 @@ use std::ffi::c_void;
 use bytemuck::Pod;
 use xclhost_base::Result;
 
-use super::{Buffer, Slot};
+use super::buffer::Buffer;
+use super::slot::Slot;
 
 /// The OpenCL objects of a [`Slot`]. They stay the slot's, so do not release them.
 ///
@@ -37,7 +38,7 @@ pub struct BufferHandles {
 impl Slot {
     /// The OpenCL objects behind the slot. Using them needs `unsafe`.
     pub fn opencl_handles(&mut self) -> Result<SlotHandles> {
-        let (queue, kernel) = self.lane.handles()?;
+        let (queue, kernel) = self.queue.handles()?;
         Ok(SlotHandles { queue, kernel })
     }
 }
@@ -45,8 +46,7 @@ impl Slot {
 impl<T: Pod> Buffer<T> {
     /// The OpenCL memory behind the buffer. Using it needs `unsafe`.
     pub fn opencl_handles(&mut self) -> Result<BufferHandles> {
-        let state = self.storage.state();
-        let (memory, host, size) = state.memory.as_ref().ok_or_else(|| self.storage.unit().stale())?.handles();
+        let (memory, host, size) = self.raw.handles()?;
         Ok(BufferHandles { memory, host, size })
     }
 }

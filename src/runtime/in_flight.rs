@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use xclhost_base::Result;
 
-use super::Buffer;
+use super::buffer::Buffer;
 
 /// A buffer that the host has lent to the device, for any number of launches in a row.
 ///
@@ -40,6 +40,13 @@ use super::Buffer;
 /// ```
 pub struct InFlight<T>(pub(super) Buffer<T>);
 
+impl<T: Pod> Buffer<T> {
+    /// Gives up the host's access, so that [`Slot::enqueue`](crate::Slot::enqueue) can use the buffer.
+    pub fn lend(self) -> InFlight<T> {
+        InFlight(self)
+    }
+}
+
 impl<T: Pod> InFlight<T> {
     /// Waits for all the work that uses the buffer, downloads it if a kernel has written it since
     /// the last download, and gives it back. It is an error if a launch that wrote it failed.
@@ -50,11 +57,11 @@ impl<T: Pod> InFlight<T> {
 
     /// As [`Self::wait`], but gives the buffer back after an error too. It can then be filled and
     /// used again, unless its work timed out.
-    pub fn finish(self) -> (Buffer<T>, Result<()>) {
-        let outcome = self.0.storage.fetch();
+    pub fn finish(mut self) -> (Buffer<T>, Result<()>) {
+        let outcome = self.0.raw.synchronize();
         if outcome.is_err() {
             // The caller has now been told, so the buffer need not refuse the next launch.
-            let _ = self.0.storage.state().settle();
+            self.0.raw.wait_for_work();
         }
         (self.0, outcome)
     }

@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use xclhost_base::{Result, bail, lock, text};
+use xclhost_base::{Result, bail, lock};
 use xclhost_xclbin::Xclbin;
 
+use super::error::KernelError;
+use super::slot::Slot;
 use super::unit::Unit;
-use super::{Elementwise, Slot};
 use crate::device::Device;
 
 /// A kernel that was found by name. Clone it or share it, and give each thread a [`Slot`].
@@ -21,7 +22,7 @@ pub struct Kernel {
 impl Kernel {
     pub(super) fn new(name: &str, units: Vec<Unit>) -> Result<Self> {
         if units.is_empty() {
-            bail!(NoKernel, "the kernel `{name}` has no compute units; link its xclbin again");
+            bail!(KernelError::NoUnits { kernel: name.to_owned() });
         }
         Ok(Self { name: name.to_owned(), units: units.into_iter().map(Arc::new).collect(), count: None })
     }
@@ -59,33 +60,24 @@ impl Kernel {
         self.slot_among(Some(device), true)
     }
 
-    /// A way to run the kernel on slices of any length, which overlaps large calls and joins small
-    /// ones. The kernel must have been declared elementwise.
-    pub fn elementwise(&self) -> Result<Elementwise> {
-        let Some(count) = &self.count else {
-            bail!(
-                Input,
-                "the kernel `{}` is not declared elementwise; if it is so, say `elementwise: true` in its fallback, or call `Devices::declare_elementwise`",
-                self.name
-            );
-        };
-        Elementwise::new(self, count)
-    }
-
+    /// A slot on the least used compute unit, of the device `only` if that is given.
     pub(super) fn slot_among(&self, only: Option<&Device>, is_timed: bool) -> Result<Slot> {
+        // Held until the slot is counted, so that threads which ask at the same time get different units.
         static CHOOSING: Mutex<()> = Mutex::new(());
-        let turn = lock(&CHOOSING);
+        let choosing = lock(&CHOOSING);
         let slots = |unit: &Arc<Unit>| unit.usage.slots();
         let slots_on =
             |device: &Device| self.units.iter().filter(|unit| unit.device == *device).map(slots).sum::<usize>();
         let candidates = self.units.iter().filter(|unit| only.is_none_or(|device| unit.device == *device));
         let Some(unit) = candidates.min_by_key(|unit| (slots(unit), slots_on(&unit.device))) else {
-            let (holders, asked) = (self.devices(), only.map(Device::to_string));
-            let holders = text::list(holders.iter().map(Device::to_string));
-            bail!(NoKernel, "the kernel `{}` is on {holders}, and not on {}", self.name, text::list(asked));
+            bail!(KernelError::NotOnDevice {
+                kernel: self.name.clone(),
+                holders: self.devices().iter().map(Device::to_string).collect(),
+                wanted: only.map(Device::to_string),
+            });
         };
         let user = unit.usage.join();
-        drop(turn);
+        drop(choosing);
         Slot::new(unit, user, self.count.clone(), is_timed)
     }
 }

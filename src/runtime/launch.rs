@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use xclhost_base::Result;
 
-use super::submission::Submission;
-use super::value::{Access, Value};
-use super::{Arguments, Timings};
+use super::arguments::Arguments;
+use super::memory::{self, Submission};
+use super::timings::Timings;
 
 /// Work that has been started, and the arguments `A` that it owns until it is done.
 ///
@@ -15,27 +15,15 @@ use super::{Arguments, Timings};
 pub struct Launch<A> {
     arguments: A,
     submission: Arc<Submission>,
-    /// Tells the buffers among the arguments whether the work failed.
-    conclude: fn(&A, &Result<Timings>),
+    /// Tells the buffers among the arguments whether the work succeeded. It is stored so that the methods need no
+    /// bound on `A`.
+    after_launch: fn(&mut A, bool),
 }
 
 impl<A: Arguments> Launch<A> {
     pub(super) fn new(arguments: A, submission: Arc<Submission>) -> Self {
-        Self { arguments, submission, conclude: |arguments, outcome| conclude(&arguments.values(), outcome) }
-    }
-}
-
-/// Updates a launch's buffers, once its caller is about to be given the outcome.
-pub(super) fn conclude(values: &[Value<'_>], outcome: &Result<Timings>) {
-    for (storage, access, _) in values.iter().filter_map(Value::buffer) {
-        match (outcome, access) {
-            (Ok(_), Access::Read) if storage.unit().device.emulation().is_some() => {
-                storage.look_for_lost_writes(&mut storage.state());
-            }
-            // The caller is told of the failure, so the buffer need not refuse the next launch.
-            (Err(_), Access::WriteAndDownload) => drop(storage.state().settle()),
-            _ => {}
-        }
+        let after_launch = |arguments: &mut A, succeeded| memory::after_launch(&arguments.values(), succeeded);
+        Self { arguments, submission, after_launch }
     }
 }
 
@@ -53,15 +41,15 @@ impl<A> Launch<A> {
 
     /// As [`Self::wait`], but gives back the arguments after an error too. The inputs are then as they
     /// were, and the outputs can be written again, unless the work timed out.
-    pub fn finish(self) -> (A, Result<Timings>) {
+    pub fn finish(mut self) -> (A, Result<Timings>) {
         let outcome = self.submission.wait();
-        (self.conclude)(&self.arguments, &outcome);
+        (self.after_launch)(&mut self.arguments, outcome.is_ok());
         (self.arguments, outcome)
     }
 }
 
 impl<A> std::fmt::Debug for Launch<A> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "launch of {}", self.submission.lane.unit)
+        write!(f, "launch of {}", self.submission.unit())
     }
 }

@@ -1,42 +1,47 @@
-//! Kernels by name, slots to run them in, and typed buffers.
+//! Runs kernels: finds them by name, makes slots and buffers for them, and launches them. It uses `device` and
+//! `opencl`, and knows nothing of manifests.
 //!
-//! Host memory is safe from the device for two reasons. The types make it a compile error to touch
-//! a buffer that work is using. And underneath, each buffer records the work that uses it and waits
-//! for that before any access and before it is freed, so forgetting a value cannot undo the first.
+//! Start at [`Slot::run`]. The arguments of a launch travel one way, through four files:
+//!
+//! 1. `check.rs` compares them with the kernel's parameters.
+//! 2. `memory/bind.rs` sets them on the kernel object, and locks the buffers.
+//! 3. `memory/submit.rs` enqueues the uploads, the kernel and the downloads.
+//! 4. `memory/wait.rs` waits for those, and reports how they ended.
+//!
+//! The types of [`Buffer`], [`InFlight`] and [`Launch`] make it a compile error to touch a buffer that work is using.
+//! Memory safety does not depend on that, but only on [`memory`], which has all the `unsafe` code and states its rules.
 
 mod arguments;
-mod binding;
 mod buffer;
-mod coherence;
-mod counts;
+mod buffer_info;
+mod check;
 mod devices;
 mod dynamic;
 mod elementwise;
-mod guard;
+mod error;
+mod faults;
 mod handles;
 mod in_flight;
 mod indexing;
+mod inline_vec;
 mod kernel;
-mod lane;
 mod launch;
-mod lost_writes;
+mod memory;
 mod number;
+mod overruns;
 mod parameter;
-mod pass;
 mod pipeline;
 mod range;
 mod scalar;
+mod signal;
 mod signature;
 mod slot;
 mod source;
 mod source_build;
-mod storage;
-mod submission;
 mod timings;
 mod trace;
 mod type_probe;
 mod unit;
-mod value;
 mod warning;
 
 pub use self::arguments::{Argument, Arguments, ByValue, QueuedArgument, QueuedArguments};
@@ -44,11 +49,11 @@ pub use self::buffer::Buffer;
 pub use self::devices::Devices;
 pub use self::dynamic::DynArgument;
 pub use self::elementwise::{Elementwise, Operand, Operands, Out};
-pub use self::guard::{ReadGuard, WriteGuard};
 pub use self::handles::{BufferHandles, SlotHandles};
 pub use self::in_flight::InFlight;
 pub use self::kernel::Kernel;
 pub use self::launch::Launch;
+pub use self::memory::{ReadGuard, WriteGuard};
 pub use self::number::{Number, NumberClass};
 pub use self::pipeline::Pipeline;
 pub(crate) use self::range::Extent;
@@ -58,6 +63,3 @@ pub use self::slot::Slot;
 pub use self::source::Source;
 pub use self::timings::Timings;
 pub use self::trace::Trace;
-
-/// A launch with no more buffers than this allocates nothing.
-type Few<T> = smallvec::SmallVec<[T; 8]>;

@@ -1,20 +1,22 @@
-//! What a kernel takes, and whether a value will do.
+//! What a kernel takes, and whether a value suits it.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Once};
 
-use xclhost_base::{Result, bail, text};
+use xclhost_base::{Cause, Result, bail};
 use xclhost_xclbin::data_type::{DataType, Form};
 use xclhost_xclbin::{Arg, ArgKind};
 
+use super::error::{Mismatch, SignatureError, TypeError};
 use super::number::{Number, NumberClass};
 use super::scalar::{Encoded, Scalar};
+use super::warning::warn_once;
 use crate::device::banks::Place;
 use crate::opencl::Declared;
 
 /// An argument that a host passes.
 #[derive(Clone, Debug)]
-pub(crate) struct Parameter {
+pub(super) struct Parameter {
     pub name: String,
     /// The position in the kernel's own signature, which counts streams too.
     pub index: usize,
@@ -22,15 +24,15 @@ pub(crate) struct Parameter {
     pub kind: ArgKind,
     /// The bytes of a scalar, where they are known.
     pub size: Option<usize>,
-    /// On a card, where a buffer for it can be.
+    /// On a card, the banks that a buffer for it can be in.
     pub reach: BTreeSet<Place>,
     /// The type of a scalar or of a buffer's elements, if it is a plain number.
     pub number: Option<Number>,
-    /// Whether `type_name` does not say that number, and only the compiler did.
+    /// Whether `type_name` is an alias, so that only the compiler could tell us `number`.
     pub is_alias: bool,
     /// What the compiler said of that type. An image from Vitis or of RTL has only `type_name`.
     pub data_type: Option<Arc<DataType>>,
-    /// For the warning that a number cannot be checked.
+    /// Completed once the user has been warned that a number for it cannot be checked.
     pub(super) unchecked: Arc<Once>,
 }
 
@@ -38,7 +40,7 @@ pub(crate) struct Parameter {
 #[derive(Clone, Copy, Debug)]
 pub struct Element {
     name: &'static str,
-    size: usize,
+    pub(super) size: usize,
     number: Option<Number>,
 }
 
@@ -92,74 +94,67 @@ impl Parameter {
         let renamed = || parameters.iter().position(|parameter| parameter.name.strip_suffix("_r") == Some(name));
         match parameters.iter().position(|parameter| parameter.name == name).or_else(renamed) {
             Some(position) => Ok(position),
-            None => bail!(
-                Input,
-                "there is no argument `{name}`; {}",
-                text::alternatives(name, parameters.iter().map(|parameter| parameter.name.as_str()))
-            ),
+            None => bail!(SignatureError::UnknownName {
+                given: name.to_owned(),
+                known: parameters.iter().map(|parameter| parameter.name.clone()).collect(),
+            }),
         }
     }
 
-    /// The bytes to pass for a scalar.
-    pub fn encode(&self, value: Scalar) -> Result<Encoded> {
-        let Self { name, type_name, .. } = self;
+    fn refuse(&self, mismatch: Mismatch) -> Result<()> {
+        Err(TypeError { name: self.name.clone(), type_name: self.type_name.clone(), mismatch }.into_error())
+    }
+
+    /// Refuses a number that would not reach the kernel unchanged.
+    pub fn check_scalar(&self, given: Scalar) -> Result<()> {
         if self.kind != ArgKind::Scalar {
-            bail!(Input, "`{name}` is `{type_name}` and takes a buffer, but was given {value}");
+            return self.refuse(Mismatch::NumberForBuffer { given });
         }
         let Some(wanted) = self.number else {
-            if let Some(size) = self.size.filter(|&size| size != value.number.size) {
-                bail!(
-                    Input,
-                    "`{name}` is `{type_name}`, of {size} bytes, but was given {value}, of {}",
-                    value.number.size
-                );
-            }
-            self.check_bits(value)?;
-            return Ok(value.bytes(value.number.size));
+            return match self.size {
+                Some(size) if size != given.number.size => self.refuse(Mismatch::NumberSize { size, given }),
+                _ => self.check_bits(given),
+            };
         };
-        let counts = value.is_length && wanted.class != NumberClass::Float;
-        if !wanted.is_like(value.number) && !counts {
-            bail!(Input, "`{name}` is `{type_name}`, but was given {value}; pass it as {wanted}");
+        let is_length_for_integer = given.is_length && wanted.class != NumberClass::Float;
+        if !wanted.is_like(given.number) && !is_length_for_integer {
+            return self.refuse(Mismatch::NumberType { given, wanted });
         }
-        if value.integer().is_some_and(|integer| !wanted.holds(integer)) {
-            bail!(Input, "`{name}` is `{type_name}`, which cannot hold {value}");
+        if given.integer().is_some_and(|integer| !wanted.holds(integer)) {
+            return self.refuse(Mismatch::OutOfRange { given });
         }
-        Ok(value.bytes(self.size.unwrap_or(wanted.size)))
+        Ok(())
     }
 
-    /// A number for any other type is passed as its bits. This refuses one that would be misread.
-    fn check_bits(&self, value: Scalar) -> Result<()> {
+    /// The bytes to pass for a number that [`Self::check_scalar`] has accepted.
+    pub fn encode(&self, value: Scalar) -> Encoded {
+        value.bytes(self.size.unwrap_or(self.number.unwrap_or(value.number).size))
+    }
+
+    /// If the parameter is not a plain number, a number is passed as its bits. This refuses one that would be misread.
+    fn check_bits(&self, given: Scalar) -> Result<()> {
         let Self { name, type_name, .. } = self;
-        let is_float = value.number.class == NumberClass::Float;
+        let is_float = given.number.class == NumberClass::Float;
         if self.is_template(&["ap_int<", "ap_uint<", "ap_fixed<", "ap_ufixed<"]) {
-            if is_float {
-                bail!(Input, "`{name}` is `{type_name}`, but was given {value}; pass its bits as an integer");
-            }
-            return Ok(());
+            return if is_float { self.refuse(Mismatch::FloatForBits { given }) } else { Ok(()) };
         }
         let Some(data_type) = self.data_type.as_deref() else {
             self.unchecked.call_once(|| {
-                super::warning::warn_once(format!(
+                warn_once(format!(
                     "the kernel does not say what the type `{type_name}` of `{name}` is, so the bits of the {} are passed as they are; \
                      if that is the right type, pass it in `ByValue`",
-                    value.number
+                    given.number
                 ));
             });
             return Ok(());
         };
         let inner = data_type.unwrapped();
         let is_misread = match (&inner.form, Number::from_data_type(inner)) {
-            (_, Some(wanted)) => !wanted.is_like(value.number),
+            (_, Some(wanted)) => !wanted.is_like(given.number),
             (Form::Unknown | Form::Union(_), None) => false,
             (_, None) => is_float,
         };
-        if is_misread {
-            bail!(
-                Input,
-                "`{name}` is `{type_name}`, but was given {value}; pass a value of the same layout in `ByValue`"
-            );
-        }
-        Ok(())
+        if is_misread { self.refuse(Mismatch::Layout { given }) } else { Ok(()) }
     }
 
     fn is_template(&self, templates: &[&str]) -> bool {
@@ -167,26 +162,26 @@ impl Parameter {
         templates.iter().any(|template| name.starts_with(template))
     }
 
-    /// The bytes to pass for a value of the type `given`, of which only the size is known.
-    pub fn encode_bytes(&self, bytes: &[u8], given: &str) -> Result<Encoded> {
-        let Self { name, type_name, .. } = self;
+    /// Checks a value of the Rust type `given_type`, of which only the size is known.
+    pub fn check_bytes(&self, bytes: &[u8], given_type: &str) -> Result<()> {
         if self.kind != ArgKind::Scalar {
-            bail!(Input, "`{name}` is `{type_name}` and takes a buffer, but was given a {given}");
+            return self.refuse(Mismatch::ValueForBuffer { given_type: given_type.to_owned() });
         }
-        if let Some(size) = self.size.or(self.number.map(|number| number.size)).filter(|&size| size != bytes.len()) {
-            bail!(Input, "`{name}` is `{type_name}`, of {size} bytes, but was given a {given}, of {}", bytes.len());
+        match self.size.or(self.number.map(|number| number.size)) {
+            Some(size) if size != bytes.len() => {
+                self.refuse(Mismatch::ValueSize { size, given_type: given_type.to_owned(), given_size: bytes.len() })
+            }
+            _ => Ok(()),
         }
-        Ok(bytes.into())
     }
 
     /// Refuses a buffer whose elements the kernel would read as something else.
     pub fn check_element(&self, element: Element) -> Result<()> {
-        let Self { name, type_name, .. } = self;
         if self.kind != ArgKind::Buffer {
-            bail!(Input, "`{name}` is `{type_name}` and takes a number, not a buffer of {}", element.name);
+            return self.refuse(Mismatch::BufferForScalar { element: element.name });
         }
         let Some(given) = element.number else { return self.check_struct(element) };
-        // Raw bytes will do for a type whose name does not say what it is.
+        // Raw bytes are accepted for a type whose name does not say what it is.
         if given.size == 1 && (self.is_alias || self.number.is_none()) {
             return Ok(());
         }
@@ -195,10 +190,7 @@ impl Parameter {
             // Integers may be the bits of any other type.
             None if given.class != NumberClass::Float => return Ok(()),
             None if self.is_template(&["ap_fixed<", "ap_ufixed<"]) => {
-                bail!(
-                    Input,
-                    "`{name}` is `{type_name}`, but the buffer holds {given}; make it a buffer of the numbers' bits, as integers"
-                )
+                return self.refuse(Mismatch::FloatElementsForBits { given });
             }
             None => match self.data_type.as_deref().and_then(DataType::float_size) {
                 Some(size) => Number { class: NumberClass::Float, size },
@@ -206,28 +198,22 @@ impl Parameter {
             },
         };
         if !wanted.is_like(given) {
-            bail!(
-                Input,
-                "`{name}` is `{type_name}`, but the buffer holds {}; make it a buffer of {wanted}",
-                element.name
-            );
+            return self.refuse(Mismatch::ElementType { element: element.name, wanted });
         }
         Ok(())
     }
 
-    /// Only the size of a Rust struct is known. One may stand for a part of the kernel's, or for several.
+    /// Only the size of a Rust struct is known. It may stand for a part of the kernel's struct, or for several of
+    /// them, so one size must divide the other.
     fn check_struct(&self, element: Element) -> Result<()> {
         let Some(DataType { size, form: Form::Struct(fields), .. }) = self.data_type.as_deref() else { return Ok(()) };
         let divides = size.is_multiple_of(element.size) || element.size.is_multiple_of(*size);
         if fields.len() > 1 && !divides && !element.name.starts_with('[') {
-            bail!(
-                Input,
-                "`{}` is `{}`, whose elements have {size} bytes, but the buffer holds {}, of {}; give both the same fields and padding",
-                self.name,
-                self.type_name,
-                element.name,
-                element.size
-            );
+            return self.refuse(Mismatch::ElementSize {
+                size: *size,
+                element: element.name,
+                element_size: element.size,
+            });
         }
         Ok(())
     }
@@ -241,13 +227,19 @@ mod tests {
         Parameter { size: Some(size), ..Parameter::new("n", 0, type_name, ArgKind::Scalar, None) }
     }
 
+    impl Parameter {
+        fn checked(&self, value: Scalar) -> Result<Encoded> {
+            self.check_scalar(value).map(|()| self.encode(value))
+        }
+    }
+
     #[test]
     fn a_value_is_passed_only_if_it_arrives_unchanged() {
-        assert_eq!(scalar("unsigned int", 4).encode(4096.into()).unwrap()[..], [0, 16, 0, 0]);
-        assert_eq!(scalar("short", 2).encode(258usize.into()).unwrap()[..], [2, 1]);
-        assert_eq!(scalar("short", 4).encode((-2i16).into()).unwrap()[..], [0xfe, 0xff, 0xff, 0xff]);
-        assert_eq!(scalar("float", 4).encode(1f32.into()).unwrap()[..], 1f32.to_le_bytes());
-        assert_eq!(scalar("ap_uint<16>", 2).encode(7u16.into()).unwrap()[..], [7, 0]);
+        assert_eq!(scalar("unsigned int", 4).checked(4096.into()).unwrap()[..], [0, 16, 0, 0]);
+        assert_eq!(scalar("short", 2).checked(258usize.into()).unwrap()[..], [2, 1]);
+        assert_eq!(scalar("short", 4).checked((-2i16).into()).unwrap()[..], [0xfe, 0xff, 0xff, 0xff]);
+        assert_eq!(scalar("float", 4).checked(1f32.into()).unwrap()[..], 1f32.to_le_bytes());
+        assert_eq!(scalar("ap_uint<16>", 2).checked(7u16.into()).unwrap()[..], [7, 0]);
         for (parameter, value, words) in [
             (scalar("unsigned int", 4), Scalar::from(-1), "cannot hold -1 (i32)"),
             (scalar("short", 2), 40_000usize.into(), "cannot hold 40000 (usize)"),
@@ -259,7 +251,7 @@ mod tests {
             (scalar("const float&", 4), 3.into(), "pass it as f32"),
             (scalar("ap_fixed<32, 16>", 4), 1.5f32.into(), "pass its bits as an integer"),
         ] {
-            let message = parameter.encode(value).unwrap_err().to_string();
+            let message = parameter.checked(value).unwrap_err().to_string();
             assert!(message.contains(words), "{message}");
         }
     }
@@ -267,7 +259,7 @@ mod tests {
     #[test]
     fn a_type_that_only_has_a_name_takes_a_number_of_its_size() {
         let parameter = scalar("count_t", 4);
-        assert_eq!(parameter.encode(3.into()).unwrap()[..], [3, 0, 0, 0]);
+        assert_eq!(parameter.checked(3.into()).unwrap()[..], [3, 0, 0, 0]);
         assert!(parameter.unchecked.is_completed());
     }
 

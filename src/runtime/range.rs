@@ -2,6 +2,7 @@
 
 use xclhost_base::{Result, bail};
 
+use super::error::RangeError;
 use crate::opencl::Grid;
 
 /// The work-items of an OpenCL C kernel, in one to three dimensions.
@@ -49,13 +50,13 @@ impl NdRange {
     pub(crate) fn check(&self) -> Result<()> {
         let dimensions = self.global.len();
         if !(1..=3).contains(&dimensions) {
-            bail!(Input, "`global` has {dimensions} dimensions, and needs 1 to 3");
+            bail!(RangeError::Dimensions { dimensions });
         }
         if self.global.iter().any(|extent| matches!(extent, Extent::Argument { per_item: 0, .. })) {
-            bail!(Input, "`global` divides by 0; a work-item handles at least 1 element");
+            bail!(RangeError::DividesByZero);
         }
         if self.local.as_ref().is_some_and(|local| local.len() != dimensions || local.contains(&0)) {
-            bail!(Input, "`local` needs a size above 0 for each dimension of `global`, which has {dimensions}");
+            bail!(RangeError::BadLocal { dimensions });
         }
         Ok(())
     }
@@ -69,12 +70,16 @@ impl NdRange {
         self.check()?;
         let padded = |sides: &Vec<usize>| std::array::from_fn(|dimension| sides.get(dimension).copied().unwrap_or(1));
         let local = self.local.as_ref().map(padded).or(required);
-        if let Some(required) = required.filter(|&required| Some(required) != local) {
-            bail!(Input, "the kernel requires work-groups of {required:?}; remove `local`, or make it the same");
+        if let Some(required) = required
+            && Some(required) != local
+        {
+            bail!(RangeError::OtherWorkGroup { required });
         }
-        // A GPU refuses this, but XRT would run a part of each group.
-        if let Some(required) = required.filter(|required| required[self.global.len()..].iter().any(|&side| side > 1)) {
-            bail!(Input, "the kernel requires work-groups of {required:?}; give `global` as many dimensions");
+        // A GPU refuses a range with fewer dimensions than its groups, but XRT would run a part of each group.
+        if let Some(required) = required
+            && required[self.global.len()..].iter().any(|&side| side > 1)
+        {
+            bail!(RangeError::TooFewDimensions { required });
         }
         let mut global = [1; 3];
         for (dimension, extent) in self.global.iter().enumerate() {
@@ -83,7 +88,7 @@ impl NdRange {
                 Extent::Argument { name, per_item } => argument(name)?.div_ceil(*per_item),
             };
             let Some(rounded) = items.checked_next_multiple_of(local.map_or(1, |local| local[dimension])) else {
-                bail!(Input, "{items} work-items are too many");
+                bail!(RangeError::TooManyItems { items });
             };
             global[dimension] = rounded;
         }

@@ -14,7 +14,7 @@ pub struct Scalar {
     pub(super) number: Number,
     /// An integer's value, or a float's bits.
     bits: i128,
-    /// Whether it is a `usize`, whose size says nothing of what the caller meant.
+    /// Whether it is a `usize`, which suits an integer parameter of any size that can hold it.
     pub(super) is_length: bool,
 }
 
@@ -23,13 +23,13 @@ impl Scalar {
         (self.number.class != NumberClass::Float).then_some(self.bits)
     }
 
-    /// Another count of the same type.
-    pub(super) fn with(self, count: usize) -> Self {
+    /// `count`, in the same type as this.
+    pub(super) fn with_value(self, count: usize) -> Self {
         Self { bits: count as i128, ..self }
     }
 
-    /// The same count as the parameter's own type, if that is known.
-    pub(super) fn narrowed(self, number: Option<Number>) -> Self {
+    /// The same count in the type `number`, if that is given.
+    pub(super) fn with_type(self, number: Option<Number>) -> Self {
         Self { number: number.unwrap_or(self.number), ..self }
     }
 

@@ -6,8 +6,9 @@ use xclhost_base::Result;
 use xclhost_xclbin::ArgKind;
 use xclhost_xclbin::data_type::DataType;
 
+use super::kernel::Kernel;
 use super::number::Number;
-use super::{Kernel, parameter};
+use super::parameter;
 
 /// A kernel's parameters. It prints as C would declare the kernel.
 ///

@@ -4,13 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytemuck::Pod;
-use xclhost_base::{About, Error, Result, lock};
+use xclhost_base::{About, Error, Result};
 
-use super::lane::{Lane, Spare};
-use super::submission::Submission;
+use super::arguments::{Arguments, QueuedArguments};
+use super::buffer::Buffer;
+use super::in_flight::InFlight;
+use super::launch::Launch;
+use super::memory::{self, KernelQueue, SpareSubmission, Submission, Value};
+use super::range::NdRange;
+use super::timings::Timings;
 use super::unit::Unit;
-use super::value::Value;
-use super::{Arguments, Buffer, InFlight, Launch, NdRange, QueuedArguments, Timings, launch};
+use super::{check, overruns};
 use crate::device::{Device, User};
 
 /// A kernel object and an in-order queue of its own, on one compute unit. Use one for each thread.
@@ -20,18 +24,19 @@ use crate::device::{Device, User};
 /// OpenCL C plainly indexes them by its id. Beyond that, **the kernel's own code is trusted.** Nothing
 /// stops it from writing outside its buffers, and on a CPU device that is this process's memory.
 pub struct Slot {
-    pub(super) lane: Arc<Lane>,
+    pub(super) queue: Arc<KernelQueue>,
     range: Option<NdRange>,
     /// If the kernel is elementwise, the argument that counts its elements.
     count: Option<String>,
-    spare: Spare,
+    pub(super) spare: SpareSubmission,
+    /// Counts the slot among those of its compute unit.
     _user: User,
 }
 
 impl Slot {
     pub(super) fn new(unit: &Arc<Unit>, user: User, count: Option<String>, is_timed: bool) -> Result<Self> {
         Ok(Self {
-            lane: Lane::new(unit, is_timed).map_err(|e| e.about(unit))?,
+            queue: KernelQueue::new(unit, is_timed).map_err(|e| e.about(unit))?,
             range: None,
             count,
             spare: None,
@@ -41,23 +46,23 @@ impl Slot {
 
     /// The device that the slot is on.
     pub fn device(&self) -> &Device {
-        &self.lane.unit.device
+        &self.queue.unit.device
     }
 
     /// The name of its compute unit, on a card.
     pub fn compute_unit(&self) -> Option<&str> {
-        self.lane.unit.name.as_deref()
+        self.queue.unit.name.as_deref()
     }
 
     /// A buffer of `len` zeros for the kernel to read, in a bank that `argument` reaches.
     pub fn input<T: Pod>(&self, argument: &str, len: usize) -> Result<Buffer<T>> {
-        Buffer::new(&self.lane, argument, len, false)
+        Buffer::new(&self.queue, argument, len, false)
     }
 
     /// A buffer of `len` zeros for the kernel to write. It may read it too: what the host puts
     /// there is uploaded first.
     pub fn output<T: Pod>(&self, argument: &str, len: usize) -> Result<Buffer<T>> {
-        Buffer::new(&self.lane, argument, len, true)
+        Buffer::new(&self.queue, argument, len, true)
     }
 
     /// Limits each wait for this slot's work. At first there is no limit.
@@ -65,16 +70,17 @@ impl Slot {
     /// A kernel cannot be cancelled. After a timeout the slot and the buffers that the work used
     /// give errors, and their memory is never freed.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
-        *lock(&self.lane.timeout) = timeout;
+        self.queue.set_timeout(timeout);
     }
 
     /// Says whether later launches give [`Timings`], or only zeros. At first they do, which on an
     /// NVIDIA GPU costs some 20 µs a launch. It is best called before making buffers.
     pub fn set_timed(&mut self, is_timed: bool) -> Result<()> {
-        if is_timed != self.lane.is_timed {
-            let lane = Lane::new(&self.lane.unit, is_timed).map_err(|e| e.about(&self.lane.unit))?;
-            *lock(&lane.timeout) = *lock(&self.lane.timeout);
-            self.lane = lane;
+        if is_timed != self.queue.is_timed {
+            let unit = &self.queue.unit;
+            let queue = KernelQueue::new(unit, is_timed).map_err(|e| e.about(unit))?;
+            queue.set_timeout(self.queue.timeout());
+            self.queue = queue;
         }
         Ok(())
     }
@@ -86,33 +92,40 @@ impl Slot {
 
     /// Uploads what the host has changed, runs the kernel, downloads what it wrote, and waits.
     /// [`Argument`](crate::Argument) says what can be passed.
-    pub fn run(&mut self, arguments: impl Arguments) -> Result<Timings> {
+    pub fn run(&mut self, mut arguments: impl Arguments) -> Result<Timings> {
         let values = arguments.values();
-        self.check_count(&values)?;
+        self.check_elementwise_count(&values)?;
         self.run_values(&values)
     }
 
-    fn check_count(&self, values: &[Value<'_>]) -> Result<()> {
-        let unit = &self.lane.unit;
-        match &self.count {
-            // Any other number of arguments is refused with a better message.
-            Some(count) if values.len() == unit.parameters.len() => {
-                unit.check_elementwise(values, count).map_err(|e| e.about(unit))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn submit(&self, values: &[Value<'_>]) -> Result<Arc<Submission>> {
-        self.check_count(values)?;
-        self.lane.launch(values, self.range.as_ref(), &mut None)
-    }
-
     pub(super) fn run_values(&mut self, values: &[Value<'_>]) -> Result<Timings> {
-        let submission = self.lane.launch(values, self.range.as_ref(), &mut self.spare);
-        let outcome = submission.and_then(|submission| submission.wait());
-        launch::conclude(values, &outcome);
+        let outcome = self.submit(values).and_then(|submission| submission.wait());
+        memory::after_launch(values, outcome.is_ok());
         outcome
+    }
+
+    /// Checks, binds and submits a launch, and returns without waiting for it.
+    pub(super) fn submit(&mut self, values: &[Value<'_>]) -> Result<Arc<Submission>> {
+        let grid = check::launch(&self.queue.unit, values, self.range.as_ref())?;
+        let bound = memory::bind(&self.queue, values)?;
+        bound.submit(grid.as_ref(), &mut self.spare)
+    }
+
+    /// As [`Self::submit`], for a launch that the caller is given. The slot keeps no reference to it, since whoever
+    /// drops the last one waits for the launch.
+    fn submit_detached(&mut self, values: &[Value<'_>]) -> Result<Arc<Submission>> {
+        self.check_elementwise_count(values)?;
+        let spare = self.spare.take();
+        let submission = self.submit(values);
+        self.spare = spare;
+        submission
+    }
+
+    fn check_elementwise_count(&self, values: &[Value<'_>]) -> Result<()> {
+        match &self.count {
+            Some(count) => overruns::check_elementwise(&self.queue.unit, values, count),
+            None => Ok(()),
+        }
     }
 
     /// As [`Self::run`], but returns at once. The launch owns its buffers until it is done:
@@ -153,12 +166,12 @@ impl Slot {
     }
 
     /// As [`Self::start`], but gives back the arguments if the launch is refused.
-    pub fn try_start<A: Arguments + 'static>(&mut self, arguments: A) -> Result<Launch<A>, (A, Error)> {
-        let submission = self.submit(&arguments.values());
+    pub fn try_start<A: Arguments + 'static>(&mut self, mut arguments: A) -> Result<Launch<A>, (A, Error)> {
+        let submission = self.submit_detached(&arguments.values());
         match submission {
             Ok(submission) => Ok(Launch::new(arguments, submission)),
             Err(cause) => {
-                launch::conclude(&arguments.values(), &Err(cause.clone()));
+                memory::after_launch(&arguments.values(), false);
                 Err((arguments, cause))
             }
         }
@@ -169,19 +182,37 @@ impl Slot {
     /// run in the order in which they were queued.
     ///
     /// The result can be dropped: [`InFlight::wait`] reports a failure too.
-    pub fn enqueue(&mut self, arguments: impl QueuedArguments) -> Result<Launch<()>> {
-        Ok(Launch::new((), self.submit(&arguments.values())?))
+    pub fn enqueue(&mut self, mut arguments: impl QueuedArguments) -> Result<Launch<()>> {
+        Ok(Launch::new((), self.submit_detached(&arguments.values())?))
     }
 
     /// Queues a copy of the buffer to its host memory, after the work queued so far, and returns
     /// at once. On a GPU, later launches go on while it runs, which triples the buffer's room there.
     pub fn download<T: Pod>(&mut self, buffer: &mut InFlight<T>) -> Result<Launch<()>> {
-        Ok(Launch::new((), self.lane.download(&buffer.0.storage)?))
+        Ok(Launch::new((), buffer.0.raw.start_download(&self.queue)?))
+    }
+}
+
+impl<T: Pod> Buffer<T> {
+    /// Moves the contents to where `slot` can use them for `argument`: another bank, another card,
+    /// or another kind of device. They go through the host, as XRT moves nothing between cards.
+    ///
+    /// After an error the buffer is gone. [`Self::copy_to`] keeps it.
+    pub fn move_to(self, slot: &Slot, argument: &str) -> Result<Self> {
+        self.copy_to(slot, argument)
+    }
+
+    /// As [`Self::move_to`], but this buffer stays, whether or not that succeeds.
+    pub fn copy_to(&self, slot: &Slot, argument: &str) -> Result<Self> {
+        let mut copy = Self::new(&slot.queue, argument, self.len(), false)?;
+        copy.is_output = self.is_output;
+        copy.write()?.copy_from_slice(&self.read()?);
+        Ok(copy)
     }
 }
 
 impl std::fmt::Debug for Slot {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "slot for {}", self.lane.unit)
+        write!(f, "slot for {}", self.queue.unit)
     }
 }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use xclhost_base::{Result, files};
 
-use super::NdRange;
+use super::range::NdRange;
 
-/// Far above any handwritten or generated kernel.
+/// The limit on a source file, which is far above any handwritten or generated kernel.
 pub(super) const MAX_BYTES: u64 = 64 << 20;
 
 /// The OpenCL C that stands in for a kernel when no card has it.
@@ -40,7 +40,7 @@ impl Source {
         Self { range: Some(range), ..self }
     }
 
-    /// The text to compile, which tells the compiler its name.
+    /// The text to compile. It starts with a `#line` directive, so that the compiler's messages name the file.
     pub(super) fn named_text(&self) -> String {
         let name: String =
             self.name.chars().map(|c| if c.is_control() || "\"\\?".contains(c) { '_' } else { c }).collect();
@@ -48,14 +48,13 @@ impl Source {
     }
 
     /// Calls `build` with the compiler's options. Drivers disagree on how to quote a path in
-    /// them, so the directory goes by a name that needs none: that of an open descriptor.
+    /// them, so the include directory is opened and passed as `/proc/PID/fd/N`, which needs no quotes.
     pub(super) fn with_options<T>(&self, build: impl FnOnce(&str) -> T) -> T {
         use std::os::fd::AsRawFd;
-        let directory = self
-            .directory
-            .as_ref()
-            .filter(|_| self.text.contains("include"))
-            .and_then(|path| std::fs::File::open(path).ok());
+        let directory = match &self.directory {
+            Some(path) if self.text.contains("include") => std::fs::File::open(path).ok(),
+            _ => None,
+        };
         let option = directory.as_ref().map(|open| format!("-I /proc/{}/fd/{}", std::process::id(), open.as_raw_fd()));
         build(&option.unwrap_or_default())
     }

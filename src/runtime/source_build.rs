@@ -5,16 +5,18 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use xclhost_base::cache::Key;
-use xclhost_base::{About, OrCannot, Result, bail, files, text};
+use xclhost_base::{About, OrCannot, Result, bail, files};
 
-use super::{Source, type_probe};
+use super::error::KernelError;
+use super::source::{MAX_BYTES, Source};
+use super::type_probe;
 use crate::device::Device;
 use crate::opencl::{Declared, Program};
 
 /// More headers than this are not worth hashing.
 const MAX_HEADERS: usize = 1000;
 
-/// What a driver tells only of a program that it has built from source.
+/// A kernel's signature. It is cached with the binary, because a driver gives it only for a build from source.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Signature {
     pub arguments: Vec<Declared>,
@@ -29,14 +31,22 @@ pub(super) fn build(device: &Device, source: &Source, kernel: &str) -> Result<(P
         let (program, signature) = fresh.insert(compile(device, source, kernel)).as_ref().map_err(Clone::clone)?;
         Ok([serde_json::to_vec(signature).or_cannot("cache the build")?, program.binary()?].join(&b'\n'))
     });
-    fresh.unwrap_or_else(|| {
-        let cached = entry.ok().and_then(|entry| {
-            let (line, binary) = entry.split_at(entry.iter().position(|&byte| byte == b'\n')? + 1);
-            Some((Program::restore(&*device.context().ok()?, binary).ok()?, serde_json::from_slice(line).ok()?))
-        });
-        let cached = cached.inspect(|_| log::info!("{} on {device} comes from the cache", source.name));
-        cached.map_or_else(|| compile(device, source, kernel), Ok)
-    })
+    if let Some(built) = fresh {
+        return built;
+    }
+    match entry.ok().and_then(|entry| restore(device, &entry)) {
+        Some(cached) => {
+            log::info!("{} on {device} comes from the cache", source.name);
+            Ok(cached)
+        }
+        None => compile(device, source, kernel),
+    }
+}
+
+/// The build in a cache entry, or `None` if the entry is damaged or the driver refuses it.
+fn restore(device: &Device, entry: &[u8]) -> Option<(Program, Signature)> {
+    let (line, binary) = entry.split_at(entry.iter().position(|&byte| byte == b'\n')? + 1);
+    Some((Program::restore(&*device.context().ok()?, binary).ok()?, serde_json::from_slice(line).ok()?))
 }
 
 fn compile(device: &Device, source: &Source, kernel: &str) -> Result<(Program, Signature)> {
@@ -45,12 +55,7 @@ fn compile(device: &Device, source: &Source, kernel: &str) -> Result<(Program, S
     let program = program.map_err(|e| e.about(format_args!("{} on {device}", source.name)))?;
     let names = program.kernel_names()?;
     if !names.iter().any(|name| name == kernel) {
-        bail!(
-            Input,
-            "{} has no kernel `{kernel}`; {}",
-            source.name,
-            text::alternatives(kernel, names.iter().map(String::as_str))
-        );
+        bail!(KernelError::NotInSource { file: source.name.clone(), kernel: kernel.to_owned(), known: names });
     }
     let object = program.kernel(kernel)?;
     let mut arguments = object.declared()?;
@@ -61,9 +66,9 @@ fn compile(device: &Device, source: &Source, kernel: &str) -> Result<(Program, S
 
 /// Everything that the build depends on, or `None` if that cannot be known.
 fn key(device: &Device, source: &Source, kernel: &str) -> Option<Key> {
-    let found = device.info();
+    let info = device.info();
     let extra_options = std::env::var("POCL_EXTRA_BUILD_FLAGS").unwrap_or_default();
-    let parts = ["OpenCL C 3", Program::OPTIONS, &extra_options, &found.driver, &found.version, &found.name, kernel];
+    let parts = ["OpenCL C 3", Program::OPTIONS, &extra_options, &info.driver, &info.version, &info.name, kernel];
     Some(parts.into_iter().fold(contents(source)?, Key::with))
 }
 
@@ -74,7 +79,7 @@ impl Source {
     }
 }
 
-/// The text and its headers, or `None` if a macro names one.
+/// A key made of the text and its headers. `None` if a macro names a header, or they cannot all be read.
 fn contents(source: &Source) -> Option<Key> {
     let mut key = Key::default();
     let directories: Vec<PathBuf> = source.directory.iter().cloned().chain([".".into()]).collect();
@@ -85,14 +90,14 @@ fn contents(source: &Source) -> Option<Key> {
                 beside.iter().chain(&directories).filter_map(|directory| directory.join(name).canonicalize().ok())
             {
                 if seen.insert(path.clone()) {
-                    unread.push((
-                        files::read_text(&path, super::source::MAX_BYTES).ok()?,
-                        path.parent().map(Path::to_owned),
-                    ));
+                    unread.push((files::read_text(&path, MAX_BYTES).ok()?, path.parent().map(Path::to_owned)));
                 }
             }
         }
-        key = (seen.len() <= MAX_HEADERS).then(|| key.with(text))?;
+        if seen.len() > MAX_HEADERS {
+            return None;
+        }
+        key = key.with(text);
     }
     Some(key)
 }

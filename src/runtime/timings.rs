@@ -3,7 +3,26 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::submission::Phase;
+use crate::opencl::{DOWNLOAD, UPLOAD};
+
+/// What one command of a launch does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phase {
+    Upload,
+    Compute,
+    Download,
+}
+
+impl Phase {
+    /// Completes the sentence "cannot ...".
+    pub fn action(self) -> &'static str {
+        match self {
+            Self::Upload => UPLOAD,
+            Self::Compute => "run the kernel",
+            Self::Download => DOWNLOAD,
+        }
+    }
+}
 
 /// Where a launch's time went, by the driver's own event timestamps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -11,13 +11,13 @@ use std::time::Instant;
 use serde_json::json;
 use xclhost_base::{Result, files, lock};
 
-use super::lane::Lane;
-use super::submission::Phase;
+use super::timings::Phase;
+use super::unit::Unit;
 
-/// More than Perfetto shows with ease. Later ones are left out.
+/// Spans beyond this many are left out. Perfetto has trouble with more.
 const MAX_SPANS: usize = 1_000_000;
 
-/// So that a launch need take no lock to learn that nobody is tracing.
+/// Whether `TRACES` has any entry. A launch can read this without taking a lock.
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static TRACES: Mutex<Vec<Weak<Mutex<Timeline>>>> = Mutex::new(Vec::new());
 
@@ -38,7 +38,7 @@ pub struct Trace(Arc<Mutex<Timeline>>);
 #[derive(Debug)]
 struct Timeline {
     started: Instant,
-    /// Each track's device, place and name, and its number.
+    /// The number of each track, by its device, its order within the device, and its name.
     tracks: BTreeMap<(String, usize, String), usize>,
     /// For each device, its clock's reading when the trace started.
     clocks: HashMap<String, i128>,
@@ -57,22 +57,32 @@ pub(super) fn is_on() -> bool {
     IS_ON.load(Ordering::Relaxed)
 }
 
-/// Notes a submission's commands. Its first was enqueued `at`, which was `queued` on the device's clock.
-pub(super) fn record(lane: &Lane, is_aside: bool, at: Instant, queued: u64, commands: &[(Phase, Range<u64>)]) {
-    let (unit, device) = (&lane.unit, format!("{:?}", lane.unit.device));
+/// Records the `commands` of one submission to the queue `queue_number`. The first was enqueued at the time `at`,
+/// when the device's clock read `queued`. If `is_snapshot`, the last ran in the second command queue.
+pub(super) fn record(
+    unit: &Unit,
+    queue_number: u64,
+    is_snapshot: bool,
+    at: Instant,
+    queued: u64,
+    commands: &[(Phase, Range<u64>)],
+) {
+    let device = format!("{:?}", unit.device);
     for timeline in lock(&TRACES).iter().filter_map(Weak::upgrade) {
         let Timeline { started, tracks, clocks, spans } = &mut *lock(&timeline);
         let since = at.saturating_duration_since(*started).as_nanos().cast_signed();
         let zero = *clocks.entry(device.clone()).or_insert(i128::from(queued) - since);
         for (position, (phase, time)) in commands.iter().enumerate() {
-            let side = if is_aside && position + 1 == commands.len() { ", second queue" } else { "" };
-            let queue = format!("queue {} ({}){side}", lane.number, unit.short_name());
-            let own =
-                unit.name.as_ref().filter(|_| *phase == Phase::Compute).map(|name| format!("compute unit {name}"));
-            let places = [(lane.number as usize, queue)].into_iter().chain(own.map(|name| (0, name)));
-            for (place, name) in places.take(MAX_SPANS - spans.len()) {
+            let side = if is_snapshot && position + 1 == commands.len() { ", second queue" } else { "" };
+            let queue = format!("queue {queue_number} ({}){side}", unit.short_name());
+            let unit_track = match (&unit.name, phase) {
+                (Some(name), Phase::Compute) => Some((0, format!("compute unit {name}"))),
+                _ => None,
+            };
+            let on_tracks = [(queue_number as usize, queue)].into_iter().chain(unit_track);
+            for (order, name) in on_tracks.take(MAX_SPANS - spans.len()) {
                 let count = tracks.len();
-                let track = *tracks.entry((device.clone(), place, name)).or_insert(count);
+                let track = *tracks.entry((device.clone(), order, name)).or_insert(count);
                 spans.push(Span {
                     track,
                     phase: *phase,
@@ -100,7 +110,8 @@ impl Trace {
         let (mut text, mut ids) = (String::from("{\"traceEvents\":["), vec![(0, 0); tracks.len()]);
         let mut add = |event: serde_json::Value| _ = write!(text, "\n{event},");
         let (mut pid, mut last) = (0, None);
-        // Perfetto sorts tracks by number. They lie above the devices', as a thread with its process's is special.
+        // A device is shown as a process and a track as a thread, which Perfetto sorts by id. Thread ids start above
+        // the process ids, because Perfetto treats a thread with its process's id specially.
         for (((device, _, name), &track), tid) in tracks.iter().zip(tracks.len() + 1..) {
             if last.replace(device) != Some(device) {
                 pid += 1;

@@ -9,13 +9,13 @@ use xclhost_base::{Result, text};
 use xclhost_xclbin::ArgKind;
 use xclhost_xclbin::data_type::{DataType, Form};
 
-use super::Source;
 use super::number::Number;
+use super::source::Source;
 use crate::opencl::{Context, Declared, Program};
 
 const KERNEL: &str = "xclhost_type_probe";
 const LANES: [usize; 6] = [1, 2, 3, 4, 8, 16];
-/// Each has its size, its form, and the macro that a device defines if it has the type.
+/// OpenCL C's number types. Each has its size, its form, and the macro that a device defines if it has the type.
 const NUMBERS: [(&str, usize, Form, &str); 11] = [
     ("char", 1, Form::Integer { is_signed: true }, ALWAYS),
     ("uchar", 1, Form::Integer { is_signed: false }, ALWAYS),

@@ -4,19 +4,21 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Once};
 
-use xclhost_base::{About, Error, Result, bail, error, text};
+use xclhost_base::{About, Cause, Error, Result, bail};
 use xclhost_xclbin as xclbin;
 use xclhost_xclbin::ArgKind;
 
+use super::error::{KernelError, SignatureError};
 use super::indexing::Indexing;
 use super::parameter::Parameter;
-use super::value::Value;
+use super::range::NdRange;
+use super::source::Source;
+use super::source_build;
 use super::warning::warn_once;
-use super::{NdRange, Source, source_build};
 use crate::device::{Device, Image, Usage, banks};
-use crate::opencl::{Grid, KernelObject, Program, Request};
+use crate::opencl::{KernelObject, Program, Request};
 
-/// Set when a followed manifest no longer gives the kernels that were looked up under it.
+/// Set when a manifest that is being followed has changed so that kernels must be looked up again.
 pub(super) type Superseded = Arc<AtomicBool>;
 
 pub(super) struct Unit {
@@ -27,20 +29,21 @@ pub(super) struct Unit {
     pub parameters: Vec<Parameter>,
     /// Whether the kernel is OpenCL C, and so runs over a range.
     pub takes_range: bool,
-    range: Option<NdRange>,
+    /// The range of its fallback, which applies unless a slot is given another.
+    pub range: Option<NdRange>,
     pub required_work_group: Option<[usize; 3]>,
     /// What its OpenCL C, or its fallback's, shows of how it uses its id.
     pub indexing: Arc<Indexing>,
-    /// Whether the kernel uses its work-item's id. An image from Vitis does not say.
+    /// Whether the kernel uses its work-item's id. `None` for an image from Vitis, which does not say.
     needs_range: Option<bool>,
     warned_of_range: Once,
     /// On a card, for each parameter, how often its buffer could have been checked for lost writes.
     pub input_uses: Vec<AtomicU64>,
     pub usage: Arc<Usage>,
     superseded: Superseded,
-    /// A source build.
+    /// The program, if the kernel was built from source.
     program: Option<Program>,
-    /// Or else the card's image, which this keeps loaded.
+    /// The card's image, if the kernel is on a card. This keeps it loaded.
     pub image: Option<Arc<Image>>,
 }
 
@@ -54,11 +57,7 @@ impl Unit {
         superseded: &Superseded,
     ) -> Result<Self> {
         if unit.control == "ap_ctrl_none" {
-            bail!(
-                Input,
-                "the kernel `{}` is free-running: it starts with the card, and a host cannot launch it",
-                kernel.name
-            );
+            bail!(KernelError::FreeRunning { kernel: kernel.name.clone() });
         }
         let parameter = |arg: &xclbin::Arg| Parameter {
             reach: banks::reach(image.xclbin(), unit.banks(arg.index)),
@@ -72,7 +71,7 @@ impl Unit {
             parameters: kernel.args.iter().filter(|arg| arg.kind != ArgKind::Stream).map(parameter).collect(),
             takes_range,
             range,
-            required_work_group: kernel.work_group.filter(|_| takes_range),
+            required_work_group: if takes_range { kernel.work_group } else { None },
             indexing: indexing.clone(),
             needs_range: if takes_range { kernel.needs_range } else { Some(false) },
             warned_of_range: Once::new(),
@@ -82,7 +81,7 @@ impl Unit {
             program: None,
             image: Some(image.clone()),
         }
-        .checked()
+        .with_supported_parameters()
     }
 
     pub fn from_source(device: &Device, kernel: &str, source: &Source, superseded: &Superseded) -> Result<Self> {
@@ -90,7 +89,7 @@ impl Unit {
         let declared = signature.arguments.into_iter().enumerate();
         let parameters = declared.map(|(index, found)| Parameter::of_source(index, found));
         let indexing = Indexing::of(&source.text, kernel);
-        // A required work-group size is a range of one group.
+        // With a required work-group size and no range, one whole group runs, so local ids need no range.
         let needs_range = indexing.uses_global_id || (indexing.uses_local_id && signature.work_group.is_none());
         Self {
             device: device.clone(),
@@ -109,22 +108,18 @@ impl Unit {
             program: Some(program),
             image: None,
         }
-        .checked()
+        .with_supported_parameters()
     }
 
-    /// A driver would read a number or a buffer passed for one of these as something else.
-    fn checked(self) -> Result<Self> {
+    /// Refuses a kernel that takes local memory or an OpenCL object. A driver would misread whatever we passed for it.
+    fn with_supported_parameters(self) -> Result<Self> {
         let is_object = |name: &str| {
             name == "sampler_t" || name == "queue_t" || (name.starts_with("image") && name.ends_with("_t"))
         };
         if let Some(found) =
             self.parameters.iter().find(|found| found.kind == ArgKind::Local || is_object(&found.type_name))
         {
-            bail!(
-                Input,
-                "{self}: `{}` is local memory, an image or a sampler, and only buffers and numbers can be passed; declare it inside the kernel",
-                found.name
-            );
+            return Err(KernelError::UnsupportedParameter { name: found.name.clone() }.into_error().about(&self));
         }
         Ok(self)
     }
@@ -133,21 +128,27 @@ impl Unit {
         self.image.is_some()
     }
 
-    /// Whether new work may start.
+    pub fn is_emulated(&self) -> bool {
+        self.device.emulation().is_some()
+    }
+
+    /// An error if no new work may start, because the image is being swapped or the manifest has changed.
     pub fn check_open(&self) -> Result<()> {
         let is_open =
             !self.superseded.load(Ordering::Relaxed) && self.image.as_ref().is_none_or(|image| image.is_open());
         if is_open { Ok(()) } else { Err(self.stale()) }
     }
 
+    /// The error for using the unit after it has been closed.
     pub fn stale(&self) -> Error {
-        match self.image.as_ref().filter(|_| !self.superseded.load(Ordering::Relaxed)) {
-            Some(image) => image.stale(),
-            None => error!(Stale, "the manifest has changed; look the kernel up again, and make new slots and buffers"),
+        match &self.image {
+            Some(image) if !self.superseded.load(Ordering::Relaxed) => image.stale(),
+            _ => KernelError::ManifestChanged.into_error(),
         }
     }
 
-    /// An object for this unit alone. One for several would lose those on other banks.
+    /// A kernel object for this compute unit alone. Given a buffer, one for several units would stop using those
+    /// that do not reach the buffer's bank.
     pub fn kernel_object(&self) -> Result<KernelObject> {
         match (&self.image, &self.program) {
             (Some(image), _) => image.kernel_object(&self.short_name()),
@@ -155,10 +156,10 @@ impl Unit {
         }
     }
 
-    /// What to ask for, to have a buffer of `size` bytes for the parameter.
+    /// What to ask the driver for, to get a buffer of `size` bytes for the parameter.
     pub fn request(&self, parameter: &Parameter, size: usize) -> Request {
         let is_in_host_bank = self.image.as_ref().is_some_and(|image| image.banks.is_host(&parameter.reach));
-        Request { index: parameter.index, size, is_in_host_bank, is_emulated: self.device.emulation().is_some() }
+        Request { index: parameter.index, size, is_in_host_bank, is_emulated: self.is_emulated() }
     }
 
     /// The parameters, as C would declare them.
@@ -168,37 +169,17 @@ impl Unit {
         format!("{}({})", self.kernel, parameters.join(", "))
     }
 
-    pub fn check_count(&self, given: usize) -> Result<()> {
-        if given != self.parameters.len() {
-            let missing = self.parameters.get(given).map(|next| format!(", so `{}` is missing", next.name));
-            let wanted = text::count(self.parameters.len(), "argument");
-            bail!(Input, "{} takes {wanted}, but was given {given}{}", self.signature(), missing.unwrap_or_default());
+    pub fn check_argument_count(&self, given: usize) -> Result<()> {
+        let wanted = self.parameters.len();
+        if given != wanted {
+            let first_missing = self.parameters.get(given).map(|parameter| parameter.name.clone());
+            bail!(SignatureError::WrongCount { signature: self.signature(), wanted, given, first_missing });
         }
         Ok(())
     }
 
-    /// The work-items of a launch, where `None` is a task. `range` takes the place of the unit's own.
-    /// It is an error if they would certainly run past the end of a buffer.
-    pub fn grid(&self, values: &[Value<'_>], range: Option<&NdRange>) -> Result<Option<Grid>> {
-        let count = |name: &str| {
-            let position = Parameter::find(&self.parameters, name).map_err(|e| e.about("`global`"))?;
-            self.count_at(values, position).ok_or_else(|| {
-                error!(Input, "`global` comes from `{name}`, which must be an integer that is not negative")
-            })
-        };
-        let range = range.or(self.range.as_ref());
-        let grid = match range {
-            Some(range) if self.takes_range => Some(range.resolve(self.required_work_group, count)?),
-            _ => {
-                self.warn_if_range_is_needed();
-                self.required_work_group.map(|group| Grid { dimensions: 3, global: group, local: Some(group) })
-            }
-        };
-        self.check_subscripts(values, grid.as_ref(), range)?;
-        Ok(grid)
-    }
-
-    fn warn_if_range_is_needed(&self) {
+    /// Call this for a launch that has no range. It warns once if the kernel seems to need one.
+    pub fn warn_if_range_is_needed(&self) {
         let uses = match self.needs_range {
             Some(true) => "uses",
             // Work-groups of one are how a kernel for Vitis declares that it is a task.
@@ -220,8 +201,8 @@ impl Unit {
         self.name.as_ref().map_or_else(|| self.kernel.clone(), |unit| format!("{}:{{{unit}}}", self.kernel))
     }
 
-    /// What holds up a swap while it has work.
-    pub fn running(&self) -> String {
+    /// Names its running work, for the message of a swap that has to wait.
+    pub fn describe_running_work(&self) -> String {
         format!("work that is still running in {}", self.short_name())
     }
 }

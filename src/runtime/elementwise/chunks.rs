@@ -1,123 +1,117 @@
-//! Cuts a large call into chunks that overlap.
+//! Cuts a large call into chunks, whose copies, transfers and launches overlap.
 //!
-//! Only the calling thread talks to the driver: NVIDIA's gets slower with each thread that does.
-#![allow(unsafe_code)]
+//! Only the calling thread talks to the driver, because NVIDIA's gets slower with each thread that does.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
 
 use xclhost_base::Result;
 
-use super::Settings;
-use super::crew::{Crew, Job};
-use super::operands::Call;
-use super::station::{Staging, Station};
-use crate::runtime::pipeline::OVERLAP;
-use crate::runtime::submission::Submission;
+use super::call::Call;
+use super::chunk_slot::ChunkSlot;
+use super::settings::Settings;
+use crate::runtime::memory::{Arrays, CopyJob, CopyPool, CopyScope, InPlaceLaunches, Inputs, Outputs, Submission};
+use crate::runtime::pipeline::SLOTS_PER_UNIT;
 
-/// The chunks in each station's queue, when they need no staging.
-const QUEUED: usize = 8;
+/// How many chunks may wait in each slot's queue, when they need no copying.
+const QUEUED_IN_PLACE: usize = 8;
 
 /// What large calls keep from one to the next.
 #[derive(Default)]
 pub(super) struct Chunker {
-    stations: Vec<Station>,
-    crew: Option<Crew>,
+    slots: Vec<ChunkSlot>,
+    copy_pool: Option<CopyPool>,
 }
-
-/// A chunk on its way through a station.
-struct Chunk<T> {
-    station: usize,
-    items: Range<usize>,
-    stage: T,
-}
-
-/// The job comes first, so that it is waited for before its staging goes.
-type Copying<'a> = (Job<'a>, Staging);
 
 impl Chunker {
-    pub fn run(&mut self, settings: &Settings, call: &Call, chunk: usize) -> Result<()> {
+    /// Runs the call in chunks that have at most `chunk` bytes of each array.
+    pub fn run(&mut self, settings: &Settings, call: Call<'_>, chunk: usize) -> Result<()> {
         let capacity = call.capacity(chunk);
-        let chunks = (0..call.items).step_by(capacity).map(|start| start..call.items.min(start + capacity));
-        let is_in_place = settings.timeout.is_none() && is_pinned(settings, call);
-        // With nothing to fill or empty, fewer will do, and then the first is back sooner.
-        let usual = if is_in_place { OVERLAP * settings.kernel.units().len() } else { settings.depth() };
-        let depth = settings.depth.unwrap_or(usual).min(chunks.len());
-        while self.stations.len() < depth {
-            self.stations.push(Station::new(settings, chunk)?);
+        let is_in_place = settings.timeout.is_none() && is_pinned(settings, &call);
+        // With nothing to fill or empty, fewer slots are enough, and each is then free again sooner.
+        let usual = if is_in_place { SLOTS_PER_UNIT * settings.kernel.units().len() } else { settings.depth() };
+        let depth = settings.depth.unwrap_or(usual).min(call.items().div_ceil(capacity));
+        while self.slots.len() < depth {
+            self.slots.push(ChunkSlot::new(settings, chunk)?);
         }
-        let stations = &mut self.stations[..depth];
-        let outcome = if is_in_place {
-            in_place(stations, call, chunks)
+        // The slots are kept only if the call succeeds.
+        let mut slots = std::mem::take(&mut self.slots);
+        if is_in_place {
+            run_in_place(&mut slots[..depth], call, capacity)?;
         } else {
-            staged(stations, self.crew.get_or_insert_with(Crew::new), call, chunks)
-        };
-        // After an error they may be stuck or stale.
-        outcome.inspect_err(|_| self.stations.clear())
+            let pool = self.copy_pool.get_or_insert_with(CopyPool::new);
+            pool.scope(|copies| run_with_copies(&mut slots[..depth], copies, call, capacity))?;
+        }
+        self.slots = slots;
+        Ok(())
     }
 }
 
-/// Whether the device can reach every array directly. XRT would copy them all the same.
-fn is_pinned(settings: &Settings, call: &Call) -> bool {
+/// Whether the device can reach every array directly. That is never so on XRT, which would copy them all the same.
+fn is_pinned(settings: &Settings, call: &Call<'_>) -> bool {
     let Ok(context) = settings.kernel.units()[0].device.context() else { return false };
-    call.arrays()
-        .map(|(_, array)| array.window(&(0..call.items)))
-        .all(|window| context.has_pinned(window.start, window.size))
+    call.arrays.contents().all(|(_, bytes)| context.has_pinned(bytes.as_ptr(), bytes.len()))
 }
 
-fn in_place(stations: &mut [Station], call: &Call, chunks: impl Iterator<Item = Range<usize>>) -> Result<()> {
-    let mut running = VecDeque::<Arc<Submission>>::new();
-    let queued = (0..stations.len()).cycle().zip(chunks).try_for_each(|(station, items)| {
-        // A station's queue is in order, so its next chunks can wait there and leave the link no gap.
-        if running.len() == QUEUED * stations.len() {
-            running.pop_front().map(|oldest| oldest.wait()).transpose()?;
+/// Transfers each chunk of `capacity` items straight from and to the caller's arrays.
+fn run_in_place(slots: &mut [ChunkSlot], mut call: Call<'_>, capacity: usize) -> Result<()> {
+    let outcome = InPlaceLaunches::scope(|launches| {
+        for slot in (0..slots.len()).cycle() {
+            let Some(chunk) = call.arrays.take_front(capacity) else { break };
+            // A slot's queue runs in order, so its next chunks can wait there, and the link is never idle.
+            if launches.running() == QUEUED_IN_PLACE * slots.len() {
+                launches.wait_for_oldest()?;
+            }
+            slots[slot].start_in_place(launches, &call.scalars, chunk)?;
         }
-        // SAFETY: chunks do not overlap, and every station is settled below.
-        unsafe { stations[station].start_in_place(call, &items) }.map(|started| running.push_back(started))
+        Ok(())
     });
-    let outcome = running.iter().fold(queued, |outcome, submission| outcome.and(submission.wait().map(drop)));
-    stations.iter().for_each(Station::settle);
+    slots.iter().for_each(ChunkSlot::wait_for_work);
     outcome
 }
 
-fn staged(
-    stations: &mut [Station],
-    crew: &Crew,
-    call: &Call,
-    chunks: impl Iterator<Item = Range<usize>>,
+/// Takes each chunk of `capacity` items through three stages: filling a slot's buffers, running, and emptying them.
+fn run_with_copies<'pool, 'a>(
+    slots: &mut [ChunkSlot],
+    copies: &mut CopyScope<'pool, 'a>,
+    mut call: Call<'a>,
+    capacity: usize,
 ) -> Result<()> {
-    let (mut chunks, mut idle) = (chunks.peekable(), VecDeque::from_iter(0..stations.len()));
-    let mut filling = VecDeque::<Chunk<Copying<'_>>>::new();
-    let mut running = VecDeque::<Chunk<Arc<Submission>>>::new();
-    let mut emptying = VecDeque::<Chunk<Copying<'_>>>::new();
-    while idle.len() < stations.len() || chunks.peek().is_some() {
-        let can_fill = !idle.is_empty() && chunks.peek().is_some();
+    // These hold indices of slots, oldest first, each with the state of its chunk.
+    let mut idle = VecDeque::from_iter(0..slots.len());
+    let mut filling = VecDeque::<(usize, CopyJob<'pool, 'a, Inputs>)>::new();
+    let mut running = VecDeque::<(usize, (Arc<Submission>, Arrays<'a>))>::new();
+    let mut emptying = VecDeque::<(usize, CopyJob<'pool, 'a, Outputs>)>::new();
+    while idle.len() < slots.len() || call.items() > 0 {
+        let can_fill = !idle.is_empty() && call.items() > 0;
         let has_nothing_else = !can_fill && filling.is_empty() && emptying.is_empty();
-        if let Some(Chunk { station, items, stage }) = take_if(&mut filling, |(job, _)| job.is_done()) {
-            drop(stage);
-            running.push_back(Chunk { station, stage: stations[station].start(call, items.len())?, items });
-        } else if let Some(Chunk { station, items, stage }) =
-            take_if(&mut running, |work| has_nothing_else || work.is_over())
+        if let Some((slot, job)) = pop_if(&mut filling, CopyJob::is_done) {
+            let (inputs, chunk) = job.finish();
+            let submission = slots[slot].start(inputs, &call.scalars, &chunk, chunk.items())?;
+            running.push_back((slot, (submission, chunk)));
+        } else if let Some((slot, (submission, chunk))) =
+            pop_if(&mut running, |(submission, _)| has_nothing_else || submission.is_over())
         {
-            let staging = stage.wait().and_then(|_| stations[station].outputs(call))?;
-            // SAFETY: chunks do not overlap, and the job ends before its staging and before the call.
-            let job = unsafe { crew.start(staging.copies_out(call, &items, 0)) };
-            emptying.push_back(Chunk { station, items, stage: (job, staging) });
-        } else if let Some(done) = take_if(&mut emptying, |(job, _)| job.is_done()) {
-            idle.push_back(done.station);
-        } else if let Some((station, items)) = can_fill.then(|| idle.pop_front().zip(chunks.next())).flatten() {
-            let staging = stations[station].inputs(call)?;
-            // SAFETY: as above.
-            let job = unsafe { crew.start(staging.copies_in(call, &items, 0)) };
-            filling.push_back(Chunk { station, items, stage: (job, staging) });
+            submission.wait()?;
+            emptying.push_back((slot, copies.empty(slots[slot].take_outputs(&chunk)?, chunk)));
+        } else if let Some((slot, job)) = pop_if(&mut emptying, CopyJob::is_done) {
+            let (outputs, _) = job.finish();
+            slots[slot].put_back(outputs);
+            idle.push_back(slot);
+        } else if can_fill
+            && let Some(slot) = idle.pop_front()
+            && let Some(chunk) = call.arrays.take_front(capacity)
+        {
+            filling.push_back((slot, copies.fill(slots[slot].take_inputs(&chunk)?, chunk)));
         } else {
-            crew.pause();
+            copies.pause();
         }
     }
     Ok(())
 }
 
-fn take_if<T>(queue: &mut VecDeque<Chunk<T>>, is_ready: impl FnOnce(&T) -> bool) -> Option<Chunk<T>> {
-    if is_ready(&queue.front()?.stage) { queue.pop_front() } else { None }
+/// Takes the oldest chunk of a stage, if it is ready to leave.
+fn pop_if<T>(stage: &mut VecDeque<(usize, T)>, is_ready: impl FnOnce(&T) -> bool) -> Option<(usize, T)> {
+    let (_, oldest) = stage.front()?;
+    if is_ready(oldest) { stage.pop_front() } else { None }
 }

@@ -1,199 +1,224 @@
 //! Joins small calls from many threads into one launch.
 //!
-//! A call copies itself into an open batch, or opens one and leads it. The leader launches as soon
-//! as a compute unit is free, so calls gather only while they could not have run anyway.
-#![allow(unsafe_code)]
+//! A call copies its inputs into an open batch, or else opens a batch and becomes its leader. The leader launches as
+//! soon as a compute unit is free, so calls gather only while they could not have run anyway.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
-use xclhost_base::{ErrorKind, Result, error, lock};
+use xclhost_base::{Cause, ErrorKind, Result, lock};
 
-use super::Settings;
-use super::operands::Call;
-use super::signal::Signal;
-use super::station::{Staging, Station};
+use super::call::{Call, Scalars};
+use super::chunk_slot::ChunkSlot;
+use super::error::ElementwiseError;
+use super::settings::Settings;
+use crate::runtime::memory::{Outputs, SharedInputs};
+use crate::runtime::signal::Signal;
 
-/// A few launches on real hardware.
+/// How long a waiting call stays awake. A few launches on real hardware take this long.
 const SPIN: Duration = Duration::from_micros(300);
-/// Besides those whose launches run, one station fills and one empties.
-pub(super) const EXTRA_STATIONS: usize = 2;
+/// Besides the slots whose launches are running, one is being filled and one emptied.
+pub(super) const EXTRA_SLOTS: usize = 2;
 
 pub(super) struct Coalescer {
-    /// The size of the stations' buffers.
+    /// The size of the slots' buffers.
     chunk: usize,
-    desk: Mutex<Desk>,
+    state: Mutex<State>,
     /// How many more launches may run at once.
     permits: AtomicUsize,
-    /// Counts the times that a batch has opened or a station has come back.
+    /// Goes up whenever a batch opens or a slot becomes free, so that a waiting call knows when to look again.
     changes: AtomicUsize,
     signal: Signal,
 }
 
-struct Desk {
-    open: Vec<Open>,
-    /// One for each station that is free, and `None` if it has yet to be made.
-    free: Vec<Option<Station>>,
+struct State {
+    open_batches: Vec<OpenBatch>,
+    /// `None` stands for a slot that has yet to be made.
+    free_slots: Vec<Option<ChunkSlot>>,
 }
 
 /// A batch that can still be joined.
-struct Open {
+struct OpenBatch {
     batch: Arc<Batch>,
-    /// The leader's, for comparing.
-    call: Call,
-    inputs: Arc<Staging>,
+    /// The leader's. A call that joins must have the same.
+    scalars: Scalars,
+    inputs: SharedInputs,
+}
+
+/// The calls that share one launch.
+#[derive(Default)]
+struct Batch {
+    outcome: OnceLock<BatchOutcome>,
+    /// The slot that ran it, if it succeeded.
+    slot: Mutex<Option<ChunkSlot>>,
+}
+
+struct BatchOutcome {
+    outputs: Result<Outputs>,
+    /// The items of all its calls.
     items: usize,
 }
 
-#[derive(Default)]
-struct Batch {
-    /// Where the results are, and how many items there were.
-    outcome: OnceLock<(Result<Staging>, usize)>,
-    station: Mutex<Option<Station>>,
-}
-
-/// One call's part in a batch. The last to be dropped frees the station.
+/// One call's share in a batch. The last to be dropped frees the batch's slot.
 struct Member<'a> {
     coalescer: &'a Coalescer,
+    /// `None` only while it is being dropped.
     batch: Option<Arc<Batch>>,
+    /// Where the call's items start in the batch.
+    first_item: usize,
 }
 
 impl Coalescer {
     pub fn new(settings: &Settings, chunk: usize) -> Self {
         let units = settings.kernel.units();
         // Emulated cards run on this machine's cores, which waiting threads must leave to them.
-        let (permits, spin) = match units[0].device.emulation() {
-            Some(_) => (settings.kernel.devices().len(), Duration::ZERO),
-            None => (units.len(), SPIN),
+        let (permits, spin) = if units[0].is_emulated() {
+            (settings.kernel.devices().len(), Duration::ZERO)
+        } else {
+            (units.len(), SPIN)
         };
-        let desk = Desk { open: Vec::new(), free: (0..permits + EXTRA_STATIONS).map(|_| None).collect() };
-        Self { chunk, desk: desk.into(), permits: permits.into(), changes: 0.into(), signal: Signal::new(spin) }
+        let state = State { open_batches: Vec::new(), free_slots: (0..permits + EXTRA_SLOTS).map(|_| None).collect() };
+        Self { chunk, state: state.into(), permits: permits.into(), changes: 0.into(), signal: Signal::new(spin) }
     }
 
-    pub fn run(&self, settings: &Settings, call: &Call) -> Result<()> {
-        match self.take_part(settings, call, call.capacity(self.chunk)) {
+    /// Runs the call, in a launch that others may share.
+    pub fn run(&self, settings: &Settings, call: &mut Call<'_>) -> Result<()> {
+        let (result, batch_items) = self.join_or_lead(settings, call, call.capacity(self.chunk)).finish(call);
+        match result {
             // Another call's data may have crashed the kernel, so each runs again alone.
-            (Err(cause), items) if cause.kind() == ErrorKind::Fault && items > call.items => {
+            Err(cause) if cause.kind() == ErrorKind::Fault && batch_items > call.items() => {
                 self.run_alone(settings, call)
             }
-            (outcome, _) => outcome,
+            result => result,
         }
     }
 
     /// Gives the call a launch of its own.
-    pub fn run_alone(&self, settings: &Settings, call: &Call) -> Result<()> {
-        self.take_part(settings, call, 0).0
+    pub fn run_alone(&self, settings: &Settings, call: &mut Call<'_>) -> Result<()> {
+        let (result, _) = self.join_or_lead(settings, call, 0).finish(call);
+        result
     }
 
-    /// Shares a launch of up to `capacity` items, and says how many it had.
-    fn take_part(&self, settings: &Settings, call: &Call, capacity: usize) -> (Result<()>, usize) {
-        let own = 0..call.items;
-        let (member, at) = loop {
-            let seen = self.changes.load(SeqCst);
-            let mut desk = lock(&self.desk);
-            let suits =
-                |open: &&mut Open| open.items + call.items <= capacity && open.call.is_like(call, settings.count);
-            if let Some(open) = desk.open.iter_mut().find(suits) {
-                let (at, inputs) = (open.items, open.inputs.clone());
-                let member = Member { coalescer: self, batch: Some(open.batch.clone()) };
-                open.items += call.items;
-                drop(desk);
-                // SAFETY: this part of the buffers is ours, and the launch waits until `inputs` is dropped.
-                inputs.copies_in(call, &own, at).for_each(|copy| unsafe { copy.run() });
-                break (member, at);
+    /// Puts the call in a batch of up to `capacity` items. With a capacity of 0 it is alone in its batch.
+    fn join_or_lead(&self, settings: &Settings, call: &Call<'_>, capacity: usize) -> Member<'_> {
+        loop {
+            let changes_seen = self.changes.load(SeqCst);
+            let mut state = lock(&self.state);
+            if let Some(open) = state.open_batches.iter_mut().find(|open| open.can_take(call, capacity)) {
+                let part = open.inputs.reserve(call.items());
+                let member = Member { coalescer: self, batch: Some(open.batch.clone()), first_item: part.first_item() };
+                drop(state);
+                part.fill(&call.arrays);
+                return member;
             }
-            if let Some(station) = desk.free.pop() {
-                break (self.lead(settings, call, capacity > 0, station, desk), 0);
+            if let Some(slot) = state.free_slots.pop() {
+                return self.lead(settings, call, capacity > 0, slot, state);
             }
-            drop(desk);
-            self.signal.wait_until(|| self.changes.load(SeqCst) != seen);
-        };
-        let outcome = &member.batch().outcome;
-        self.signal.spin_until(|| outcome.get().is_some());
-        let (results, items) = outcome.wait();
-        // SAFETY: the call lends us its arrays, and the station is not used again while we are a member.
-        let copied =
-            results.as_ref().map(|results| results.copies_out(call, &own, at).for_each(|copy| unsafe { copy.run() }));
-        (copied.map_err(Clone::clone), *items)
+            drop(state);
+            self.signal.wait_until(|| self.changes.load(SeqCst) != changes_seen);
+        }
     }
 
-    /// Opens a batch, and runs it. `desk` stays locked until it can be joined, if that is quick.
-    fn lead<'a>(
-        &'a self,
+    /// Opens a batch in `slot`, or in a new one, and runs it. Others may join if `is_shared`.
+    fn lead(
+        &self,
         settings: &Settings,
-        call: &Call,
+        call: &Call<'_>,
         is_shared: bool,
-        station: Option<Station>,
-        desk: MutexGuard<'_, Desk>,
-    ) -> Member<'a> {
-        let (batch, desk) = (Arc::<Batch>::default(), station.is_some().then_some(desk));
-        let (member, mut items) = (Member { coalescer: self, batch: Some(batch.clone()) }, call.items);
+        slot: Option<ChunkSlot>,
+        state: MutexGuard<'_, State>,
+    ) -> Member<'_> {
+        // The lock is kept until the batch can be joined, so that no other call opens a second one meanwhile. But
+        // making a slot takes too long for that.
+        let state = slot.is_some().then_some(state);
+        let batch = Arc::<Batch>::default();
+        let member = Member { coalescer: self, batch: Some(batch.clone()), first_item: 0 };
+        let mut items = call.items();
         let run = || {
-            let mut station = station.map_or_else(|| Station::new(settings, self.chunk), Ok)?;
-            let inputs = Arc::new(station.inputs(call)?);
-            let mut desk = desk.unwrap_or_else(|| lock(&self.desk));
-            desk.open.extend(is_shared.then(|| Open {
-                batch: batch.clone(),
-                call: call.clone(),
-                inputs: inputs.clone(),
-                items,
-            }));
-            drop(desk);
-            self.announce();
-            // SAFETY: the start of the buffers is ours.
-            inputs.copies_in(call, &(0..call.items), 0).for_each(|copy| unsafe { copy.run() });
+            let mut slot = match slot {
+                Some(slot) => slot,
+                None => ChunkSlot::new(settings, self.chunk)?,
+            };
+            let mut inputs = SharedInputs::new(slot.take_inputs(&call.arrays)?);
+            let own_part = inputs.reserve(call.items());
+            let mut state = state.unwrap_or_else(|| lock(&self.state));
+            let unshared_inputs = if is_shared {
+                state.open_batches.push(OpenBatch { batch: batch.clone(), scalars: call.scalars.clone(), inputs });
+                None
+            } else {
+                Some(inputs)
+            };
+            drop(state);
+            self.announce_change();
+            own_part.fill(&call.arrays);
 
             self.signal.wait_until(|| self.permits.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok());
-            items = lock(&self.desk).close(&batch).unwrap_or(items);
-            while Arc::strong_count(&inputs) > 1 {
-                std::thread::yield_now();
-            }
-            // Unlike the count, this orders the others' copies before the launch.
-            drop(Arc::into_inner(inputs));
-            let ran = station.start(call, items).and_then(|submission| submission.wait());
+            let inputs = unshared_inputs.unwrap_or_else(|| lock(&self.state).close(&batch));
+            items = inputs.items();
+            let submission = slot.start(inputs.finish(), &call.scalars, &call.arrays, items);
+            let ran = submission.and_then(|submission| submission.wait());
             self.permits.fetch_add(1, SeqCst);
             self.signal.notify();
-            // A station that failed may be stuck or stale, and is not kept.
-            let results = ran.and_then(|_| station.outputs(call))?;
-            *lock(&batch.station) = Some(station);
-            Ok(results)
+            ran?;
+            let outputs = slot.take_outputs(&call.arrays)?;
+            *lock(&batch.slot) = Some(slot);
+            Ok(outputs)
         };
         // Even a leader that panics must leave nobody waiting.
-        let results = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
-        let _ = batch
-            .outcome
-            .set((results.unwrap_or_else(|_| Err(error!(Device, "the thread that ran this launch panicked"))), items));
+        let outputs = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run))
+            .unwrap_or_else(|_| Err(ElementwiseError::LeaderPanicked.into_error()));
+        let _ = batch.outcome.set(BatchOutcome { outputs, items });
         member
     }
 
-    fn announce(&self) {
+    fn announce_change(&self) {
         self.changes.fetch_add(1, SeqCst);
         self.signal.notify();
     }
 }
 
-impl Desk {
-    /// Gives the batch's number of items, if it was open.
-    fn close(&mut self, batch: &Arc<Batch>) -> Option<usize> {
-        let position = self.open.iter().position(|open| Arc::ptr_eq(&open.batch, batch))?;
-        Some(self.open.remove(position).items)
+impl State {
+    /// Lets no more calls join `batch`, and gives its inputs.
+    fn close(&mut self, batch: &Arc<Batch>) -> SharedInputs {
+        let position = self.open_batches.iter().position(|open| Arc::ptr_eq(&open.batch, batch));
+        self.open_batches.remove(position.expect("only its leader closes a batch")).inputs
+    }
+}
+
+impl OpenBatch {
+    fn can_take(&self, call: &Call<'_>, capacity: usize) -> bool {
+        self.inputs.items() + call.items() <= capacity
+            && self.scalars.are_like(&call.scalars)
+            && self.inputs.suits(&call.arrays)
     }
 }
 
 impl Member<'_> {
-    fn batch(&self) -> &Batch {
-        self.batch.as_ref().expect("it is taken only in the destructor")
+    /// Waits for the batch, and copies out the call's results. It also gives how many items the batch had.
+    fn finish(self, call: &mut Call<'_>) -> (Result<()>, usize) {
+        let outcome = &self.batch.as_ref().expect("it is taken only in the destructor").outcome;
+        self.coalescer.signal.spin_until(|| outcome.get().is_some());
+        let BatchOutcome { outputs, items } = outcome.wait();
+        match outputs {
+            Ok(outputs) => {
+                outputs.copy_to(&mut call.arrays, self.first_item);
+                (Ok(()), *items)
+            }
+            Err(cause) => (Err(cause.clone()), *items),
+        }
     }
 }
 
 impl Drop for Member<'_> {
     fn drop(&mut self) {
-        if let Some(Batch { outcome, station }) = self.batch.take().and_then(Arc::into_inner) {
-            drop(outcome);
-            lock(&self.coalescer.desk).free.push(lock(&station).take());
-            self.coalescer.announce();
+        let Some(batch) = self.batch.take().and_then(Arc::into_inner) else { return };
+        let mut slot = lock(&batch.slot).take();
+        if let (Some(slot), Some(BatchOutcome { outputs: Ok(outputs), .. })) = (&mut slot, batch.outcome.into_inner()) {
+            slot.put_back(outputs);
         }
+        lock(&self.coalescer.state).free_slots.push(slot);
+        self.coalescer.announce_change();
     }
 }

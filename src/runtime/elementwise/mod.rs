@@ -1,37 +1,42 @@
-//! Kernels whose work can be cut up and joined at will.
+//! Runs a kernel that treats each element on its own, so that a large call can be cut into chunks and small calls can
+//! be joined. It keeps slots and buffers of its own, and touches the caller's arrays only through `memory`.
+//!
+//! `operands` and `call` check a call, and `strides` finds out whether it may be cut or joined. Then `chunks` runs a
+//! large call and `coalesce` a small one, both on the slots of `chunk_slot`.
 
+mod call;
+mod chunk_slot;
 mod chunks;
 mod coalesce;
-mod crew;
-mod memcpy;
+mod error;
 mod operands;
-mod signal;
-mod station;
+mod settings;
 mod strides;
 
 use std::sync::Mutex;
 use std::time::Duration;
 
-use xclhost_base::{About, ErrorKind, Result, bail, lock};
+use xclhost_base::{About, Cause, ErrorKind, Result, bail, lock};
 
+use self::call::Call;
+use self::chunk_slot::ChunkSlot;
 use self::chunks::Chunker;
-use self::coalesce::{Coalescer, EXTRA_STATIONS};
-use self::operands::Call;
+use self::coalesce::{Coalescer, EXTRA_SLOTS};
+use self::error::ElementwiseError;
 pub use self::operands::{Operand, Operands, Out};
-use self::station::Station;
+use self::settings::Settings;
 use self::strides::Strides;
+use super::kernel::Kernel;
 use super::parameter::Parameter;
-use super::{Kernel, pipeline};
+use super::pipeline;
 
-/// Large enough to hide the cost of a launch, and small enough that the first upload and the last
-/// download, which overlap with nothing, are short.
-const CHUNK: usize = 4 << 20;
-/// A buffer takes a page of its bank at least.
+/// The default size of a chunk. It is large enough to hide the cost of a launch, and small enough that the first
+/// upload and the last download, which overlap with nothing, are short.
+const DEFAULT_CHUNK: usize = 4 << 20;
+/// A smaller chunk would save nothing, because a buffer takes at least a page of its bank.
 const SMALLEST_CHUNK: usize = 4096;
-/// Chunks under way for each compute unit: two each being filled, uploaded, downloaded and emptied.
-const DEPTH: usize = 8;
-/// The buffers take at most this part of a bank.
-const BANK_SHARE: usize = 2;
+/// All the buffers together take at most the size of a bank divided by this.
+const BANK_DIVISOR: usize = 2;
 
 /// Runs an elementwise kernel on ordinary slices of any length, from any number of threads.
 ///
@@ -39,7 +44,8 @@ const BANK_SHARE: usize = 2;
 ///   unit and card. Several threads copy them through pinned buffers. On a GPU, the slices of a
 ///   [`Buffer`](crate::Buffer) need no such copy.
 /// - Small calls that are waiting at the same time share one transfer and one launch, if their
-///   scalars are equal. Each gets its own result or error, and none waits for company.
+///   scalars are equal. Each gets its own result or error, and none is delayed in
+///   the hope that others will join it.
 ///
 /// ```
 /// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
@@ -54,37 +60,32 @@ pub struct Elementwise {
     settings: Settings,
     /// The size of each buffer.
     chunk: usize,
-    /// For large calls, which take turns.
+    /// For large calls, which run one at a time.
     chunker: Mutex<Chunker>,
     coalescer: Coalescer,
     strides: Strides,
 }
 
-#[derive(Debug)]
-struct Settings {
-    kernel: Kernel,
-    /// The position of the parameter that counts the elements.
-    count: usize,
-    chunk: usize,
-    depth: Option<usize>,
-    timeout: Option<Duration>,
+impl Kernel {
+    /// A way to run the kernel on slices of any length, which overlaps large calls and joins small
+    /// ones. The kernel must have been declared elementwise.
+    pub fn elementwise(&self) -> Result<Elementwise> {
+        let Some(count) = &self.count else { bail!(ElementwiseError::NotDeclared { kernel: self.name().to_owned() }) };
+        let count = Parameter::find(&self.units()[0].parameters, count).map_err(|e| e.about(self.name()))?;
+        Ok(Elementwise::new(Settings { kernel: self.clone(), count, chunk: DEFAULT_CHUNK, depth: None, timeout: None }))
+    }
 }
 
 impl Elementwise {
-    pub(super) fn new(kernel: &Kernel, count: &str) -> Result<Self> {
-        let count = Parameter::find(&kernel.units()[0].parameters, count).map_err(|e| e.about(kernel.name()))?;
-        Ok(Self::with(Settings { kernel: kernel.clone(), count, chunk: CHUNK, depth: None, timeout: None }))
-    }
-
-    fn with(settings: Settings) -> Self {
+    fn new(settings: Settings) -> Self {
         let units = settings.kernel.units();
-        let stations = settings.depth().saturating_add(units.len() + EXTRA_STATIONS);
-        let buffers = stations.saturating_mul(units[0].parameters.len());
-        let banks = units.iter().flat_map(|unit| {
-            unit.parameters.iter().filter_map(|found| unit.image.as_ref()?.banks.capacity(&found.reach))
+        let slots = settings.depth().saturating_add(units.len() + EXTRA_SLOTS);
+        let buffers = slots.saturating_mul(units[0].parameters.len());
+        let bank_sizes = units.iter().flat_map(|unit| {
+            unit.parameters.iter().filter_map(|parameter| unit.image.as_ref()?.banks.capacity(&parameter.reach))
         });
-        let chunk_in = |bank: u64| (bank as usize / BANK_SHARE / buffers).max(SMALLEST_CHUNK);
-        let chunk = banks.map(chunk_in).fold(settings.chunk, usize::min);
+        let largest_chunk_in = |bank_size: u64| (bank_size as usize / BANK_DIVISOR / buffers).max(SMALLEST_CHUNK);
+        let chunk = bank_sizes.map(largest_chunk_in).fold(settings.chunk, usize::min);
         Self {
             chunk,
             chunker: Mutex::default(),
@@ -98,20 +99,20 @@ impl Elementwise {
     /// banks are small.
     #[must_use]
     pub fn chunk(self, bytes: usize) -> Self {
-        Self::with(Settings { chunk: bytes, ..self.settings })
+        Self::new(Settings { chunk: bytes, ..self.settings })
     }
 
     /// Sets how many chunks of a large call may be under way at once. The default is 8 for each
     /// compute unit.
     #[must_use]
     pub fn depth(self, chunks: usize) -> Self {
-        Self::with(Settings { depth: Some(chunks), ..self.settings })
+        Self::new(Settings { depth: Some(chunks), ..self.settings })
     }
 
     /// Limits each wait for a launch. Every array is then copied, so that none can be left in use.
     #[must_use]
     pub fn timeout(self, limit: Duration) -> Self {
-        Self::with(Settings { timeout: Some(limit), ..self.settings })
+        Self::new(Settings { timeout: Some(limit), ..self.settings })
     }
 
     /// Runs the kernel on the [`Operands`], and returns when the results are in them.
@@ -123,61 +124,57 @@ impl Elementwise {
     /// After an error, some of the results may have been written.
     pub fn run(&self, mut operands: impl Operands) -> Result<()> {
         let settings = &self.settings;
-        let unit = &settings.kernel.units()[0];
-        let call = Call::new(unit, settings.count, &mut operands).map_err(|e| e.about(settings.kernel.name()))?;
-        if call.items == 0 {
+        let (unit, name) = (&settings.kernel.units()[0], settings.kernel.name());
+        let mut call = Call::new(unit, settings.count, &mut operands).map_err(|e| e.about(name))?;
+        if call.items() == 0 {
             return Ok(());
         }
         let capacity = call.capacity(self.chunk);
         if capacity == 0 {
-            bail!(Input, "{}: one element is larger than a chunk; raise `Elementwise::chunk`", settings.kernel.name());
+            return Err(ElementwiseError::ElementExceedsChunk.into_error().about(name));
         }
-        let run_alone = |call: &Call| self.coalescer.run_alone(settings, call);
-        let doubtful = self.strides.doubtful(&call, capacity, run_alone)?;
-        match (call.items <= capacity, doubtful.is_empty()) {
-            (true, true) => self.coalescer.run(settings, &call),
-            (true, false) => run_alone(&call.uploading_all()),
-            (false, true) => self.run_in_chunks(&call),
-            (false, false) => self.run_uncut(&call, &doubtful),
+        let run_alone = |call: &mut Call<'_>| self.coalescer.run_alone(settings, call);
+        let unconfirmed = self.strides.unconfirmed(&call, capacity, run_alone)?;
+        let fits_one_launch = call.items() <= capacity;
+        match (fits_one_launch, unconfirmed.is_empty()) {
+            (true, true) => self.coalescer.run(settings, &mut call),
+            (true, false) => {
+                call.arrays.upload_all();
+                run_alone(&mut call)
+            }
+            (false, true) => self.run_in_chunks(call),
+            (false, false) => self.run_uncut(call, &unconfirmed),
         }
     }
 
-    fn run_in_chunks(&self, call: &Call) -> Result<()> {
+    fn run_in_chunks(&self, call: Call<'_>) -> Result<()> {
         pipeline::check_depth(self.settings.depth())?;
         lock(&self.chunker).run(&self.settings, call, self.chunk)
     }
 
-    /// Runs a large call in one launch, since the arrays at the `doubtful` positions may be longer than the kernel uses.
-    fn run_uncut(&self, call: &Call, doubtful: &[usize]) -> Result<()> {
-        let largest = call.arrays().map(|(_, array)| call.items * array.stride).max().unwrap_or(0);
-        if call.items <= call.count.largest() {
-            match Station::new(&self.settings, largest) {
-                Ok(mut station) => return station.run_whole(&call.uploading_all()),
+    /// Runs a large call in one launch if it can, because the arrays at the positions `unconfirmed` may be longer than
+    /// the kernel uses.
+    fn run_uncut(&self, mut call: Call<'_>, unconfirmed: &[usize]) -> Result<()> {
+        let items = call.items();
+        let largest = call.arrays.layouts().map(|layout| items * layout.stride).max().unwrap_or(0);
+        if items <= call.scalars.count.largest() {
+            match ChunkSlot::new(&self.settings, largest) {
+                Ok(slot) => {
+                    call.arrays.upload_all();
+                    return slot.run_whole(&mut call);
+                }
                 // The buffers do not fit.
                 Err(cause) if matches!(cause.kind(), ErrorKind::Input | ErrorKind::Device) => log::debug!("{cause}"),
                 Err(cause) => return Err(cause),
             }
         }
-        let Some(&position) = doubtful.iter().find(|&&position| !strides::is_uniform_input(call, position)) else {
+        let Some(&position) = unconfirmed.iter().find(|&&position| !strides::is_uniform_input(&call, position)) else {
             return self.run_in_chunks(call);
         };
         let kernel = &self.settings.kernel;
-        let name = |position: usize| &kernel.units()[0].parameters[position].name;
-        bail!(
-            Input,
-            "{}: `{}` is longer than `{}`, which is {}, the kernel was not seen to use all of it, and the call is too large for \
-             one launch; pass only the part that it uses, with one element for each item (`as_chunks` groups elements)",
-            kernel.name(),
-            name(position),
-            name(self.settings.count),
-            call.items
-        )
-    }
-}
-
-impl Settings {
-    fn depth(&self) -> usize {
-        self.depth.unwrap_or(DEPTH * self.kernel.units().len())
+        let name = |position: usize| kernel.units()[0].parameters[position].name.clone();
+        let cause = ElementwiseError::CannotCut { array: name(position), count: name(self.settings.count), items };
+        Err(cause.into_error().about(kernel.name()))
     }
 }
 

@@ -1,18 +1,14 @@
-//! The arguments of an elementwise call.
-#![allow(unsafe_code)]
-
-use std::ops::Range;
+//! What can be passed to an elementwise call.
 
 use bytemuck::Pod;
-use xclhost_base::{Result, bail};
 
+use crate::runtime::arguments::ByValue;
+use crate::runtime::inline_vec::InlineVec;
+use crate::runtime::memory::Slice;
 use crate::runtime::parameter::Element;
-use crate::runtime::scalar::{Encoded, Scalar};
-use crate::runtime::unit::Unit;
-use crate::runtime::value::Window;
-use crate::runtime::{ByValue, Few};
+use crate::runtime::scalar::Scalar;
 
-/// One argument of [`Elementwise::run`](super::Elementwise::run).
+/// One argument of [`Elementwise::run`](crate::Elementwise::run).
 ///
 /// | value | meaning |
 /// |---|---|
@@ -29,157 +25,41 @@ pub trait Operands: sealed::Operands {}
 #[derive(Debug)]
 pub struct Out<'a, T>(pub &'a mut [T]);
 
-mod sealed {
+pub(super) mod sealed {
+    use super::{InlineVec, Untyped};
+
     pub trait Operand {
-        fn raw(&mut self) -> super::Raw;
+        fn untyped(&mut self) -> Untyped<'_>;
     }
 
     pub trait Operands {
-        fn raw(&mut self) -> super::Few<super::Raw>;
+        fn untyped(&mut self) -> InlineVec<Untyped<'_>>;
     }
 }
 
-/// An operand without its lifetime.
-#[derive(Clone)]
-pub enum Raw {
+/// An operand, whatever its Rust type was.
+pub enum Untyped<'a> {
     Scalar(Scalar),
-    Bytes(Encoded, &'static str),
-    Array(Array),
+    /// The bytes of a value, and the name of its type.
+    Bytes(&'a [u8], &'static str),
+    Array {
+        element: Element,
+        len: usize,
+        slice: Slice<'a>,
+    },
 }
 
-#[derive(Clone)]
-pub struct Array {
-    start: *mut u8,
-    len: usize,
-    element_size: usize,
-    element: Element,
-    /// The bytes for each of the count's items.
-    pub(super) stride: usize,
-    pub(super) is_read: bool,
-    pub(super) is_written: bool,
-}
-
-// SAFETY: an array is a slice of plain data, and using its windows is unsafe.
-unsafe impl Send for Array {}
-// SAFETY: as above.
-unsafe impl Sync for Array {}
-
-impl Array {
-    fn of<T: Pod>(start: *mut T, len: usize) -> Self {
-        let (element, element_size) = (Element::of::<T>(), size_of::<T>());
-        Self { start: start.cast(), len, element_size, element, stride: 0, is_read: false, is_written: false }
-    }
-
-    /// The elements for each of the count's items.
-    pub(super) fn per_item(&self) -> usize {
-        self.stride / self.element_size
-    }
-
-    /// Where some of the items are.
-    pub(super) fn window(&self, items: &Range<usize>) -> Window {
-        assert!(items.end * self.stride <= self.len * self.element_size);
-        let start = self.start.wrapping_add(items.start * self.stride);
-        Window { start, size: items.len() * self.stride, is_input: self.is_read }
-    }
-}
-
-/// Operands that suit the kernel. The arrays are borrowed for as long as the call to `run` lasts.
-#[derive(Clone)]
-pub(super) struct Call {
-    pub operands: Few<Raw>,
-    /// The count, as it was passed.
-    pub count: Scalar,
-    pub items: usize,
-}
-
-impl Call {
-    pub fn new(unit: &Unit, position: usize, given: &mut impl Operands) -> Result<Self> {
-        let mut operands = sealed::Operands::raw(given);
-        unit.check_count(operands.len())?;
-        let name = &unit.parameters[position].name;
-        let Raw::Scalar(count) = operands[position] else {
-            bail!(Input, "`{name}` counts the elements, so it must be a number")
-        };
-        let Some(items) = count.integer().and_then(|items| usize::try_from(items).ok()) else {
-            bail!(Input, "`{name}` counts the elements, and cannot be {count}");
-        };
-        for (index, (parameter, operand)) in unit.parameters.iter().zip(&mut operands).enumerate() {
-            match operand {
-                // No launch gets more items than a chunk has.
-                Raw::Scalar(_) if index == position => drop(parameter.encode(count.with(0))?),
-                Raw::Scalar(scalar) => drop(parameter.encode(*scalar)?),
-                Raw::Bytes(bytes, type_name) => drop(parameter.encode_bytes(bytes, type_name)?),
-                Raw::Array(array) => {
-                    parameter.check_element(array.element)?;
-                    if (array.len == 0) != (items == 0) || !array.len.is_multiple_of(items) || array.element_size == 0 {
-                        bail!(
-                            Input,
-                            "`{}` has {} elements, but `{name}` is {items}; it needs that many, or a multiple",
-                            parameter.name,
-                            array.len
-                        );
-                    }
-                    array.stride = array.len / items.max(1) * array.element_size;
-                }
-            }
-        }
-        let count = count.narrowed(unit.parameters[position].number);
-        Ok(Self { operands, count, items })
-    }
-
-    pub fn arrays(&self) -> impl Iterator<Item = (usize, &Array)> {
-        let operands = self.operands.iter().enumerate();
-        operands.filter_map(
-            |(position, operand)| if let Raw::Array(array) = operand { Some((position, array)) } else { None },
-        )
-    }
-
-    /// The same call with every array uploaded, so that whatever the kernel does not write stays as it was.
-    pub fn uploading_all(&self) -> Self {
-        let mut call = self.clone();
-        for operand in &mut call.operands {
-            if let Raw::Array(array) = operand {
-                array.is_read = true;
-            }
-        }
-        call
-    }
-
-    /// A call of `items`, with `copies` in place of the arrays at the same positions. They must outlive it.
-    pub fn on_copies(&self, items: usize, copies: &mut [Vec<u8>]) -> Self {
-        let mut call = Self { items, ..self.uploading_all() };
-        for (operand, copy) in call.operands.iter_mut().zip(copies) {
-            if let Raw::Array(array) = operand {
-                (array.start, array.len) = (copy.as_mut_ptr(), copy.len() / array.element_size);
-            }
-        }
-        call
-    }
-
-    /// How many items one launch can take, in buffers of this size.
-    pub fn capacity(&self, chunk: usize) -> usize {
-        self.arrays().map(|(_, array)| chunk / array.stride.max(1)).fold(self.count.largest(), usize::min)
-    }
-
-    /// Whether one launch can serve both. `count` is the count's position.
-    pub fn is_like(&self, other: &Self, count: usize) -> bool {
-        let is_same = |pair: (&Raw, &Raw)| match pair {
-            (Raw::Scalar(a), Raw::Scalar(b)) => a == b,
-            (Raw::Bytes(a, _), Raw::Bytes(b, _)) => a == b,
-            (Raw::Array(a), Raw::Array(b)) => {
-                (a.stride, a.is_read, a.is_written) == (b.stride, b.is_read, b.is_written)
-            }
-            _ => false,
-        };
-        self.operands.iter().zip(&other.operands).enumerate().all(|(position, pair)| position == count || is_same(pair))
+impl<'a> Untyped<'a> {
+    fn array<T: Pod>(len: usize, slice: Slice<'a>) -> Self {
+        Self::Array { element: Element::of::<T>(), len, slice }
     }
 }
 
 macro_rules! numbers {
     ($($type:ty),+) => {$(
         impl sealed::Operand for $type {
-            fn raw(&mut self) -> Raw {
-                Raw::Scalar((*self).into())
+            fn untyped(&mut self) -> Untyped<'_> {
+                Untyped::Scalar((*self).into())
             }
         }
 
@@ -191,29 +71,29 @@ numbers!(bool, i8, i16, i32, i64, u8, u16, u32, u64, usize, f32, f64);
 
 impl<T: Pod> Operand for ByValue<T> {}
 impl<T: Pod> sealed::Operand for ByValue<T> {
-    fn raw(&mut self) -> Raw {
-        Raw::Bytes(bytemuck::bytes_of(&self.0).into(), std::any::type_name::<T>())
+    fn untyped(&mut self) -> Untyped<'_> {
+        Untyped::Bytes(bytemuck::bytes_of(&self.0), std::any::type_name::<T>())
     }
 }
 
 impl<T: Pod> Operand for &[T] {}
 impl<T: Pod> sealed::Operand for &[T] {
-    fn raw(&mut self) -> Raw {
-        Raw::Array(Array { is_read: true, ..Array::of(self.as_ptr().cast_mut(), self.len()) })
+    fn untyped(&mut self) -> Untyped<'_> {
+        Untyped::array::<T>(self.len(), Slice::Read(bytemuck::cast_slice(self)))
     }
 }
 
 impl<T: Pod> Operand for &mut [T] {}
 impl<T: Pod> sealed::Operand for &mut [T] {
-    fn raw(&mut self) -> Raw {
-        Raw::Array(Array { is_read: true, is_written: true, ..Array::of(self.as_mut_ptr(), self.len()) })
+    fn untyped(&mut self) -> Untyped<'_> {
+        Untyped::array::<T>(self.len(), Slice::ReadAndWritten(bytemuck::cast_slice_mut(self)))
     }
 }
 
 impl<T: Pod> Operand for Out<'_, T> {}
 impl<T: Pod> sealed::Operand for Out<'_, T> {
-    fn raw(&mut self) -> Raw {
-        Raw::Array(Array { is_written: true, ..Array::of(self.0.as_mut_ptr(), self.0.len()) })
+    fn untyped(&mut self) -> Untyped<'_> {
+        Untyped::array::<T>(self.0.len(), Slice::Written(bytemuck::cast_slice_mut(self.0)))
     }
 }
 
@@ -221,10 +101,10 @@ macro_rules! tuples {
     () => {};
     ($first:ident $($rest:ident)*) => {
         impl<$first: Operand, $($rest: Operand),*> sealed::Operands for ($first, $($rest,)*) {
-            fn raw(&mut self) -> Few<Raw> {
+            fn untyped(&mut self) -> InlineVec<Untyped<'_>> {
                 #[allow(non_snake_case)]
                 let ($first, $($rest,)*) = self;
-                smallvec::smallvec![$first.raw(), $($rest.raw()),*]
+                smallvec::smallvec![$first.untyped(), $($rest.untyped()),*]
             }
         }
 

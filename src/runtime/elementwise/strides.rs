@@ -1,19 +1,18 @@
-//! Tells an array with several elements for each item from one that is merely too long.
+//! Distinguishes an array with several elements for each item from one that is merely too long.
 //!
 //! An array of twice the count may hold pairs, or the kernel may use only its first half. One launch
 //! of the whole call is right in both cases, but cutting and joining calls is right only in the first.
 //! So they are done only once trial launches have shown that the kernel reaches an array's last item.
-#![allow(unsafe_code)]
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use xclhost_base::{Result, lock};
+use xclhost_base::{Error, Result, lock};
 
-use super::operands::{Array, Call};
+use super::call::Call;
 
-/// A trial wants as many items as an item has elements, but makes do with this many.
+/// A trial takes as many items as an item has elements. If the call or a chunk has fewer, this many are enough.
 const ENOUGH_ITEMS: usize = 16;
 /// After this many trials that showed nothing, small calls make no more.
 const MAX_FAILED_TRIALS: usize = 32;
@@ -30,65 +29,71 @@ pub(super) struct Strides {
 impl Strides {
     /// The positions of the arrays that may be longer than the kernel uses. `launch` runs a call of
     /// up to `capacity` items alone.
-    pub fn doubtful(&self, call: &Call, capacity: usize, launch: impl Fn(&Call) -> Result<()>) -> Result<Vec<usize>> {
-        let mut doubtful = Vec::new();
-        for (position, array) in call.arrays().filter(|(_, array)| array.per_item() > 1) {
-            if lock(&self.confirmed).contains(&(position, array.stride)) {
+    pub fn unconfirmed(
+        &self,
+        call: &Call<'_>,
+        capacity: usize,
+        launch: impl Fn(&mut Call<'_>) -> Result<()>,
+    ) -> Result<Vec<usize>> {
+        let mut unconfirmed = Vec::new();
+        for (index, layout) in call.arrays.layouts().enumerate() {
+            let (per_item, key) = (layout.stride / layout.element_size, (layout.position, layout.stride));
+            if per_item <= 1 || lock(&self.confirmed).contains(&key) {
                 continue;
             }
-            let items = array.per_item().min(call.items).min(capacity);
-            let is_worthwhile = call.items > capacity || self.failed_trials.load(Ordering::Relaxed) < MAX_FAILED_TRIALS;
-            if is_worthwhile && items >= array.per_item().min(ENOUGH_ITEMS) {
-                if reaches_last_item(call, position, array, items, &launch)? {
-                    lock(&self.confirmed).insert((position, array.stride));
+            let items = per_item.min(call.items()).min(capacity);
+            let is_worthwhile =
+                call.items() > capacity || self.failed_trials.load(Ordering::Relaxed) < MAX_FAILED_TRIALS;
+            if is_worthwhile && items >= per_item.min(ENOUGH_ITEMS) {
+                if reaches_last_item(call, index, items, &launch)? {
+                    lock(&self.confirmed).insert(key);
                     continue;
                 }
                 self.failed_trials.fetch_add(1, Ordering::Relaxed);
             }
-            doubtful.push(position);
+            unconfirmed.push(layout.position);
         }
-        Ok(doubtful)
+        Ok(unconfirmed)
     }
 }
 
-/// Runs copies of the call's first `items`, and says whether the kernel used the last of them in `array`.
+/// Runs copies of the call's first `items`, and says whether the kernel used the last of them in one array. `index`
+/// is that array's place among the call's arrays.
 fn reaches_last_item(
-    call: &Call,
-    position: usize,
-    array: &Array,
+    call: &Call<'_>,
+    index: usize,
     items: usize,
-    launch: impl Fn(&Call) -> Result<()>,
+    launch: impl Fn(&mut Call<'_>) -> Result<()>,
 ) -> Result<bool> {
-    let mut before = vec![Vec::new(); call.operands.len()];
-    for (position, array) in call.arrays() {
-        let size = items * array.stride;
-        before[position] = if array.is_read { contents(call, array)[..size].to_vec() } else { vec![FILLER; size] };
+    let arrays: Vec<_> = call.arrays.contents().collect();
+    let mut before = Vec::new();
+    for (layout, bytes) in &arrays {
+        let size = items * layout.stride;
+        before.push(if layout.is_read { bytes[..size].to_vec() } else { vec![FILLER; size] });
     }
-    let run = |mut copies: Vec<Vec<u8>>| launch(&call.on_copies(items, &mut copies)).map(|()| copies);
-    let last = (items - 1) * array.stride..;
-    if array.is_written {
-        return Ok(run(before.clone())?[position][last.clone()] != before[position][last]);
+    let run = |mut copies: Vec<Vec<u8>>| {
+        launch(&mut call.on_copies(items, &mut copies))?;
+        Ok::<_, Error>(copies)
+    };
+    let (layout, bytes) = arrays[index];
+    let last = (items - 1) * layout.stride..;
+    if layout.is_written {
+        return Ok(run(before.clone())?[index][last.clone()] != before[index][last]);
     }
     // An input is used if the results change when another of its items takes the last one's place.
-    let mut others = contents(call, array).chunks_exact(array.stride);
-    let Some(other) = others.find(|other| **other != before[position][last.clone()]) else { return Ok(false) };
+    let mut others = bytes.chunks_exact(layout.stride);
+    let Some(other) = others.find(|other| **other != before[index][last.clone()]) else { return Ok(false) };
     let mut altered = before.clone();
-    altered[position][last].copy_from_slice(other);
+    altered[index][last].copy_from_slice(other);
     let (first, second) = (run(before)?, run(altered)?);
-    Ok(call.arrays().any(|(position, array)| array.is_written && first[position] != second[position]))
+    Ok(arrays.iter().enumerate().any(|(index, (layout, _))| layout.is_written && first[index] != second[index]))
 }
 
-/// Whether the array at `position` is an input whose items are all equal, of which no trial can tell anything.
-pub(super) fn is_uniform_input(call: &Call, position: usize) -> bool {
-    call.arrays().filter(|(at, array)| *at == position && !array.is_written).any(|(_, array)| {
-        let bytes = contents(call, array);
-        bytes[array.stride..] == bytes[..bytes.len() - array.stride]
+/// Whether the array at `position` is an input whose items are all equal. No trial can tell anything about one.
+pub(super) fn is_uniform_input(call: &Call<'_>, position: usize) -> bool {
+    call.arrays.contents().any(|(layout, bytes)| {
+        layout.position == position
+            && !layout.is_written
+            && bytes[layout.stride..] == bytes[..bytes.len() - layout.stride]
     })
-}
-
-/// `array` must be one of the call's.
-fn contents<'a>(call: &'a Call, array: &Array) -> &'a [u8] {
-    let window = array.window(&(0..call.items));
-    // SAFETY: the call borrows its arrays, which are plain data, and none of its launches has started.
-    unsafe { std::slice::from_raw_parts(window.start, window.size) }
 }

@@ -1,10 +1,12 @@
-//! What a kernel's OpenCL C shows of how it uses its work-item's id.
+//! Reads a kernel's OpenCL C to learn how it uses its work-item's id, so that a launch with no range or with too
+//! short a buffer can be caught. It works on text alone, and touches no device or file.
 
 mod subscripts;
 mod tokens;
 
 use std::collections::HashSet;
 
+pub(super) use self::subscripts::Subscript;
 use self::tokens::Definitions;
 
 #[derive(Debug, Default)]
@@ -14,18 +16,6 @@ pub(super) struct Indexing {
     /// Whether it asks for its place in its work-group.
     pub uses_local_id: bool,
     pub subscripts: Vec<Subscript>,
-}
-
-/// The kernel certainly uses `buffer[step * id + offset]` for every `get_global_id(0)` below `bound`.
-#[derive(Debug)]
-pub(super) struct Subscript {
-    pub buffer: String,
-    /// Known for OpenCL C's own types.
-    pub element_size: Option<usize>,
-    pub step: usize,
-    pub offset: usize,
-    /// The parameter that the kernel checks its id against, if it checks it.
-    pub bound: Option<String>,
 }
 
 impl Indexing {

@@ -1,11 +1,10 @@
 //! Finds the subscripts, such as `out[i]`, that every work-item of a kernel certainly reaches.
 //!
-//! A launch is refused on their word, so whatever is in doubt is left out: loops, other conditions
-//! than `i < n`, names that are assigned to, and all that follows a macro or a possible `return`.
+//! A launch can be refused because of them, so whatever is in doubt is left out:
+//! loops, conditions other than `i < n`, names that are assigned to, and all that follows a macro or a possible `return`.
 
 use std::collections::{HashMap, HashSet};
 
-use super::Subscript;
 use super::tokens::{Definitions, Function, bracketed, is_word};
 use crate::runtime::number::Number;
 
@@ -18,6 +17,18 @@ const ID: &str = "<id>";
 /// The words of the types that can hold any id.
 const ID_TYPES: [&str; 7] = ["const", "unsigned", "int", "uint", "long", "ulong", "size_t"];
 const ASSIGNMENTS: [&str; 13] = ["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
+
+/// The kernel certainly uses `buffer[step * id + offset]` for every `get_global_id(0)` below `bound`.
+#[derive(Debug)]
+pub(in crate::runtime) struct Subscript {
+    pub buffer: String,
+    /// Known for OpenCL C's own types.
+    pub element_size: Option<usize>,
+    pub step: usize,
+    pub offset: usize,
+    /// The parameter that the kernel checks its id against, if it checks it.
+    pub bound: Option<String>,
+}
 
 pub(super) fn find(kernel: &Function<'_>, definitions: &Definitions<'_>) -> Vec<Subscript> {
     let body = with_ids(kernel.body);
@@ -35,7 +46,7 @@ pub(super) fn find(kernel: &Function<'_>, definitions: &Definitions<'_>) -> Vec<
     search.found
 }
 
-/// The tokens, with one for each `get_global_id(0)` and its cast.
+/// The tokens, with each `get_global_id(0)` and any cast of it replaced by [`ID`].
 fn with_ids<'a>(mut tokens: Tokens<'a>) -> Vec<&'a str> {
     let mut result = Vec::new();
     loop {

@@ -1,28 +1,49 @@
-//! Streams a sequence of jobs through a kernel, on every compute unit and card at once.
+//! Streams a sequence of jobs through a kernel, on every compute unit and card at once. It uses ordinary slots,
+//! and starts threads that end before each run returns.
 
-mod flow;
 mod jobs;
+mod scheduler;
 
 use std::thread::Scope;
 use std::time::Duration;
 
-use xclhost_base::{Result, bail, error};
+use xclhost_base::{Cause, ErrorKind, Result, bail};
 
-use self::flow::{Flow, Stop};
 use self::jobs::Jobs;
+use self::scheduler::{Scheduler, Stop};
+use super::kernel::Kernel;
+use super::slot::Slot;
 use super::warning::announce;
-use super::{Kernel, Slot};
 use crate::device::Device;
 
-/// One slot uploads while one computes and one downloads.
-pub(super) const OVERLAP: usize = 3;
+/// The slots that keep one compute unit busy: one uploads while one computes and one downloads.
+pub(super) const SLOTS_PER_UNIT: usize = 3;
 /// By default there is a slot for each core, to fill and read buffers, up to this many.
-const MOST_BY_CORES: usize = 16;
+const MAX_SLOTS_FOR_CORES: usize = 16;
 const MAX_DEPTH: usize = 1024;
-/// How long a run that has failed waits for its iterator before it says so.
+/// How long a run that has failed waits for its iterator before it warns that it is waiting.
 const SILENT_WAIT: Duration = Duration::from_secs(1);
 
-/// Slots with buffers `S` that are made once and reused, each worked by a thread of its own.
+#[derive(Debug, thiserror::Error)]
+enum PipelineError {
+    #[error("a depth of {depth} slots is not from 1 to {MAX_DEPTH}")]
+    Depth { depth: usize },
+    #[error(
+        "cannot start a pipeline's thread, for lack of memory or of threads ({source}); use fewer or smaller buffers, or see `ulimit -a`"
+    )]
+    NoThread { source: std::io::Error },
+}
+
+impl Cause for PipelineError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Depth { .. } => ErrorKind::Input,
+            Self::NoThread { .. } => ErrorKind::Environment,
+        }
+    }
+}
+
+/// Slots with buffers `S` that are made once and reused. Each slot has a thread of its own.
 ///
 /// While one job is being uploaded, others are filled, computed, downloaded and read. Results keep
 /// their order. At most twice the depth of jobs are under way or undelivered at a time, so memory is
@@ -87,29 +108,29 @@ impl<S: Send> Pipeline<S> {
         let mut devices: Vec<Device> = self.workers.iter().map(|(slot, _)| slot.device().clone()).collect();
         devices.sort_by_key(Device::index);
         devices.dedup();
-        let flow = Flow::new(2 * self.workers.len(), devices);
+        let scheduler = Scheduler::new(2 * self.workers.len(), devices);
         let jobs = Jobs::new(jobs);
         let outcome = std::thread::scope(|scope| {
-            let stop = Stop::Always(&flow);
+            let stop = Stop::Always(&scheduler);
             for (slot, buffers) in &mut self.workers {
-                let (flow, work) = (&flow, &work);
+                let (scheduler, work) = (&scheduler, &work);
                 let serve = move || {
-                    let _stop = Stop::OnPanic(flow);
-                    while let Some((number, job)) = flow.take(slot.device()) {
+                    let _stop = Stop::OnPanic(scheduler);
+                    while let Some((number, job)) = scheduler.take_job(slot.device()) {
                         let result = work(slot, buffers, &job);
-                        flow.give(slot.device(), number, job, result);
+                        scheduler.finish_job(slot.device(), number, job, result);
                     }
                 };
                 spawn(scope, serve)?;
             }
             spawn(scope, || {
-                let _stop = Stop::OnPanic(&flow);
-                flow.feed(jobs);
+                let _stop = Stop::OnPanic(&scheduler);
+                scheduler.feed(jobs);
             })?;
-            let outcome = deliver_all(&flow, deliver);
+            let outcome = deliver_all(&scheduler, deliver);
             drop(stop);
             if let Err(cause) = &outcome
-                && !flow.feeder_ends_within(SILENT_WAIT)
+                && !scheduler.feeder_ends_within(SILENT_WAIT)
             {
                 announce(&format!(
                     "a pipeline has failed, and returns once its source of jobs yields or ends: {cause}"
@@ -117,7 +138,7 @@ impl<S: Send> Pipeline<S> {
             }
             outcome
         });
-        self.workers.retain(|(slot, _)| !flow.has_failed(slot.device()));
+        self.workers.retain(|(slot, _)| !scheduler.has_failed(slot.device()));
         outcome
     }
 }
@@ -129,27 +150,25 @@ impl<S> std::fmt::Debug for Pipeline<S> {
 }
 
 /// Drops `deliver` at the end, which closes any channel of results that it owns.
-fn deliver_all<J, R>(flow: &Flow<J, R>, mut deliver: impl FnMut(R) -> Result<()>) -> Result<()> {
-    (0..).map_while(|number| flow.result(number)).try_for_each(|result| deliver(result?))
+fn deliver_all<J, R>(scheduler: &Scheduler<J, R>, mut deliver: impl FnMut(R) -> Result<()>) -> Result<()> {
+    (0..).map_while(|number| scheduler.result(number)).try_for_each(|result| deliver(result?))
 }
 
 fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, body: impl FnOnce() + Send + 'scope) -> Result<()> {
-    std::thread::Builder::new().spawn_scoped(scope, body).map(drop).map_err(|cause| {
-        error!(
-            Environment,
-            "cannot start a pipeline's thread, for lack of memory or of threads ({cause}); use fewer or smaller buffers, or see `ulimit -a`"
-        )
-    })
+    match std::thread::Builder::new().spawn_scoped(scope, body) {
+        Ok(_) => Ok(()),
+        Err(source) => bail!(PipelineError::NoThread { source }),
+    }
 }
 
 fn default_depth(kernel: &Kernel) -> usize {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    (OVERLAP * kernel.units().len()).max(cores.min(MOST_BY_CORES)).min(MAX_DEPTH)
+    (SLOTS_PER_UNIT * kernel.units().len()).max(cores.min(MAX_SLOTS_FOR_CORES)).min(MAX_DEPTH)
 }
 
 pub(super) fn check_depth(depth: usize) -> Result<()> {
     if !(1..=MAX_DEPTH).contains(&depth) {
-        bail!(Input, "a depth of {depth} slots is not from 1 to {MAX_DEPTH}");
+        bail!(PipelineError::Depth { depth });
     }
     Ok(())
 }

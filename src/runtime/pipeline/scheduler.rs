@@ -1,4 +1,4 @@
-//! Hands a pipeline's jobs to its threads, and their results on in order.
+//! Hands a pipeline's jobs to its worker threads, and passes their results on in the order of the jobs.
 
 use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -9,18 +9,18 @@ use xclhost_base::{Error, ErrorKind, Result, lock};
 use super::jobs::Jobs;
 use crate::device::Device;
 
-pub(super) struct Flow<J, R> {
-    board: Mutex<Board<J, R>>,
+pub(super) struct Scheduler<J, R> {
+    state: Mutex<State<J, R>>,
     for_feeder: Condvar,
     for_workers: Condvar,
     for_consumer: Condvar,
 }
 
-struct Board<J, R> {
+struct State<J, R> {
     /// How many more jobs may be asked for before another result is delivered.
     room: usize,
-    /// The jobs that have no result yet.
-    open: usize,
+    /// How many jobs have no result yet.
+    unfinished: usize,
     /// Whether no more jobs will be asked for.
     is_exhausted: bool,
     is_stopped: bool,
@@ -28,7 +28,7 @@ struct Board<J, R> {
     has_feeder_ended: bool,
     /// The number of the first job that has failed. No later one is started.
     first_failure: usize,
-    /// Those that have not failed.
+    /// The devices that have not failed.
     devices: Vec<Device>,
     /// The jobs that wait for a worker, by number.
     waiting: BTreeMap<usize, J>,
@@ -39,12 +39,12 @@ fn wait<'a, T>(condition: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, 
     condition.wait(guard).unwrap_or_else(PoisonError::into_inner)
 }
 
-impl<J, R> Flow<J, R> {
+impl<J, R> Scheduler<J, R> {
     /// No more than `room` jobs are ever under way or undelivered.
     pub fn new(room: usize, devices: Vec<Device>) -> Self {
-        let board = Board {
+        let state = State {
             room,
-            open: 0,
+            unfinished: 0,
             is_exhausted: false,
             is_stopped: false,
             has_feeder_ended: false,
@@ -54,7 +54,7 @@ impl<J, R> Flow<J, R> {
             results: BTreeMap::new(),
         };
         Self {
-            board: board.into(),
+            state: state.into(),
             for_feeder: Condvar::new(),
             for_workers: Condvar::new(),
             for_consumer: Condvar::new(),
@@ -62,109 +62,112 @@ impl<J, R> Flow<J, R> {
     }
 
     pub fn has_failed(&self, device: &Device) -> bool {
-        !lock(&self.board).devices.contains(device)
+        !lock(&self.state).devices.contains(device)
     }
 
     /// Takes jobs whenever there is room. This has a thread to itself, so that a producer that blocks
     /// holds up neither results nor the jobs of a device that has failed.
     pub fn feed(&self, mut jobs: Jobs<impl Iterator<Item = J>>) {
-        let is_over = |board: &Board<J, R>| board.is_stopped || board.is_exhausted;
-        let mut board = lock(&self.board);
+        let is_over = |state: &State<J, R>| state.is_stopped || state.is_exhausted;
+        let mut state = lock(&self.state);
         for number in 0.. {
-            while board.room == 0 && !is_over(&board) {
-                board = wait(&self.for_feeder, board);
+            while state.room == 0 && !is_over(&state) {
+                state = wait(&self.for_feeder, state);
             }
-            if is_over(&board) {
+            if is_over(&state) {
                 break;
             }
-            drop(board);
-            let job = jobs.next(|| !is_over(&lock(&self.board)));
-            board = lock(&self.board);
+            drop(state);
+            let job = jobs.next(|| !is_over(&lock(&self.state)));
+            state = lock(&self.state);
             let Some(job) = job else { break };
-            (board.room, board.open) = (board.room - 1, board.open + 1);
-            board.waiting.insert(number, job);
+            state.room -= 1;
+            state.unfinished += 1;
+            state.waiting.insert(number, job);
             self.for_workers.notify_one();
         }
-        (board.is_exhausted, board.has_feeder_ended) = (true, true);
+        (state.is_exhausted, state.has_feeder_ended) = (true, true);
         self.for_consumer.notify_one();
     }
 
     /// Whether [`Self::feed`] ends within `limit`.
     pub fn feeder_ends_within(&self, limit: Duration) -> bool {
-        let waited = self.for_consumer.wait_timeout_while(lock(&self.board), limit, |board| !board.has_feeder_ended);
+        let waited = self.for_consumer.wait_timeout_while(lock(&self.state), limit, |state| !state.has_feeder_ended);
         waited.unwrap_or_else(PoisonError::into_inner).0.has_feeder_ended
     }
 
     /// The next job for a worker on `device`, or `None` when it is to end.
-    pub fn take(&self, device: &Device) -> Option<(usize, J)> {
-        let mut board = lock(&self.board);
-        while !board.is_stopped && board.devices.contains(device) {
-            if board.waiting.first_key_value().is_some_and(|(&number, _)| number < board.first_failure) {
-                return board.waiting.pop_first();
+    pub fn take_job(&self, device: &Device) -> Option<(usize, J)> {
+        let mut state = lock(&self.state);
+        while !state.is_stopped && state.devices.contains(device) {
+            if state.waiting.first_key_value().is_some_and(|(&number, _)| number < state.first_failure) {
+                return state.waiting.pop_first();
             }
-            board = wait(&self.for_workers, board);
+            state = wait(&self.for_workers, state);
         }
-        // The news that woke this worker may have been meant for any.
+        // This worker may have been woken for a job that it will not take, so another must be.
         self.for_workers.notify_all();
         None
     }
 
-    pub fn give(&self, device: &Device, number: usize, job: J, result: Result<R>) {
+    /// Takes a job's result. If the device is at fault and another is left, the job waits for that one instead.
+    pub fn finish_job(&self, device: &Device, number: usize, job: J, result: Result<R>) {
         let is_the_devices_fault = |cause: &Error| matches!(cause.kind(), ErrorKind::Device | ErrorKind::Timeout);
-        let mut board = lock(&self.board);
+        let mut state = lock(&self.state);
         match result {
-            Err(cause) if is_the_devices_fault(&cause) && board.devices.iter().any(|other| other != device) => {
-                if board.devices.contains(device) {
+            Err(cause) if is_the_devices_fault(&cause) && state.devices.iter().any(|other| other != device) => {
+                if state.devices.contains(device) {
                     log::warn!("{device} has failed, and the others take its work: {cause}");
-                    board.devices.retain(|other| other != device);
+                    state.devices.retain(|other| other != device);
                 }
-                board.waiting.insert(number, job);
+                state.waiting.insert(number, job);
                 self.for_workers.notify_all();
             }
             result => {
                 if result.is_err() {
-                    (board.is_exhausted, board.first_failure) = (true, board.first_failure.min(number));
+                    (state.is_exhausted, state.first_failure) = (true, state.first_failure.min(number));
                 }
-                board.open -= 1;
-                board.results.insert(number, result);
+                state.unfinished -= 1;
+                state.results.insert(number, result);
                 self.for_consumer.notify_one();
             }
         }
     }
 
-    /// Waits for a result, and gives `None` if there will be no more.
+    /// Waits for the result of the job `number`, or gives `None` if there will be no more. The call also means that
+    /// the previous result has been delivered, which makes room for another job.
     pub fn result(&self, number: usize) -> Option<Result<R>> {
-        let mut board = lock(&self.board);
+        let mut state = lock(&self.state);
         if number > 0 {
-            board.room += 1;
+            state.room += 1;
             self.for_feeder.notify_one();
         }
         loop {
-            let result = board.results.remove(&number);
-            if result.is_some() || board.is_stopped || (board.is_exhausted && board.open == 0) {
+            let result = state.results.remove(&number);
+            if result.is_some() || state.is_stopped || (state.is_exhausted && state.unfinished == 0) {
                 return result;
             }
-            board = wait(&self.for_consumer, board);
+            state = wait(&self.for_consumer, state);
         }
     }
 }
 
 /// Ends the run when it is dropped.
 pub(super) enum Stop<'a, J, R> {
-    Always(&'a Flow<J, R>),
+    Always(&'a Scheduler<J, R>),
     /// Only in a panic, which the scope then passes on.
-    OnPanic(&'a Flow<J, R>),
+    OnPanic(&'a Scheduler<J, R>),
 }
 
 impl<J, R> Drop for Stop<'_, J, R> {
     fn drop(&mut self) {
-        let flow = match self {
+        let scheduler = match self {
             Self::OnPanic(_) if !std::thread::panicking() => return,
-            Self::Always(flow) | Self::OnPanic(flow) => flow,
+            Self::Always(scheduler) | Self::OnPanic(scheduler) => scheduler,
         };
-        lock(&flow.board).is_stopped = true;
-        flow.for_feeder.notify_all();
-        flow.for_workers.notify_all();
-        flow.for_consumer.notify_all();
+        lock(&scheduler.state).is_stopped = true;
+        scheduler.for_feeder.notify_all();
+        scheduler.for_workers.notify_all();
+        scheduler.for_consumer.notify_all();
     }
 }

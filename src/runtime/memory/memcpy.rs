@@ -1,5 +1,4 @@
-//! One copy between a caller's array and a station's buffer.
-#![allow(unsafe_code)]
+//! One copy between a caller's array and a buffer's host copy.
 
 /// The bytes that a cache moves at a time.
 const LINE: usize = 64;
@@ -14,26 +13,27 @@ pub(super) struct Memcpy {
 unsafe impl Send for Memcpy {}
 
 impl Memcpy {
-    /// Up to `size` bytes of it, from `at` on.
+    /// The copy of up to `size` of its bytes, from the offset `at` on.
     pub fn part(&self, at: usize, size: usize) -> Self {
         Self { from: self.from.wrapping_add(at), to: self.to.wrapping_add(at), size: size.min(self.size - at) }
     }
 
     /// # Safety
-    /// Both sides must still be there, and nothing else may be using these bytes of them.
+    /// Both sides must be alive and must not overlap. Nothing else may write the source or use the destination.
     pub unsafe fn run(&self) {
-        // SAFETY: one side is a caller's and the other a station's, so they do not overlap.
+        // SAFETY: the caller has promised what this needs.
         unsafe { std::ptr::copy_nonoverlapping(self.from, self.to, self.size) }
     }
 
-    /// For a piece of an array that is far larger than the caches, which the C library cannot know.
+    /// As [`Self::run`], but bypasses the caches. That is faster for a piece of an array far larger than they are.
+    /// The C library's `memcpy` sees only the piece, so it would use them.
     ///
     /// # Safety
     /// As for [`Self::run`].
     pub unsafe fn run_past_the_caches(&self) {
         let head = self.part(0, self.to.align_offset(LINE));
         let lines = self.part(head.size, (self.size - head.size) / LINE * LINE);
-        // SAFETY: the three parts are the whole, and the middle one is whole, aligned lines.
+        // SAFETY: the three parts make up the copy, and the middle one consists of whole, aligned cache lines.
         unsafe {
             head.run();
             lines.stream();
@@ -41,11 +41,14 @@ impl Memcpy {
         }
     }
 
-    /// Writes whole, aligned lines without first reading them.
+    /// Writes the destination without first reading it into the cache.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], and the destination must consist of whole, aligned cache lines.
     #[cfg(target_arch = "x86_64")]
     unsafe fn stream(&self) {
         use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-        // SAFETY: every x86-64 has these, and the fence makes the stores visible before any later one.
+        // SAFETY: every x86-64 has these instructions, and the fence makes the stores visible before any later one.
         unsafe {
             for at in (0..self.size).step_by(size_of::<__m128i>()) {
                 _mm_stream_si128(self.to.add(at).cast(), _mm_loadu_si128(self.from.add(at).cast()));

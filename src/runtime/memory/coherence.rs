@@ -1,0 +1,211 @@
+//! The state of a buffer: which of its two copies is newer, and what work uses it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use xclhost_base::{About, Error, Result};
+
+use super::queue::KernelQueue;
+use super::wait::{Outcome, Submission};
+use crate::opencl::{Event, Memory, Snapshots, Transfer};
+use crate::runtime::inline_vec::InlineVec;
+use crate::runtime::unit::Unit;
+
+/// What a launch does with a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::runtime) enum Access {
+    Read,
+    /// The results stay on the device.
+    Write,
+    WriteAndDownload,
+}
+
+/// What a launch copies to and from a buffer's device memory.
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    Whole,
+    /// This many bytes, from the start. The launch has borrowed the buffer exclusively.
+    Front(usize),
+    /// A caller's array, in place of the buffer's own host copy. Only `in_place` makes this (rule 6).
+    Array {
+        start: *mut u8,
+        size: usize,
+        /// Whether the kernel needs what the array holds now.
+        is_input: bool,
+    },
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// `None` once the image has been swapped. It may be dropped only after `wait_for_work` has succeeded.
+    pub memory: Option<Memory>,
+    /// Made at the first download that later work need not wait for.
+    pub snapshots: Option<Snapshots>,
+    /// Whether it has ever been uploaded.
+    is_resident: bool,
+    host_is_newer: bool,
+    pub device_is_newer: bool,
+    /// Whether the host's copy has results that nobody has read.
+    pub is_unread: bool,
+    /// A copy of such results, saved before a swap. Only an exclusive borrow of the buffer drops it.
+    pub saved_results: Option<Vec<u8>>,
+    /// The work that has not yet been seen to end, oldest first.
+    work: VecDeque<Work>,
+    /// Why the contents cannot be trusted.
+    pub failure: Option<Error>,
+    /// Kept in emulation only, for `lost_writes`.
+    pub readers: Readers,
+}
+
+/// A submission, and what it does with this buffer.
+struct Work {
+    submission: Arc<Submission>,
+    access: Access,
+    uploads: bool,
+}
+
+/// The kernel arguments that have been given a buffer to read since its two copies were last known to be equal.
+#[derive(Default)]
+pub(super) enum Readers {
+    #[default]
+    None,
+    One {
+        unit: Arc<Unit>,
+        /// The position of the parameter.
+        position: usize,
+        /// The bytes that were uploaded for it.
+        size: usize,
+    },
+    /// A difference between the copies could not be blamed on one argument.
+    Several,
+}
+
+impl State {
+    /// Adds to `dependencies` the work in other command queues that must end before `queue` may use the buffer.
+    pub fn find_dependencies(
+        &mut self,
+        queue: &Arc<KernelQueue>,
+        access: Access,
+        is_snapshot: bool,
+        dependencies: &mut InlineVec<Event>,
+    ) -> Result<()> {
+        while let Some(oldest) = self.work.front()
+            && oldest.submission.is_over()
+        {
+            match oldest.submission.outcome() {
+                // It stays recorded until the host waits, so that a failure in a chain of launches is never lost.
+                Outcome::Failed(cause) if oldest.access != Access::Read => return Err(failed_write(cause)),
+                _ => self.wait_for_oldest()?,
+            }
+        }
+        if let (Some(cause), Access::Read) = (&self.failure, access) {
+            return Err(cause.clone());
+        }
+        let writes = access != Access::Read || self.needs_upload(Part::Whole);
+        for other in &self.work {
+            let conflicts = writes || other.access != Access::Read || other.uploads;
+            // A snapshot is downloaded in a second command queue. Only an ordinary download can collide with that.
+            let races_snapshot = other.submission.is_snapshot && access == Access::WriteAndDownload && !is_snapshot;
+            if conflicts && (!Arc::ptr_eq(&other.submission.queue, queue) || races_snapshot) {
+                dependencies.extend(other.submission.last_event());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn needs_upload(&self, part: Part) -> bool {
+        self.host_is_newer || !self.is_resident || matches!(part, Part::Array { is_input: true, .. })
+    }
+
+    /// What to upload for `part`, or `None` if the memory has gone. On XRT only a whole upload makes a buffer
+    /// resident, and until then a partial transfer moves nothing.
+    pub fn upload(&self, part: Part) -> Option<Transfer<'_>> {
+        match part {
+            Part::Front(_) if !self.is_resident => self.transfer(Part::Whole),
+            Part::Array { is_input: false, .. } => self.transfer(Part::Whole),
+            _ => self.transfer(part),
+        }
+    }
+
+    /// Exactly `part`, or `None` if the memory has gone.
+    pub fn transfer(&self, part: Part) -> Option<Transfer<'_>> {
+        let memory = self.memory.as_ref()?;
+        Some(match part {
+            Part::Whole => Transfer::whole(memory),
+            Part::Front(size) => Transfer::front(memory, size),
+            Part::Array { start, size, .. } => Transfer::with_host(memory, start, size),
+        })
+    }
+
+    /// Records work that has been enqueued (rule 2).
+    pub fn record(&mut self, submission: &Arc<Submission>, access: Access, uploads: bool) {
+        if uploads && submission.refusal.is_none() {
+            self.host_is_newer = false;
+            self.is_resident = true;
+        }
+        if access != Access::Read {
+            self.device_is_newer = access == Access::Write;
+            self.is_unread = access == Access::WriteAndDownload;
+            self.saved_results = None;
+            self.readers = Readers::None;
+            if submission.runs_kernel {
+                self.failure = None;
+            }
+        }
+        self.work.push_back(Work { submission: submission.clone(), access, uploads });
+    }
+
+    /// Notes that the host is about to change its copy.
+    pub fn note_host_write(&mut self) {
+        (self.host_is_newer, self.device_is_newer, self.is_unread) = (true, false, false);
+        (self.failure, self.saved_results, self.readers) = (None, None, Readers::None);
+    }
+
+    /// Notes that `size` bytes of the buffer are about to be an input of `unit`, for the parameter at `position`.
+    pub fn note_reader(&mut self, unit: &Arc<Unit>, position: usize, size: usize) {
+        match &self.readers {
+            Readers::None => self.readers = Readers::One { unit: unit.clone(), position, size },
+            Readers::One { unit: other, position: at, .. } if other.kernel == unit.kernel && *at == position => {}
+            _ => self.readers = Readers::Several,
+        }
+    }
+
+    /// Whether the two copies are equal, provided that kernels wrote only what they were given to write.
+    pub fn copies_should_be_equal(&self) -> bool {
+        !self.needs_upload(Part::Whole) && !self.device_is_newer && self.failure.is_none()
+    }
+
+    /// Whether all work has certainly ended. It never waits.
+    pub fn is_idle(&mut self) -> bool {
+        self.work.iter().all(|work| work.submission.is_over()) && self.wait_for_work().is_ok()
+    }
+
+    /// Waits for all work. An error means that some may still be running.
+    pub fn wait_for_work(&mut self) -> Result<()> {
+        while !self.work.is_empty() {
+            self.wait_for_oldest()?;
+        }
+        Ok(())
+    }
+
+    fn wait_for_oldest(&mut self) -> Result<()> {
+        let Some(oldest) = self.work.front() else { return Ok(()) };
+        match oldest.submission.outcome() {
+            Outcome::Done(_) => {}
+            Outcome::Abandoned(cause) => return Err(cause.clone().about("the device may still be using this buffer")),
+            Outcome::Failed(cause) => {
+                // The upload may be what failed.
+                self.host_is_newer |= oldest.uploads;
+                if oldest.access != Access::Read {
+                    self.failure.get_or_insert_with(|| failed_write(cause));
+                }
+            }
+        }
+        self.work.pop_front();
+        Ok(())
+    }
+}
+
+fn failed_write(cause: &Error) -> Error {
+    cause.clone().about("the launch that wrote this buffer failed")
+}

@@ -1,0 +1,44 @@
+//! In emulation, warns of a kernel that writes to a buffer which it was given only to read.
+//!
+//! Such a buffer is never downloaded, so the host would never see those writes. To find them, the device's copy is
+//! read back after some launches and compared with the host's.
+
+use std::sync::atomic::Ordering;
+
+use super::coherence::{Readers, State};
+use super::use_count::UseCount;
+use crate::runtime::warning::warn_once;
+
+/// An argument is compared after each of its first launches, and from then on after launch 16, 32, 64 and so on.
+const FIRST_LAUNCHES: u64 = 8;
+/// Only this much of a buffer is compared, from its start.
+const MAX_BYTES: usize = 256 << 20;
+
+/// Compares a buffer's two copies, if they should be equal and nothing is using the buffer. `state` and
+/// `host_accesses` must be of the same buffer.
+pub(super) fn look_for(state: &mut State, host_accesses: &UseCount) {
+    let Readers::One { unit, position, size } = &state.readers else { return };
+    let (unit, position, size) = (unit.clone(), *position, *size);
+    if !host_accesses.is_zero() || !state.is_idle() || !state.copies_should_be_equal() || unit.check_open().is_err() {
+        return;
+    }
+    let launches = unit.input_uses[position].fetch_add(1, Ordering::Relaxed) + 1;
+    if launches > FIRST_LAUNCHES && !launches.is_power_of_two() {
+        return;
+    }
+    let Some(memory) = &mut state.memory else { return };
+    // SAFETY: the buffer has been uploaded. No work or host access uses it, and the state's lock keeps new ones
+    // away (rules 2 and 5).
+    match unsafe { memory.differs_on_device(size.min(MAX_BYTES)) } {
+        Some(false) => state.readers = Readers::None,
+        Some(true) => {
+            state.readers = Readers::Several;
+            warn_once(format!(
+                "the kernel `{}` wrote to `{}`, which it was given only to read, so the host never gets those writes; \
+                 pass it as `&mut`, or give it an --out file in `xclhost run`",
+                unit.kernel, unit.parameters[position].name
+            ));
+        }
+        None => {}
+    }
+}

@@ -1,0 +1,161 @@
+//! A kernel object and its command queue. This is the part of a slot that buffers and running work keep alive.
+
+use std::collections::VecDeque;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Duration;
+
+use xclhost_base::{Error, Result, lock};
+
+use super::kernel_arguments::KernelArguments;
+use crate::device::{ImageUser, Obstacle, Registration};
+use crate::opencl::{Memory, Queue};
+use crate::runtime::trace;
+use crate::runtime::unit::Unit;
+
+pub(in crate::runtime) struct KernelQueue {
+    /// `None` once the image has been swapped.
+    pub(super) objects: Mutex<Option<Objects>>,
+    /// On a card, the work whose events have not been released, oldest first.
+    pending: Mutex<VecDeque<Weak<dyn PendingWork>>>,
+    timeout: Mutex<Option<Duration>>,
+    /// Set when work timed out. Whatever is queued behind it may never run.
+    is_stuck: AtomicBool,
+    /// Set when the driver would not say whether work had ended. Waiting for that work makes the queue stuck too.
+    pub(super) lost: OnceLock<Error>,
+    /// Whether its events carry timestamps.
+    pub is_timed: bool,
+    /// Identifies it in a trace.
+    pub(super) number: u64,
+    pub unit: Arc<Unit>,
+    _registration: Option<Registration>,
+}
+
+/// The OpenCL objects, which a swap takes away.
+pub(super) struct Objects {
+    pub arguments: KernelArguments,
+    pub commands: Queue,
+    /// A second queue, which downloads snapshots while launches go on in the first.
+    pub snapshot_commands: Option<Queue>,
+}
+
+/// Work whose events keep a card's image loaded.
+pub(super) trait PendingWork: Send + Sync {
+    /// If the work is over, concludes it and returns true. It never waits.
+    fn conclude_if_over(&self) -> bool;
+}
+
+impl KernelQueue {
+    pub fn new(unit: &Arc<Unit>, is_timed: bool) -> Result<Arc<Self>> {
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+        let is_timed = is_timed || trace::is_on();
+        let queue = Arc::new_cyclic(|this: &Weak<Self>| Self {
+            objects: Mutex::default(),
+            pending: Mutex::default(),
+            timeout: Mutex::default(),
+            is_stuck: AtomicBool::new(false),
+            lost: OnceLock::new(),
+            is_timed,
+            number: NEXT_NUMBER.fetch_add(1, Ordering::Relaxed),
+            unit: unit.clone(),
+            _registration: unit.image.as_ref().map(|image| image.register(this.clone())),
+        });
+        let mut objects = lock(&queue.objects);
+        unit.check_open()?;
+        *objects = Some(Objects {
+            arguments: KernelArguments::new(unit)?,
+            commands: unit.device.context()?.queue(is_timed)?,
+            snapshot_commands: None,
+        });
+        drop(objects);
+        Ok(queue)
+    }
+
+    /// The limit on each wait for this queue's work.
+    pub fn timeout(&self) -> Option<Duration> {
+        *lock(&self.timeout)
+    }
+
+    pub fn set_timeout(&self, timeout: Option<Duration>) {
+        *lock(&self.timeout) = timeout;
+    }
+
+    /// The `cl_command_queue` and the `cl_kernel`.
+    pub fn handles(&self) -> Result<(*mut c_void, *mut c_void)> {
+        let mut objects = lock(&self.objects);
+        let Objects { arguments, commands, .. } = self.if_open(&mut objects)?;
+        Ok((commands.raw(), arguments.kernel(&self.unit)?.raw()))
+    }
+
+    pub(super) fn is_stuck(&self) -> bool {
+        self.is_stuck.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set_stuck(&self) {
+        self.is_stuck.store(true, Ordering::Relaxed);
+    }
+
+    /// The locked `objects`, if new work may start.
+    pub(super) fn if_open<'a>(&self, objects: &'a mut Option<Objects>) -> Result<&'a mut Objects> {
+        self.unit.check_open()?;
+        objects.as_mut().ok_or_else(|| self.unit.stale())
+    }
+
+    /// Makes the memory of the buffer `id`. `keep` gets it while this queue is locked, so that a swap cannot miss it.
+    pub(super) fn allocate(&self, id: u64, position: usize, size: usize, keep: impl FnOnce(Memory)) -> Result<()> {
+        let unit = &self.unit;
+        let mut objects = lock(&self.objects);
+        let arguments = &mut self.if_open(&mut objects)?.arguments;
+        let (context, timeout) = (unit.device.context()?, self.timeout());
+        let request = unit.request(&unit.parameters[position], size);
+        // On a card, making a buffer sets the argument. Elsewhere the first launch does.
+        let id = unit.is_on_card().then_some(id);
+        keep(arguments.replace_buffer(unit, position, id, |kernel| Memory::new(&context, kernel, request, timeout))?);
+        Ok(())
+    }
+
+    /// Lets the buffer `id` be freed. XRT's kernel objects keep their arguments alive, so one that has it is dropped.
+    pub(super) fn release_buffer(&self, id: u64) {
+        if let Some(objects) = &mut *lock(&self.objects) {
+            objects.arguments.release_buffer(id);
+        }
+    }
+
+    pub(super) fn add_pending(&self, work: Weak<dyn PendingWork>) {
+        lock(&self.pending).push_back(work);
+    }
+
+    /// Notes that `work` has released its events.
+    pub(super) fn remove_pending(&self, work: &dyn PendingWork) {
+        let mut pending = lock(&self.pending);
+        if let Some(position) = pending.iter().position(|other| std::ptr::addr_eq(other.as_ptr(), work)) {
+            pending.remove(position);
+        }
+    }
+}
+
+impl ImageUser for KernelQueue {
+    fn obstacle(self: Arc<Self>) -> Option<Obstacle> {
+        let running = || Some(Obstacle::Temporary(self.unit.describe_running_work()));
+        if self.objects.try_lock().is_err() {
+            return running();
+        }
+        while !self.is_stuck() {
+            // With nothing pending, there is no obstacle.
+            let oldest = lock(&self.pending).front()?.upgrade();
+            if !oldest.is_some_and(|oldest| oldest.conclude_if_over()) {
+                return running();
+            }
+        }
+        let how = if self.lost.get().is_some() { "was lost by the driver" } else { "timed out" };
+        Some(Obstacle::Permanent(format!(
+            "work in {} {how} and may still be running, which only ending this program stops",
+            self.unit.short_name()
+        )))
+    }
+
+    fn evict(&self) {
+        lock(&self.objects).take();
+    }
+}

@@ -1,0 +1,65 @@
+//! An argument of a launch, whatever its Rust type was.
+
+use super::coherence::{Access, Part};
+use super::storage::{RawBuffer, Storage};
+use crate::runtime::buffer_info::BufferInfo;
+use crate::runtime::scalar::Scalar;
+
+#[derive(Clone, Copy)]
+pub enum Value<'a> {
+    Scalar(Scalar),
+    /// The bytes of a value, and the name of its type.
+    Bytes(&'a [u8], &'a str),
+    Buffer(BufferArgument<'a>),
+}
+
+/// A buffer that is borrowed for a launch. The borrow is exclusive if the launch may write it (rule 1).
+#[derive(Clone, Copy)]
+pub struct BufferArgument<'a> {
+    pub(super) storage: &'a Storage,
+    pub(super) access: Access,
+    pub(super) part: Part,
+}
+
+impl<'a> Value<'a> {
+    /// A buffer that the kernel only reads.
+    pub(in crate::runtime) fn shared(buffer: &'a RawBuffer) -> Self {
+        Self::Buffer(BufferArgument { storage: &buffer.0, access: Access::Read, part: Part::Whole })
+    }
+
+    /// A buffer that the kernel may write, if `access` says so.
+    pub(in crate::runtime) fn exclusive(buffer: &'a mut RawBuffer, access: Access) -> Self {
+        Self::Buffer(BufferArgument { storage: &buffer.0, access, part: Part::Whole })
+    }
+
+    /// As [`Self::exclusive`], but only the first `size` bytes need be transferred.
+    pub(in crate::runtime) fn front(buffer: &'a mut RawBuffer, access: Access, size: usize) -> Self {
+        Self::Buffer(BufferArgument { storage: &buffer.0, access, part: Part::Front(size) })
+    }
+
+    pub(super) fn buffer(&self) -> Option<BufferArgument<'a>> {
+        if let Self::Buffer(buffer) = *self { Some(buffer) } else { None }
+    }
+}
+
+impl BufferArgument<'_> {
+    pub(in crate::runtime) fn info(&self) -> &BufferInfo {
+        &self.storage.info
+    }
+
+    pub(in crate::runtime) fn access(&self) -> Access {
+        self.access
+    }
+}
+
+/// Updates the buffers of a launch whose caller is about to be told whether it `succeeded`.
+pub(in crate::runtime) fn after_launch(values: &[Value<'_>], succeeded: bool) {
+    for buffer in values.iter().filter_map(Value::buffer) {
+        match buffer.access {
+            Access::Read if succeeded => buffer.storage.look_for_lost_writes(),
+            // The caller learns of the failure, so the buffer need not refuse the next launch.
+            Access::WriteAndDownload if !succeeded => buffer.storage.wait_for_work(),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! The last step of a launch: waiting for its commands, and learning how they ended.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::time::{Duration, Instant};
+
+use xclhost_base::{About, Cause, Error, Result, bail};
+
+use super::error::WorkError;
+use super::queue::{KernelQueue, PendingWork};
+use crate::opencl::{Event, Progress};
+use crate::runtime::faults::FaultWatch;
+use crate::runtime::inline_vec::InlineVec;
+use crate::runtime::timings::{Phase, Timings};
+use crate::runtime::trace;
+use crate::runtime::unit::Unit;
+use crate::runtime::warning::warn_once;
+
+type Events = InlineVec<(Phase, Event)>;
+
+/// Commands that were enqueued together. Dropping it waits for them.
+pub(in crate::runtime) struct Submission {
+    /// Released once they have ended, because on a card they keep the image loaded.
+    events: RwLock<Events>,
+    pub(super) queue: Arc<KernelQueue>,
+    /// Whether it runs the kernel, and does not only copy.
+    pub(super) runs_kernel: bool,
+    /// Whether it downloads a snapshot, and so ends in the second command queue.
+    pub(super) is_snapshot: bool,
+    /// Whether it transfers to or from a caller's array. No timeout then applies (rule 6).
+    pub(super) borrows_arrays: bool,
+    /// The launch's number among those of its compute unit.
+    launch_number: Option<u64>,
+    faults: FaultWatch,
+    /// When it was enqueued, if it is to be traced.
+    traced_at: Option<Instant>,
+    /// Set if the driver took only some of the commands.
+    pub(super) refusal: Option<Error>,
+    /// Set if the driver would not say whether the commands had ended.
+    lost: OnceLock<Error>,
+    outcome: OnceLock<Outcome>,
+}
+
+pub(super) enum Outcome {
+    Done(Timings),
+    /// The work is over, and what it wrote cannot be trusted.
+    Failed(Error),
+    /// The work may go on for ever, so what it uses must never be touched or freed (rule 4).
+    Abandoned(Error),
+}
+
+impl Submission {
+    /// Waits for the commands. Only the first call waits, and for no longer than the slot's timeout.
+    pub fn wait(&self) -> Result<Timings> {
+        match self.outcome() {
+            Outcome::Done(timings) => Ok(*timings),
+            Outcome::Failed(cause) | Outcome::Abandoned(cause) => Err(cause.clone()),
+        }
+    }
+
+    /// Whether [`Self::wait`] would return at once.
+    pub fn is_over(&self) -> bool {
+        if self.outcome.get().is_some() || self.lost.get().is_some() {
+            return true;
+        }
+        let events = self.events();
+        let Some((phase, last)) = events.last() else { return true };
+        let progress = last.poll();
+        self.note_if_lost(*phase, progress);
+        progress != Progress::Unfinished
+    }
+
+    pub fn unit(&self) -> &Unit {
+        &self.queue.unit
+    }
+
+    /// One that has no commands yet.
+    pub(super) fn new(queue: &Arc<KernelQueue>) -> Result<Self> {
+        Ok(Self {
+            faults: FaultWatch::start(&queue.unit)?,
+            events: RwLock::default(),
+            queue: queue.clone(),
+            runs_kernel: false,
+            is_snapshot: false,
+            borrows_arrays: false,
+            launch_number: None,
+            traced_at: (queue.is_timed && trace::is_on()).then(Instant::now),
+            refusal: None,
+            lost: OnceLock::new(),
+            outcome: OnceLock::new(),
+        })
+    }
+
+    /// Adds a command that has been enqueued.
+    pub(super) fn add(&mut self, phase: Phase, event: Event) {
+        if phase == Phase::Compute {
+            self.runs_kernel = true;
+            if self.unit().is_on_card() && self.queue.is_timed {
+                self.launch_number = Some(self.unit().usage.begin(&event));
+            }
+        }
+        self.events.get_mut().unwrap_or_else(PoisonError::into_inner).push((phase, event));
+    }
+
+    /// The command queue runs in order, so this event ends last.
+    pub(super) fn last_event(&self) -> Option<Event> {
+        self.events().last().map(|(_, event)| event.clone())
+    }
+
+    /// Notes that nobody can tell whether the commands have ended.
+    pub(super) fn set_lost(&self, cause: Error) {
+        self.queue.lost.get_or_init(|| cause.clone());
+        self.lost.get_or_init(|| cause);
+    }
+
+    /// As [`Self::wait`], but says whether the commands have certainly ended.
+    pub(super) fn outcome(&self) -> &Outcome {
+        self.outcome.get_or_init(|| {
+            let outcome = self.wait_for_events(&self.events());
+            if matches!(outcome, Outcome::Abandoned(_)) {
+                self.queue.set_stuck();
+                // Releasing the queue would block, and the commands still need their kernel.
+                std::mem::forget((self.events().clone(), self.queue.clone()));
+            } else {
+                self.events.write().unwrap_or_else(PoisonError::into_inner).clear();
+                self.queue.remove_pending(self);
+            }
+            outcome
+        })
+    }
+
+    fn events(&self) -> RwLockReadGuard<'_, Events> {
+        self.events.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note_if_lost(&self, phase: Phase, progress: Progress) {
+        if let Progress::Unknown(_) = progress
+            && let Err(cause) = progress.into_result(phase.action())
+        {
+            self.set_lost(cause.about(self.unit()));
+        }
+    }
+
+    fn wait_for_events(&self, events: &Events) -> Outcome {
+        let unit = self.unit();
+        if let Some(cause) = self.lost.get() {
+            return Outcome::Abandoned(self.refusal.as_ref().unwrap_or(cause).clone());
+        }
+        // Work behind a launch that was abandoned may never run, so it gets no time of its own.
+        let (timeout, is_blocked) = if self.borrows_arrays {
+            (None, self.queue.is_stuck() && self.queue.lost.get().is_some())
+        } else {
+            (self.queue.timeout(), self.queue.is_stuck())
+        };
+        let allowed = if is_blocked { Some(Duration::ZERO) } else { timeout };
+        let deadline = allowed.and_then(|allowed| Instant::now().checked_add(allowed));
+        // One sleep on the last event is cheaper than one on each.
+        let is_card = unit.is_on_card();
+        let last = events
+            .last()
+            .map(|(_, event)| if is_card || deadline.is_some() { event.wait(deadline) } else { event.finish() });
+        let mut result = Ok(());
+        // Only XRT goes on after a failed command. Elsewhere a last command that is complete vouches for all of them,
+        // which saves 1.5 µs an event on NVIDIA's driver.
+        if is_card || last != Some(Progress::Complete) {
+            for (phase, event) in events {
+                let progress =
+                    if event.poll() == Progress::Complete { Progress::Complete } else { event.wait(deadline) };
+                self.note_if_lost(*phase, progress);
+                if !progress.has_ended() {
+                    return Outcome::Abandoned(self.why_abandoned(result, *phase, timeout));
+                }
+                result = result.and_then(|()| progress.into_result(phase.action()).map_err(|e| e.about(unit)));
+            }
+        }
+        let kernel_span = self.launch_number.and_then(|number| unit.usage.finish(number));
+        match self.with_refusal(result).and_then(|()| self.faults.check(unit, self.runs_kernel)) {
+            Ok(()) if self.queue.is_timed => Outcome::Done(self.timings(events, kernel_span)),
+            Ok(()) => Outcome::Done(Timings::default()),
+            Err(cause) => Outcome::Failed(cause),
+        }
+    }
+
+    /// The error for a command of `phase` that has not ended. `earlier` is the result of the commands before it.
+    fn why_abandoned(&self, earlier: Result<()>, phase: Phase, timeout: Option<Duration>) -> Error {
+        let unit = self.unit();
+        if let Err(cause) = self.with_refusal(earlier) {
+            cause
+        } else if let Some(cause) = self.lost.get() {
+            cause.clone()
+        } else if let Some(limit) = timeout {
+            let kernel_positions = self.faults.kernel_positions(unit, self.runs_kernel);
+            WorkError::TimedOut { unit: unit.to_string(), limit, kernel_positions }.into_error()
+        } else {
+            WorkError::OutcomeUnknown { action: phase.action() }.into_error().about(unit)
+        }
+    }
+
+    /// Adds the refusal, if there was one, to the `result` of the commands that the driver took.
+    fn with_refusal(&self, result: Result<()>) -> Result<()> {
+        match (result, self.refusal.clone()) {
+            (Err(failure), Some(refusal)) => bail!(WorkError::FailedThenRefused { failure, refusal }),
+            (Ok(()), Some(refusal)) => Err(refusal),
+            (result, None) => result,
+        }
+    }
+
+    /// `kernel_span` is when the kernel really ran, if that is known better than its event knows it.
+    fn timings(&self, events: &Events, kernel_span: Option<Range<u64>>) -> Timings {
+        let span = |(phase, event): &(Phase, Event)| match (phase, &kernel_span) {
+            (Phase::Compute, Some(span)) => Some((*phase, span.clone())),
+            _ => Some((*phase, event.span()?)),
+        };
+        let spans: Option<InlineVec<_>> = events.iter().map(span).collect();
+        let queued = events.first().map_or(Some(0), |(_, first)| first.queued());
+        let (Some(spans), Some(queued)) = (spans, queued) else {
+            warn_once(format!(
+                "the driver of {} gave no times for some work, so its timings are 0",
+                self.unit().device
+            ));
+            return Timings::default();
+        };
+        if let Some(at) = self.traced_at
+            && !spans.is_empty()
+        {
+            trace::record(self.unit(), self.queue.number, self.is_snapshot, at, queued, &spans);
+        }
+        Timings::of(&spans, queued)
+    }
+}
+
+impl PendingWork for Submission {
+    fn conclude_if_over(&self) -> bool {
+        let is_over = self.is_over();
+        if is_over {
+            self.outcome();
+        }
+        is_over
+    }
+}
+
+impl Drop for Submission {
+    fn drop(&mut self) {
+        self.outcome();
+    }
+}
