@@ -205,6 +205,13 @@ fn socket_directory(run_name: &str) -> io::Result<(String, Option<LockFile>)> {
     let usable = |user: &String| {
         is_shell_safe(user) && !user.contains('/') && !user.starts_with('.') && (1..=64).contains(&user.len())
     };
+    // A run that was killed, and had a directory of its own, has left that behind with its lock file in it.
+    for directory in ours_in(Path::new("/tmp")) {
+        let run = files::name(&directory).strip_suffix("-sockets");
+        if run.is_some_and(|run| LockFile::is_abandoned(&directory.join(run))) {
+            let _ = fs::remove_dir_all(directory);
+        }
+    }
     let preferred = std::env::var("USER").ok().filter(usable);
     for user in preferred.into_iter().chain([format!("{run_name}-sockets")]) {
         let path = sockets_of(&user);
