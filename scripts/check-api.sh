@@ -23,7 +23,8 @@ if ! command -v cargo-semver-checks >/dev/null; then
     echo "Installing cargo-semver-checks into $tool_root, which takes a few minutes." >&2
     # It has little work to do, so it is built in the quickest way: with no optimisation and no debug information.
     CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false CARGO_PROFILE_DEV_OPT_LEVEL=0 \
-        cargo install --quiet --locked --debug --root "$tool_root" "cargo-semver-checks@$tool_version"
+        cargo install --quiet --locked --debug --config 'profile.dev.package."*".opt-level=0' \
+        --root "$tool_root" "cargo-semver-checks@$tool_version"
 fi
 
 rm -rf "$scratch/released" "$scratch/current"
