@@ -20,6 +20,7 @@ fn every_block_runs_and_prints_what_is_shown_with_numpy() {
         match language {
             "sh" => {
                 let ran = scratch.command("sh").args(["-ec", text]).env("PATH", &path).finish().exits(0);
+                assert!(!scripts.is_empty() || !ran.stderr.contains("warning"), "{ran:?}");
                 printed = ran.stderr + &ran.stdout;
                 scripts.push(text);
             }

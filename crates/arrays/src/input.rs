@@ -187,8 +187,11 @@ impl Stored {
         for skipped in &table.notes {
             note(&format!("{}: {skipped}", spec.path.display()));
         }
-        for warning in &table.warnings {
-            warn(spec, warning);
+        // A struct is often written with a line for each field, and a value too many or too few changes its size.
+        if !(spec.is_one_struct && table.is_ragged) {
+            for warning in &table.warnings {
+                warn(spec, warning);
+            }
         }
         let dtype = Dtype::Plain(plain.clone());
         Ok(Self { dtype, shape: table.shape, is_fortran: false, data: table.bytes.into() })

@@ -24,6 +24,8 @@ pub struct Spec {
     pub dtype: Option<Dtype>,
     /// The `COUNT` that was given, such as `16x256`.
     pub shape: Option<Vec<usize>>,
+    /// Whether the file holds one struct whose size the caller checks. Its lines may then differ in length.
+    pub is_one_struct: bool,
 }
 
 /// How an array is stored in a file.

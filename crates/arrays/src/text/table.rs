@@ -17,6 +17,8 @@ pub(crate) struct Table {
     pub bytes: Vec<u8>,
     /// It has two axes if there are several rows, and each has the same number of values, more than one.
     pub shape: Vec<usize>,
+    /// Whether its rows differ in length.
+    pub is_ragged: bool,
     /// What was skipped.
     pub notes: Vec<String>,
     /// What may have been misread.
@@ -66,7 +68,7 @@ pub(crate) fn parse(text: &str, plain: &Plain, is_tsv: bool) -> Result<Table> {
         notes.push("skipped the first column, which has no name and numbers the rows".to_owned());
     }
     let warnings = damaged_row.into_iter().chain(ambiguity.warnings()?).collect();
-    Ok(Table { bytes, shape, notes, warnings })
+    Ok(Table { bytes, shape, is_ragged: ambiguity.rows_and_columns().is_none(), notes, warnings })
 }
 
 /// The values that have been read so far.

@@ -141,7 +141,11 @@ pub fn scalar(parameter: &Parameter, text: &str) -> Result<Vec<u8>> {
         (None, None) if parameter.number().is_some() && !Spec::parse(text).is_ok_and(|spec| spec.path.exists()) => {
             bail!(TypeError::NotANumber { text: text.to_owned() })
         }
-        (None, None) => from_file(parameter, &Spec::for_argument(text, parameter.name())?)?,
+        (None, None) => {
+            let spec =
+                Spec { is_one_struct: parameter.size().is_some(), ..Spec::for_argument(text, parameter.name())? };
+            from_file(parameter, &spec)?
+        }
     };
     if let Some(size) = parameter.size().filter(|&size| size != bytes.len()) {
         bail!(TypeError::ScalarSize { text: text.to_owned(), found: bytes.len(), wanted: size });
