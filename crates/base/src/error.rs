@@ -154,20 +154,9 @@ impl<T, E: StdError + Send + Sync + 'static> OrCannot<T> for Result<T, E> {
     }
 }
 
-/// `error!(Input, "...")` makes an [`Error`].
-#[macro_export]
-macro_rules! error {
-    ($kind:ident, $($message:tt)+) => {
-        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
-    };
-}
-
 /// Returns from the function with an [`Error`] made from a [`Cause`].
 #[macro_export]
 macro_rules! bail {
-    ($kind:ident, $($all:tt)+) => {
-        return Err($crate::error!($kind, $($all)+))
-    };
     ($cause:expr $(,)?) => {
         return Err($crate::Cause::into_error($cause))
     };
