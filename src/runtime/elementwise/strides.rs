@@ -4,26 +4,35 @@
 //! of the whole call is right in both cases, but cutting and joining calls is right only in the first.
 //! So they are done only once trial launches have shown that the kernel reaches an array's last item.
 
-use std::collections::BTreeSet;
+use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use xclhost_base::{Error, Result, lock};
 
-use super::call::Call;
+use super::call::{Call, Scalars};
 
 /// A trial takes as many items as an item has elements. If the call or a chunk has fewer, this many are enough.
 const ENOUGH_ITEMS: usize = 16;
-/// After this many trials that showed nothing, small calls make no more.
-const MAX_FAILED_TRIALS: usize = 32;
+/// After this many trials, small calls make no more, and each has a launch to itself.
+const MAX_TRIALS: usize = 256;
+/// Only this many of the latest findings are kept.
+const MAX_CONFIRMED: usize = 64;
 /// Fills the outputs of a trial, so that a write shows.
 const FILLER: u8 = 0xa5;
 
 #[derive(Default)]
 pub(super) struct Strides {
-    /// The position of a parameter, and the bytes for each item that the kernel has been seen to use.
-    confirmed: Mutex<BTreeSet<(usize, usize)>>,
-    failed_trials: AtomicUsize,
+    confirmed: Mutex<VecDeque<Confirmed>>,
+    trials: AtomicUsize,
+}
+
+/// The kernel has been seen to use `stride` bytes for each item of the array at `position`.
+struct Confirmed {
+    position: usize,
+    stride: usize,
+    /// It holds only for these, since a scalar such as a number of channels may decide how much is used.
+    scalars: Scalars,
 }
 
 impl Strides {
@@ -37,19 +46,23 @@ impl Strides {
     ) -> Result<Vec<usize>> {
         let mut unconfirmed = Vec::new();
         for (index, layout) in call.arrays.layouts().enumerate() {
-            let (per_item, key) = (layout.stride / layout.element_size, (layout.position, layout.stride));
-            if per_item <= 1 || lock(&self.confirmed).contains(&key) {
+            let (per_item, position, stride) = (layout.stride / layout.element_size, layout.position, layout.stride);
+            let is_this = |known: &Confirmed| {
+                (known.position, known.stride) == (position, stride) && known.scalars.are_like(&call.scalars)
+            };
+            if per_item <= 1 || lock(&self.confirmed).iter().any(is_this) {
                 continue;
             }
             let items = per_item.min(call.items()).min(capacity);
-            let is_worthwhile =
-                call.items() > capacity || self.failed_trials.load(Ordering::Relaxed) < MAX_FAILED_TRIALS;
+            let is_worthwhile = call.items() > capacity || self.trials.load(Ordering::Relaxed) < MAX_TRIALS;
             if is_worthwhile && items >= per_item.min(ENOUGH_ITEMS) {
+                self.trials.fetch_add(1, Ordering::Relaxed);
                 if reaches_last_item(call, index, items, &launch)? {
-                    lock(&self.confirmed).insert(key);
+                    let mut confirmed = lock(&self.confirmed);
+                    confirmed.truncate(MAX_CONFIRMED - 1);
+                    confirmed.push_front(Confirmed { position, stride, scalars: call.scalars.clone() });
                     continue;
                 }
-                self.failed_trials.fetch_add(1, Ordering::Relaxed);
             }
             unconfirmed.push(layout.position);
         }
