@@ -79,6 +79,20 @@ fn the_next_run_clears_what_a_killed_one_left() {
 }
 
 #[test]
+fn the_next_run_clears_a_killed_ones_own_directory_of_sockets() {
+    needs!(XRT);
+    let scratch = Scratch::new();
+    let mut command = shell(&scratch, "", "echo $USER > draft; mv draft user; exec sleep 1000");
+    let mut killed = command.env_remove("USER").spawn().unwrap();
+    eventually("the command starts", || scratch.path("user").exists());
+    let sockets = std::path::Path::new("/tmp").join(scratch.read("user").trim());
+    assert!(sockets.is_dir());
+    killed.kill().and_then(|()| killed.wait()).unwrap();
+    shell(&scratch, "", "true").finish().exits(0);
+    assert!(!sockets.exists());
+}
+
+#[test]
 fn a_timeout_ends_the_command() {
     needs!(XRT);
     let scratch = Scratch::new();

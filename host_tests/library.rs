@@ -172,10 +172,17 @@ fn write_to_inputs(mode: &'static str) {
             look.run((&a, &mut d)).unwrap();
         }
         later.start((later.input::<i32>("owned", 1).unwrap(),)).unwrap().wait().unwrap();
+        let mut in_place = look.input::<i32>("seen", 2).unwrap();
+        in_place.write().unwrap()[1] = 5;
+        look.run((&in_place, &in_place)).unwrap();
     });
     if let Some(ran) = ran {
-        let ran = ran.exits(0).says(&["warning: the kernel `k` wrote to `a`", "`later` wrote to `owned`"]);
-        assert_eq!(ran.stderr.matches("wrote to").count(), 2, "{ran:?}");
+        let ran = ran.exits(0).says(&[
+            "warning: the kernel `k` wrote to `a`",
+            "`later` wrote to `owned`",
+            "first as `seen` of `look`",
+        ]);
+        assert_eq!(ran.stderr.matches("wrote to").count(), 3, "{ran:?}");
     }
 }
 

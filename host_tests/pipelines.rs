@@ -129,6 +129,11 @@ fn an_open_channel_holds_up_neither_an_error_nor_a_failed_cards_jobs() {
         assert_refused(outcome, ErrorKind::Input, &["bad job"]);
         assert!(attempts.load(SeqCst) == 5 && send.send(4).is_err());
 
+        let (send, jobs) = channel();
+        send.send(0).unwrap();
+        let iterator: std::sync::mpsc::IntoIter<u32> = jobs.into_iter();
+        assert_refused(pipeline.run(iterator, work, |sum| send_next(&send, sum)), ErrorKind::Input, &["bad job"]);
+
         // Any other iterator can be ended by dropping `deliver`.
         let (send, jobs) = channel();
         send.send(0).unwrap();
@@ -274,6 +279,27 @@ fn slices_longer_than_the_count_keep_their_rest_on_a_cpu_device() {
         let mut devices = Devices::new();
         devices.add_fallback("add", crate::fallback::add());
         check_long_slices(devices, 9);
+    });
+    ran.map(|ran| ran.exits(0));
+}
+
+#[test]
+fn a_scalar_may_decide_how_much_of_a_slice_is_used() {
+    needs!(POCL);
+    let ran = in_child(&[], &[], |_| {
+        let text = "kernel void k(global const uint *x, global uint *y, uint channels, uint n) {
+            uint i = get_global_id(0);
+            if (i < n) for (uint c = 0; c < channels; c++) y[i * channels + c] = 2 * x[i * channels + c]; }";
+        let mut devices = Devices::new();
+        devices.add_fallback("k", Source::new("k.cl", text).range(NdRange::from_argument("n", 1)));
+        devices.declare_elementwise("k", "n");
+        let double = devices.kernel("k").unwrap().elementwise().unwrap().chunk(4096);
+        for (channels, n) in [(2u32, 4u32), (1, 4), (2, 3000), (1, 3000)] {
+            let (x, mut y) = (Vec::from_iter(n..3 * n), vec![7; 2 * n as usize]);
+            double.run((&x[..], Out(&mut y), channels, n)).unwrap();
+            let expected = (0..2 * n).map(|i| if i < channels * n { 2 * (n + i) } else { 7 });
+            assert!(y.into_iter().eq(expected), "{channels} channels of {n}");
+        }
     });
     ran.map(|ran| ran.exits(0));
 }

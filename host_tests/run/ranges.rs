@@ -46,7 +46,8 @@ fn an_image_runs_over_the_range_and_warns_if_it_needs_one() {
 fn a_fallback_runs_over_the_range_and_warns_if_it_needs_one() {
     needs!(POCL);
     let scratch = Scratch::new();
-    scratch.write("k.cl", KERNELS);
+    scratch.write("kernels.h", KERNELS);
+    scratch.write("k.cl", "#include \"kernels.h\"\n");
     scratch.write("m.yaml", "version: 1\nfallback:\n  ids: { source: k.cl }\n  task: { source: k.cl }\n");
     check_ranges(&scratch, "--manifest m.yaml --device cpu");
 }

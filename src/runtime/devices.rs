@@ -9,7 +9,6 @@ use xclhost_xclbin::Xclbin;
 use xclhost_xclbin::loadable::Loadable;
 
 use super::error::KernelError;
-use super::indexing::Indexing;
 use super::kernel::Kernel;
 use super::source::Source;
 use super::unit::{Superseded, Unit};
@@ -158,7 +157,7 @@ impl Contents {
         }
         let fallback = self.fallbacks.get(name);
         let range = fallback.and_then(|source| source.range.clone());
-        let indexing = Arc::new(fallback.map(|source| Indexing::of(&source.text, name)).unwrap_or_default());
+        let indexing = Arc::new(fallback.map(|source| source.indexing(name)).unwrap_or_default());
         let (mut units, mut known) = (Vec::new(), Vec::new());
         for (image, kernel) in images.iter().filter_map(|image| Some((image, image.xclbin().kernel(name)?))) {
             for unit in &kernel.compute_units {

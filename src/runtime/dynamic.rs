@@ -12,7 +12,8 @@ use super::timings::Timings;
 
 /// An argument as plain bytes, for a program that takes its types from a [`Signature`](crate::Signature).
 ///
-/// A launch checks its kind, size, device and bank. Whether the bytes are of the right type is for the caller to check.
+/// A launch checks its kind, size, device and bank. Whether the bytes are of the right type is for the caller to
+/// check, and so is the count of an elementwise kernel.
 ///
 /// ```
 /// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));

@@ -8,6 +8,7 @@ use xclhost_base::cache::Key;
 use xclhost_base::{About, OrCannot, Result, bail, files};
 
 use super::error::KernelError;
+use super::indexing::Indexing;
 use super::source::{MAX_BYTES, Source};
 use super::type_probe;
 use crate::device::Device;
@@ -73,6 +74,11 @@ fn key(device: &Device, source: &Source, kernel: &str) -> Option<Key> {
 }
 
 impl Source {
+    /// What its text and its headers show of how `kernel` uses its work-item's id.
+    pub(super) fn indexing(&self, kernel: &str) -> Indexing {
+        Indexing::of(&texts(self).map_or_else(|| self.text.clone(), |texts| texts.join("\n")), kernel)
+    }
+
     /// A hash of its text, its headers and its range.
     pub(crate) fn hash(&self) -> String {
         contents(self).unwrap_or_else(|| Key::default().with(&self.text)).with(format!("{:?}", self.range)).name()
@@ -81,7 +87,12 @@ impl Source {
 
 /// A key made of the text and its headers. `None` if a macro names a header, or they cannot all be read.
 fn contents(source: &Source) -> Option<Key> {
-    let mut key = Key::default();
+    Some(texts(source)?.into_iter().fold(Key::default(), Key::with))
+}
+
+/// The text, and then that of each header which it may include.
+fn texts(source: &Source) -> Option<Vec<String>> {
+    let mut texts = Vec::new();
     let directories: Vec<PathBuf> = source.directory.iter().cloned().chain([".".into()]).collect();
     let (mut unread, mut seen) = (vec![(source.text.clone(), None::<PathBuf>)], BTreeSet::new());
     while let Some((text, beside)) = unread.pop() {
@@ -97,9 +108,9 @@ fn contents(source: &Source) -> Option<Key> {
         if seen.len() > MAX_HEADERS {
             return None;
         }
-        key = key.with(text);
+        texts.push(text);
     }
-    Some(key)
+    Some(texts)
 }
 
 /// The names after each `#include`, or `None` if a macro gives one.

@@ -88,7 +88,7 @@ impl Unit {
         let (program, signature) = source_build::build(device, source, kernel)?;
         let declared = signature.arguments.into_iter().enumerate();
         let parameters = declared.map(|(index, found)| Parameter::of_source(index, found));
-        let indexing = Indexing::of(&source.text, kernel);
+        let indexing = source.indexing(kernel);
         // With a required work-group size and no range, one whole group runs, so local ids need no range.
         let needs_range = indexing.uses_global_id || (indexing.uses_local_id && signature.work_group.is_none());
         Self {

@@ -19,11 +19,16 @@ pub(super) struct Indexing {
 }
 
 impl Indexing {
-    /// Finds nothing if `text` itself does not define the kernel.
+    /// `text` is the source with its headers.
     pub fn of(text: &str, kernel: &str) -> Self {
         let tokens = tokens::split(text);
         let definitions = Definitions::new(&tokens);
         let (mut reached, mut unread, mut loops_over_range) = (HashSet::from([kernel]), vec![kernel], false);
+        // If a macro defines the kernel, as in `DEFINE(name)`, that macro is its body.
+        if !definitions.functions.contains_key(kernel) {
+            let calls = tokens.windows(3).filter(|call| call[1..] == ["(", kernel]);
+            unread.extend(calls.map(|call| call[0]));
+        }
         while let Some(name) = unread.pop() {
             let bodies = definitions.functions.get(name).into_iter().flatten().map(|function| function.body);
             for body in bodies.chain(definitions.macros.get(name).map(Vec::as_slice)) {
@@ -64,6 +69,12 @@ mod tests {
             ("y[i] = i < 4 ? x[i].x : 0;", "y 1 0"),
             ("for (int j = 0; j < n; j++) y[i] += 1; y[0] = x[i].x;", "x 1 0"),
             ("if (i < n && i < 4) y[i] = 1;", ""),
+            ("if (i < n && x[i].x > 0) y[i] = 1;", "x 1 0 n"),
+            ("if (i < n && i < 4 || x[i].x > 0) y[i] = 1;", ""),
+            ("if (i < (size_t)n) y[i] = 1;", "y 1 0 n"),
+            ("if (i > n - 1) return; y[i] = 1;", "y 1 0 n"),
+            ("if (i <= n - 1) y[i] = 1;", "y 1 0 n"),
+            ("if (i < (uchar)n) y[i] = 1;", ""),
             ("if (i > 3) return; y[i] = 1;", ""),
             ("if (i < n) { if (i > 3) return; } y[i] = 1;", ""),
             ("i /= 2; y[i] = 1;", ""),
@@ -92,6 +103,14 @@ mod tests {
         assert!(of("y[id()] = 1;").uses_global_id && of("y[get_local_id(0)] = 1;").uses_local_id);
         assert!(!of("// get_global_id(0)\nprintf(\"\\\" get_global_id\");").uses_global_id);
         assert!(!of("for (uint i = get_global_id(0); i < n; i += get_global_size(0)) y[i] = 1;").uses_global_id);
+    }
+
+    #[test]
+    fn macros_may_define_the_kernel_or_a_type() {
+        let defined = "#define DEFINE(name) kernel void name(global int *y) { y[get_global_id(0)] = 1; }\nDEFINE(k)";
+        assert!(Indexing::of(defined, "k").uses_global_id);
+        let narrowed = "#define double float\nkernel void k(global double *y) { y[get_global_id(0)] = 1; }";
+        assert_eq!(Indexing::of(narrowed, "k").subscripts[0].element_size, None);
     }
 
     #[test]

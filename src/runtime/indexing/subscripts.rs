@@ -38,7 +38,9 @@ pub(super) fn find(kernel: &Function<'_>, definitions: &Definitions<'_>) -> Vec<
         if let [type_words @ .., name] = declaration
             && !changes.contains_key(name)
         {
-            parameters.insert(*name, type_words.iter().find_map(|word| size_of_type(word)));
+            // A macro may have given a type's name another meaning.
+            let mut own_types = type_words.iter().filter(|word| !definitions.macros.contains_key(*word));
+            parameters.insert(*name, own_types.find_map(|word| size_of_type(word)));
         }
     }
     let mut search = Search { definitions, parameters, changes, ids: HashSet::from([ID]), found: Vec::new() };
@@ -112,6 +114,20 @@ fn statement<'a>(tokens: Tokens<'a>, depth: usize) -> Option<(Tokens<'a>, Tokens
     Some(tokens.split_at(tokens.len() - rest.len()))
 }
 
+/// What a condition says of the id, and the parameter that it is compared with.
+enum Comparison<'a> {
+    Below(&'a str),
+    NotBelow(&'a str),
+}
+
+/// The tokens without a leading cast to a type that can hold any id.
+fn without_cast<'a>(tokens: Tokens<'a>) -> Tokens<'a> {
+    match bracketed(tokens) {
+        Some((cast, rest)) if tokens[0] == "(" && cast.iter().all(|word| ID_TYPES.contains(word)) => rest,
+        _ => tokens,
+    }
+}
+
 struct Search<'a> {
     definitions: &'a Definitions<'a>,
     /// The parameters that keep their values, each with the size of its type or of its elements.
@@ -135,14 +151,14 @@ impl<'a> Search<'a> {
                     let Some((then, otherwise)) = statement(branches, depth) else { return };
                     self.expression(condition, bound);
                     let only_returns = matches!(then, ["return", ";"] | ["{", "return", ";", "}"]);
-                    match condition {
+                    let (first, others) = condition
+                        .split_at(condition.iter().position(|token| *token == "&&").unwrap_or(condition.len()));
+                    match (self.comparison(first), others) {
                         _ if bound.is_some() => {}
-                        [id, "<", count] | [count, ">", id] if self.is_bound(id, count) => {
-                            self.block(then, Some(count), depth + 1)
-                        }
-                        [id, ">=", count] | [count, "<=", id]
-                            if self.is_bound(id, count) && only_returns && otherwise.is_empty() =>
-                        {
+                        (Some(Comparison::Below(count)), []) => self.block(then, Some(count), depth + 1),
+                        // What follows `i < n &&` is evaluated whenever that holds.
+                        (Some(Comparison::Below(count)), ["&&", second @ ..]) => self.expression(second, Some(count)),
+                        (Some(Comparison::NotBelow(count)), []) if only_returns && otherwise.is_empty() => {
                             bound = Some(count);
                             continue;
                         }
@@ -165,11 +181,22 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn is_bound(&self, id: &str, count: &str) -> bool {
-        self.ids.contains(id) && self.parameters.contains_key(count)
+    /// Reads a comparison of the id with a parameter, in any of the usual spellings.
+    fn comparison(&self, condition: Tokens<'a>) -> Option<Comparison<'a>> {
+        let at = condition.iter().position(|token| matches!(*token, "<" | ">" | "<=" | ">="))?;
+        let (left, right) = (without_cast(&condition[..at]), without_cast(&condition[at + 1..]));
+        let (count, is_below) = match (left, condition[at], right) {
+            ([id], "<", [count]) | ([id], "<=", [count, "-", "1"]) if self.ids.contains(id) => (count, true),
+            ([count], ">", [id]) if self.ids.contains(id) => (count, true),
+            ([id], ">=", [count]) | ([id], ">", [count, "-", "1"]) if self.ids.contains(id) => (count, false),
+            ([count], "<=", [id]) if self.ids.contains(id) => (count, false),
+            _ => return None,
+        };
+        let comparison = if is_below { Comparison::Below(count) } else { Comparison::NotBelow(count) };
+        self.parameters.contains_key(count).then_some(comparison)
     }
 
-    /// Macros from headers are known only by being written in capitals.
+    /// A macro from a header that could not be read is known only by being written in capitals.
     fn may_be_macro(&self, token: &str) -> bool {
         let is_in_capitals = token.starts_with(|c: char| c.is_ascii_uppercase()) && token == token.to_ascii_uppercase();
         self.definitions.macros.contains_key(token)

@@ -4,14 +4,15 @@
 //! `castaway` was read, but not built: it casts by value only between `'static` types, and a pipeline's jobs may borrow.
 
 use std::mem::ManuallyDrop;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{IntoIter, Receiver};
 
-/// `items` as a `Receiver` if that is its type, or else unchanged.
-pub(in crate::runtime) fn into_receiver<I: IntoIterator>(items: I) -> Result<Receiver<I::Item>, I> {
-    if typeid::of::<I>() != typeid::of::<Receiver<I::Item>>() {
+/// The `Receiver` behind `items` if they are a channel's iterator, or else `items` unchanged.
+pub(in crate::runtime) fn into_receiver<I: Iterator>(items: I) -> Result<Receiver<I::Item>, I> {
+    if typeid::of::<I>() != typeid::of::<IntoIter<I::Item>>() || size_of::<I>() != size_of::<Receiver<I::Item>>() {
         return Err(items);
     }
-    // SAFETY: the ids show that `I` is a `Receiver`, though they ignore lifetimes. A `Receiver<T>` yields `T`, so `T` is
-    // `I::Item`, lifetimes included. The original is never dropped.
+    // SAFETY: the ids show that `I` is an `IntoIter`, though they ignore lifetimes. An `IntoIter<T>` yields `T`, so `T`
+    // is `I::Item`, lifetimes included. It owns a `Receiver<T>` and is no larger, so it is nothing else. `std` offers
+    // no way to take that back out. The original is never dropped.
     Ok(unsafe { std::mem::transmute_copy::<I, Receiver<I::Item>>(&ManuallyDrop::new(items)) })
 }

@@ -69,15 +69,17 @@ struct Work {
 pub(super) enum Readers {
     #[default]
     None,
-    One {
+    Some {
+        /// The first of them, and the position of its parameter.
         unit: Arc<Unit>,
-        /// The position of the parameter.
         position: usize,
         /// The bytes that were uploaded for it.
         size: usize,
+        /// Whether there were others, so that a difference between the copies cannot be blamed on this one.
+        has_others: bool,
     },
-    /// A difference between the copies could not be blamed on one argument.
-    Several,
+    /// The copies are known to differ, and that has been reported.
+    Reported,
 }
 
 impl State {
@@ -163,10 +165,12 @@ impl State {
 
     /// Notes that `size` bytes of the buffer are about to be an input of `unit`, for the parameter at `position`.
     pub fn note_reader(&mut self, unit: &Arc<Unit>, position: usize, size: usize) {
-        match &self.readers {
-            Readers::None => self.readers = Readers::One { unit: unit.clone(), position, size },
-            Readers::One { unit: other, position: at, .. } if other.kernel == unit.kernel && *at == position => {}
-            _ => self.readers = Readers::Several,
+        match &mut self.readers {
+            Readers::None => self.readers = Readers::Some { unit: unit.clone(), position, size, has_others: false },
+            Readers::Some { unit: first, position: at, has_others, .. } => {
+                *has_others |= first.kernel != unit.kernel || *at != position;
+            }
+            Readers::Reported => {}
         }
     }
 

@@ -17,8 +17,8 @@ const MAX_BYTES: usize = 256 << 20;
 /// Compares a buffer's two copies, if they should be equal and nothing is using the buffer. `state` and
 /// `host_accesses` must be of the same buffer.
 pub(super) fn look_for(state: &mut State, host_accesses: &UseCount) {
-    let Readers::One { unit, position, size } = &state.readers else { return };
-    let (unit, position, size) = (unit.clone(), *position, *size);
+    let Readers::Some { unit, position, size, has_others } = &state.readers else { return };
+    let (unit, position, size, has_others) = (unit.clone(), *position, *size, *has_others);
     if !host_accesses.is_zero() || !state.is_idle() || !state.copies_should_be_equal() || unit.check_open().is_err() {
         return;
     }
@@ -32,11 +32,15 @@ pub(super) fn look_for(state: &mut State, host_accesses: &UseCount) {
     match unsafe { memory.differs_on_device(size.min(MAX_BYTES)) } {
         Some(false) => state.readers = Readers::None,
         Some(true) => {
-            state.readers = Readers::Several;
+            state.readers = Readers::Reported;
+            let (kernel, name) = (&unit.kernel, &unit.parameters[position].name);
+            let what = if has_others {
+                format!("a kernel wrote to a buffer that was given only to read, first as `{name}` of `{kernel}`")
+            } else {
+                format!("the kernel `{kernel}` wrote to `{name}`, which it was given only to read")
+            };
             warn_once(format!(
-                "the kernel `{}` wrote to `{}`, which it was given only to read, so the host never gets those writes; \
-                 pass it as `&mut`, or give it an --out file in `xclhost run`",
-                unit.kernel, unit.parameters[position].name
+                "{what}, so the host never gets those writes; pass it as `&mut`, or give it an --out file in `xclhost run`"
             ));
         }
         None => {}

@@ -18,9 +18,9 @@ pub(super) enum Jobs<I: Iterator> {
 
 impl<I: Iterator> Jobs<I> {
     pub fn new<G: IntoIterator<IntoIter = I, Item = I::Item>>(given: G) -> Self {
-        match into_receiver(given) {
+        match into_receiver(given.into_iter()) {
             Ok(channel) => Self::Channel(channel),
-            Err(other) => Self::Iterator(other.into_iter()),
+            Err(other) => Self::Iterator(other),
         }
     }
 

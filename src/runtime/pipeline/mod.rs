@@ -93,8 +93,8 @@ impl<S: Send> Pipeline<S> {
     /// If a device fails or times out while another is left, that one takes over its jobs, so `work`
     /// may see a job twice. Any other error ends the run, after the results before it are delivered.
     ///
-    /// To feed it from a channel, pass the [`Receiver`](std::sync::mpsc::Receiver) itself as `jobs`. An
-    /// error then ends the run at once, and closes the channel. Any other iterator that is waiting for
+    /// To feed it from a channel, pass the [`Receiver`](std::sync::mpsc::Receiver) or its `into_iter()` as `jobs`.
+    /// An error then ends the run at once, and closes the channel. Any other iterator that is waiting for
     /// an item cannot be interrupted: the error is logged, `deliver` is dropped, and the run returns
     /// when the iterator does.
     ///
