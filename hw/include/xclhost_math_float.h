@@ -44,23 +44,23 @@ namespace hls {
 // The C library has both `name` and `namef`.
 #define XCLHOST_FROM_C(name)                                                                       \
     using std::name;                                                                               \
-    using ::name##f;
+    using ::name##f
 // clang-format off
-XCLHOST_FROM_C(acos) XCLHOST_FROM_C(acosh) XCLHOST_FROM_C(asin) XCLHOST_FROM_C(asinh)
-XCLHOST_FROM_C(atan) XCLHOST_FROM_C(atan2) XCLHOST_FROM_C(atanh) XCLHOST_FROM_C(cbrt)
-XCLHOST_FROM_C(ceil) XCLHOST_FROM_C(copysign) XCLHOST_FROM_C(cos) XCLHOST_FROM_C(cosh)
-XCLHOST_FROM_C(erf) XCLHOST_FROM_C(erfc) XCLHOST_FROM_C(exp) XCLHOST_FROM_C(exp2)
-XCLHOST_FROM_C(expm1) XCLHOST_FROM_C(fabs) XCLHOST_FROM_C(fdim) XCLHOST_FROM_C(floor)
-XCLHOST_FROM_C(fma) XCLHOST_FROM_C(fmax) XCLHOST_FROM_C(fmin) XCLHOST_FROM_C(fmod)
-XCLHOST_FROM_C(frexp) XCLHOST_FROM_C(hypot) XCLHOST_FROM_C(ilogb) XCLHOST_FROM_C(isinf)
-XCLHOST_FROM_C(isnan) XCLHOST_FROM_C(ldexp) XCLHOST_FROM_C(lgamma) XCLHOST_FROM_C(llrint)
-XCLHOST_FROM_C(llround) XCLHOST_FROM_C(log) XCLHOST_FROM_C(log10) XCLHOST_FROM_C(log1p)
-XCLHOST_FROM_C(log2) XCLHOST_FROM_C(logb) XCLHOST_FROM_C(lrint) XCLHOST_FROM_C(lround)
-XCLHOST_FROM_C(modf) XCLHOST_FROM_C(nan) XCLHOST_FROM_C(nearbyint) XCLHOST_FROM_C(nextafter)
-XCLHOST_FROM_C(pow) XCLHOST_FROM_C(remainder) XCLHOST_FROM_C(remquo) XCLHOST_FROM_C(rint)
-XCLHOST_FROM_C(round) XCLHOST_FROM_C(scalbln) XCLHOST_FROM_C(scalbn) XCLHOST_FROM_C(sin)
-XCLHOST_FROM_C(sinh) XCLHOST_FROM_C(sqrt) XCLHOST_FROM_C(tan) XCLHOST_FROM_C(tanh)
-XCLHOST_FROM_C(tgamma) XCLHOST_FROM_C(trunc)
+XCLHOST_FROM_C(acos); XCLHOST_FROM_C(acosh); XCLHOST_FROM_C(asin); XCLHOST_FROM_C(asinh);
+XCLHOST_FROM_C(atan); XCLHOST_FROM_C(atan2); XCLHOST_FROM_C(atanh); XCLHOST_FROM_C(cbrt);
+XCLHOST_FROM_C(ceil); XCLHOST_FROM_C(copysign); XCLHOST_FROM_C(cos); XCLHOST_FROM_C(cosh);
+XCLHOST_FROM_C(erf); XCLHOST_FROM_C(erfc); XCLHOST_FROM_C(exp); XCLHOST_FROM_C(exp2);
+XCLHOST_FROM_C(expm1); XCLHOST_FROM_C(fabs); XCLHOST_FROM_C(fdim); XCLHOST_FROM_C(floor);
+XCLHOST_FROM_C(fma); XCLHOST_FROM_C(fmax); XCLHOST_FROM_C(fmin); XCLHOST_FROM_C(fmod);
+XCLHOST_FROM_C(frexp); XCLHOST_FROM_C(hypot); XCLHOST_FROM_C(ilogb); XCLHOST_FROM_C(isinf);
+XCLHOST_FROM_C(isnan); XCLHOST_FROM_C(ldexp); XCLHOST_FROM_C(lgamma); XCLHOST_FROM_C(llrint);
+XCLHOST_FROM_C(llround); XCLHOST_FROM_C(log); XCLHOST_FROM_C(log10); XCLHOST_FROM_C(log1p);
+XCLHOST_FROM_C(log2); XCLHOST_FROM_C(logb); XCLHOST_FROM_C(lrint); XCLHOST_FROM_C(lround);
+XCLHOST_FROM_C(modf); XCLHOST_FROM_C(nan); XCLHOST_FROM_C(nearbyint); XCLHOST_FROM_C(nextafter);
+XCLHOST_FROM_C(pow); XCLHOST_FROM_C(remainder); XCLHOST_FROM_C(remquo); XCLHOST_FROM_C(rint);
+XCLHOST_FROM_C(round); XCLHOST_FROM_C(scalbln); XCLHOST_FROM_C(scalbn); XCLHOST_FROM_C(sin);
+XCLHOST_FROM_C(sinh); XCLHOST_FROM_C(sqrt); XCLHOST_FROM_C(tan); XCLHOST_FROM_C(tanh);
+XCLHOST_FROM_C(tgamma); XCLHOST_FROM_C(trunc);
 // clang-format on
 #undef XCLHOST_FROM_C
 
@@ -68,25 +68,17 @@ XCLHOST_FROM_C(tgamma) XCLHOST_FROM_C(trunc)
 #define XCLHOST_FROM_STD(result, name, parameters, arguments)                                      \
     using std::name;                                                                               \
     inline result name##f parameters { return std::name arguments; }
-                                XCLHOST_FROM_STD(float, abs, (float x), (x)) XCLHOST_FROM_STD(
-                                    int, fpclassify,
-                                    (float x),
-                                    (x)) XCLHOST_FROM_STD(int, isfinite, (float x),
-                                                          (x)) XCLHOST_FROM_STD(int, isnormal, (float x), (x))
-                                    XCLHOST_FROM_STD(int, signbit, (float x), (x)) XCLHOST_FROM_STD(
-                                        int, isgreater,
-                                        (float x, float y),
-                                        (x,
-                                         y)) XCLHOST_FROM_STD(int, isgreaterequal,
-                                                              (float x, float y),
-                                                              (x, y)) XCLHOST_FROM_STD(int, isless, (float x, float y), (x, y))
-                                        XCLHOST_FROM_STD(int, islessequal, (float x, float y), (x, y)) XCLHOST_FROM_STD(
-                                            int, islessgreater,
-                                            (float x, float y),
-                                            (x,
-                                             y)) XCLHOST_FROM_STD(int,
-                                                                  isunordered, (float x, float y),
-                                                                  (x, y))
+XCLHOST_FROM_STD(float, abs, (float x), (x))
+XCLHOST_FROM_STD(int, fpclassify, (float x), (x))
+XCLHOST_FROM_STD(int, isfinite, (float x), (x))
+XCLHOST_FROM_STD(int, isnormal, (float x), (x))
+XCLHOST_FROM_STD(int, signbit, (float x), (x))
+XCLHOST_FROM_STD(int, isgreater, (float x, float y), (x, y))
+XCLHOST_FROM_STD(int, isgreaterequal, (float x, float y), (x, y))
+XCLHOST_FROM_STD(int, isless, (float x, float y), (x, y))
+XCLHOST_FROM_STD(int, islessequal, (float x, float y), (x, y))
+XCLHOST_FROM_STD(int, islessgreater, (float x, float y), (x, y))
+XCLHOST_FROM_STD(int, isunordered, (float x, float y), (x, y))
 #undef XCLHOST_FROM_STD
 
 // Standard C++ lacks these. T is the type of the arguments, which may also be a 64-bit integer.
@@ -102,72 +94,29 @@ XCLHOST_FROM_C(tgamma) XCLHOST_FROM_C(trunc)
 #define XCLHOST_XN(T) (T x, int n)
 #define XCLHOST_X_WHOLE(T) (T x, T * whole)
 #define XCLHOST_X_SIGN(T) (T x, int *sign)
-                                            XCLHOST_OWN(T, recip, XCLHOST_X, 1 / double(x)) XCLHOST_OWN(
-                                                T, rsqrt, XCLHOST_X,
-                                                1 / std::sqrt(double(
-                                                        x))) XCLHOST_OWN(T, sinpi, XCLHOST_X, xclhost::math::sin_of_half_turns(x))
-                                                XCLHOST_OWN(T, cospi, XCLHOST_X, xclhost::math::cos_of_half_turns(x)) XCLHOST_OWN(
-                                                    T, tanpi, XCLHOST_X,
-                                                    xclhost::math::sin_of_half_turns(x) /
-                                                        xclhost::math::cos_of_half_turns(x))
-                                                    XCLHOST_OWN(T, asinpi, XCLHOST_X, std::asin(xclhost::math::real(x)) / xclhost::math::pi) XCLHOST_OWN(
-                                                        T, acospi, XCLHOST_X,
-                                                        std::acos(xclhost::math::real(x)) /
-                                                            xclhost::math::pi)
-                                                        XCLHOST_OWN(
-                                                            T, atanpi, XCLHOST_X,
-                                                            std::atan(xclhost::math::real(x)) /
-                                                                xclhost::math::pi)
-                                                            XCLHOST_OWN(T, exp10, XCLHOST_X, std::pow(10.0, double(x))) XCLHOST_OWN(
-                                                                T, powr, XCLHOST_XY,
-                                                                std::pow(double(x), double(y)))
-                                                                XCLHOST_OWN(T, pown, XCLHOST_XN, std::pow(double(x), n)) XCLHOST_OWN(
-                                                                    T, rootn, XCLHOST_XN,
-                                                                    xclhost::math::
-                                                                        root(x,
-                                                                             n)) XCLHOST_OWN(T,
-                                                                                             divide,
-                                                                                             XCLHOST_XY,
-                                                                                             x / y)
-                                                                    XCLHOST_OWN(T, mad, XCLHOST_XYZ, x *y + z) XCLHOST_OWN(
-                                                                        T, maxmag, XCLHOST_XY,
-                                                                        xclhost::math::by_magnitude(
-                                                                            x, y, true))
-                                                                        XCLHOST_OWN(
-                                                                            T, minmag, XCLHOST_XY,
-                                                                            xclhost::math::
-                                                                                by_magnitude(x, y,
-                                                                                             false))
-                                                                            XCLHOST_OWN(
-                                                                                T, fract,
-                                                                                XCLHOST_X_WHOLE,
-                                                                                xclhost::math::above_floor(
-                                                                                    x, whole)) XCLHOST_OWN(T, lgamma_r,
-                                                                                                           XCLHOST_X_SIGN,
-                                                                                                           ::lgamma_r(
-                                                                                                               x, sign))
-                                                                                XCLHOST_OWN(
-                                                                                    T, bitselect,
-                                                                                    XCLHOST_XYZ,
-                                                                                    xclhost::math::select_bits(
-                                                                                        x,
-                                                                                        y, z)) XCLHOST_OWN(int,
-                                                                                                           isequal,
-                                                                                                           XCLHOST_XY,
-                                                                                                           x ==
-                                                                                                               y)
-                                                                                    XCLHOST_OWN(
-                                                                                        int,
-                                                                                        isnotequal,
-                                                                                        XCLHOST_XY,
-                                                                                        x != y)
-                                                                                        XCLHOST_OWN(
-                                                                                            int,
-                                                                                            isordered,
-                                                                                            XCLHOST_XY,
-                                                                                            !std::isunordered(
-                                                                                                x,
-                                                                                                y))
+XCLHOST_OWN(T, recip, XCLHOST_X, 1 / double(x))
+XCLHOST_OWN(T, rsqrt, XCLHOST_X, 1 / std::sqrt(double(x)))
+XCLHOST_OWN(T, sinpi, XCLHOST_X, xclhost::math::sin_of_half_turns(x))
+XCLHOST_OWN(T, cospi, XCLHOST_X, xclhost::math::cos_of_half_turns(x))
+XCLHOST_OWN(T, tanpi, XCLHOST_X,
+            xclhost::math::sin_of_half_turns(x) / xclhost::math::cos_of_half_turns(x))
+XCLHOST_OWN(T, asinpi, XCLHOST_X, std::asin(xclhost::math::real(x)) / xclhost::math::pi)
+XCLHOST_OWN(T, acospi, XCLHOST_X, std::acos(xclhost::math::real(x)) / xclhost::math::pi)
+XCLHOST_OWN(T, atanpi, XCLHOST_X, std::atan(xclhost::math::real(x)) / xclhost::math::pi)
+XCLHOST_OWN(T, exp10, XCLHOST_X, std::pow(10.0, double(x)))
+XCLHOST_OWN(T, powr, XCLHOST_XY, std::pow(double(x), double(y)))
+XCLHOST_OWN(T, pown, XCLHOST_XN, std::pow(double(x), n))
+XCLHOST_OWN(T, rootn, XCLHOST_XN, xclhost::math::root(x, n))
+XCLHOST_OWN(T, divide, XCLHOST_XY, x / y)
+XCLHOST_OWN(T, mad, XCLHOST_XYZ, (x * y) + z)
+XCLHOST_OWN(T, maxmag, XCLHOST_XY, xclhost::math::by_magnitude(x, y, true))
+XCLHOST_OWN(T, minmag, XCLHOST_XY, xclhost::math::by_magnitude(x, y, false))
+XCLHOST_OWN(T, fract, XCLHOST_X_WHOLE, xclhost::math::above_floor(x, whole))
+XCLHOST_OWN(T, lgamma_r, XCLHOST_X_SIGN, ::lgamma_r(x, sign))
+XCLHOST_OWN(T, bitselect, XCLHOST_XYZ, xclhost::math::select_bits(x, y, z))
+XCLHOST_OWN(int, isequal, XCLHOST_XY, x == y)
+XCLHOST_OWN(int, isnotequal, XCLHOST_XY, x != y)
+XCLHOST_OWN(int, isordered, XCLHOST_XY, !std::isunordered(x, y))
 #undef XCLHOST_OWN
 #undef XCLHOST_X_WHOLE
 #undef XCLHOST_X_SIGN
@@ -176,21 +125,8 @@ XCLHOST_FROM_C(tgamma) XCLHOST_FROM_C(trunc)
 #undef XCLHOST_XY
 #undef XCLHOST_X
 
-                                                                                            template <
-                                                                                                class
-                                                                                                T,
-                                                                                                class
-                                                                                                U,
-                                                                                                std::enable_if_t<
-                                                                                                    std::is_floating_point<
-                                                                                                        T>::
-                                                                                                        value,
-                                                                                                    int> =
-                                                                                                    0>
-                                                                                            void sincos(
-                                                                                                T x,
-                                                                                                U *sine,
-                                                                                                U *cosine) {
+template <class T, class U, std::enable_if_t<std::is_floating_point<T>::value, int> = 0>
+void sincos(T x, U *sine, U *cosine) {
     *sine = U(std::sin(double(x)));
     *cosine = U(std::cos(double(x)));
 }
