@@ -22,6 +22,8 @@ fn an_unmatched_function_is_named_at_every_build() {
     let warnings = [
         "warning: kernel `unmatched` calls hls::tan on ap_fixed<16, 8>: ",
         "warning: kernel `unmatched` calls hls::sqrt on int32_t: ",
+        "warning: kernel `unmatched` calls hls::fmax on ap_fixed<16, 8>: another argument is a C ",
+        "warning: kernel `unmatched` calls hls::asin on ap_fixed<16, 1>: ",
     ];
     build(&scratch, &fixture("maths.cpp"), "unmatched", "").finish().exits(0).says(&warnings);
     // This one comes from the cache.

@@ -72,6 +72,46 @@ Result call_rounded(const T &x, const More &...more) {
 
 namespace plain = exact;
 
+// In a mixed call, such as fmax(x, 0), C++ chooses the overload for the C integer and converts the
+// fixed-point argument to it. These find the two types, so that such a call can get a warning.
+#ifdef XCLHOST_HAS_AP_TYPES
+template <int Bits, int WholeBits, bool Signed, ap_q_mode Rounding, ap_o_mode Overflow,
+          int SaturatedBits>
+fixed<Bits, WholeBits, Signed, Rounding, Overflow, SaturatedBits>
+as_fixed(const ap_fixed_base<Bits, WholeBits, Signed, Rounding, Overflow, SaturatedBits> *);
+#endif
+void as_fixed(const void *);
+
+// The ap_fixed or ap_ufixed that T is, or void.
+template <class T> using fixed_type = decltype(as_fixed(std::declval<const T *>()));
+
+// The C integer whose overload T chooses, or void.
+template <class T, class = void> struct integer_overload {
+    using type = std::conditional_t<std::is_integral<T>::value && sizeof(T) <= 4, T, void>;
+};
+template <class T>
+struct integer_overload<T, std::enable_if_t<std::is_enum<T>::value || std::is_same<T, bool>::value>>
+    : integer_overload<decltype(+T())> {};
+
+template <class T, class Otherwise>
+using unless_void = std::conditional_t<std::is_void<T>::value, Otherwise, T>;
+
+template <class... Arguments> struct argument_types {
+    using first_fixed = void;
+    using first_integer = void;
+    static constexpr bool has_others = false, is_mixed = false;
+};
+template <class T, class... More> struct argument_types<T, More...> {
+    using rest = argument_types<More...>;
+    using integer = typename integer_overload<T>::type;
+    using first_fixed = unless_void<fixed_type<T>, typename rest::first_fixed>;
+    using first_integer = unless_void<integer, typename rest::first_integer>;
+    static constexpr bool has_others =
+        rest::has_others || std::is_void<unless_void<fixed_type<T>, integer>>::value;
+    static constexpr bool is_mixed =
+        !has_others && !std::is_void<first_fixed>::value && !std::is_void<first_integer>::value;
+};
+
 } // namespace math
 } // namespace xclhost
 
@@ -139,6 +179,19 @@ namespace plain = exact;
         return xclhost::math::call_##kind<xclhost::math::function##_function,                      \
                                           xclhost::math::result<T>>(XCLHOST_##shape##_PASSED))
 
+// The same for a function of two or three numbers, with an overload that takes mixed calls.
+#define XCLHOST_MIXABLE(function, shape, result, kind, arithmetic)                                 \
+    XCLHOST_FUNCTION(function, shape, result, kind, arithmetic)                                    \
+    namespace hls {                                                                                \
+    template <class... Arguments, class Types = xclhost::math::argument_types<Arguments...>,       \
+              std::enable_if_t<Types::is_mixed, int> = 0>                                          \
+    auto function(const Arguments &...a) {                                                         \
+        xclhost::math::warn_of_mixed_call<xclhost::math::function##_function,                      \
+                                          typename Types::first_fixed>();                          \
+        return hls::function(typename Types::first_integer(a)...);                                 \
+    }                                                                                              \
+    }
+
 XCLHOST_FUNCTION(sin, X, sin_type, rounded, sin)
 XCLHOST_FUNCTION(cos, X, sin_type, rounded, cos)
 XCLHOST_FUNCTION(sinpi, X, sinpi_type, rounded, sinpi)
@@ -148,11 +201,11 @@ XCLHOST_FUNCTION(tanpi, X, same, rounded, tanpi)
 XCLHOST_FUNCTION(asin, X, asin_type, rounded, asin)
 XCLHOST_FUNCTION(acos, X, asin_type, rounded, acos)
 XCLHOST_FUNCTION(atan, X, atan_type, rounded, atan)
-XCLHOST_FUNCTION(atan2, XY, atan2_type, rounded, atan2)
+XCLHOST_MIXABLE(atan2, XY, atan2_type, rounded, atan2)
 XCLHOST_FUNCTION(asinpi, X, same, rounded, asinpi)
 XCLHOST_FUNCTION(acospi, X, same, rounded, acospi)
 XCLHOST_FUNCTION(atanpi, X, atanpi_type, rounded, atanpi)
-XCLHOST_FUNCTION(atan2pi, XY, same, rounded, atan2pi)
+XCLHOST_MIXABLE(atan2pi, XY, same, rounded, atan2pi)
 XCLHOST_FUNCTION(sinh, X, same, rounded, sinh)
 XCLHOST_FUNCTION(cosh, X, same, rounded, cosh)
 XCLHOST_FUNCTION(tanh, X, same, rounded, tanh)
@@ -172,9 +225,9 @@ XCLHOST_FUNCTION(log10, X, same, rounded, log10)
 XCLHOST_FUNCTION(sqrt, X, same, rounded, sqrt)
 XCLHOST_FUNCTION(rsqrt, X, same, rounded, rsqrt)
 XCLHOST_FUNCTION(cbrt, X, same, rounded, cbrt)
-XCLHOST_FUNCTION(hypot, XY, same, rounded, hypot)
-XCLHOST_FUNCTION(pow, XY, same, rounded, pow)
-XCLHOST_FUNCTION(powr, XY, same, rounded, pow)
+XCLHOST_MIXABLE(hypot, XY, same, rounded, hypot)
+XCLHOST_MIXABLE(pow, XY, same, rounded, pow)
+XCLHOST_MIXABLE(powr, XY, same, rounded, pow)
 XCLHOST_FUNCTION(pown, XN, same, rounded, pown)
 XCLHOST_FUNCTION(rootn, XN, same, rounded, rootn)
 XCLHOST_FUNCTION(erf, X, same, rounded, erf)
@@ -193,20 +246,20 @@ XCLHOST_FUNCTION(nearbyint, X, same, exact, rint)
 XCLHOST_FUNCTION(fract, X, same, exact, fract)
 XCLHOST_FUNCTION(recip, X, same, exact, recip)
 XCLHOST_FUNCTION(ilogb, X, same, exact, ilogb)
-XCLHOST_FUNCTION(copysign, XY, same, exact, copysign)
-XCLHOST_FUNCTION(fdim, XY, same, exact, fdim)
-XCLHOST_FUNCTION(fmax, XY, same, exact, fmax)
-XCLHOST_FUNCTION(fmin, XY, same, exact, fmin)
-XCLHOST_FUNCTION(maxmag, XY, same, exact, maxmag)
-XCLHOST_FUNCTION(minmag, XY, same, exact, minmag)
-XCLHOST_FUNCTION(nextafter, XY, same, exact, nextafter)
-XCLHOST_FUNCTION(nexttoward, XY, same, exact, nextafter)
-XCLHOST_FUNCTION(divide, XY, same, exact, divide)
-XCLHOST_FUNCTION(fmod, XY, same, exact, fmod)
-XCLHOST_FUNCTION(remainder, XY, same, exact, remainder)
-XCLHOST_FUNCTION(mad, XYZ, same, exact, mad)
-XCLHOST_FUNCTION(fma, XYZ, same, exact, mad)
-XCLHOST_FUNCTION(bitselect, XYZ, same, exact, bitselect)
+XCLHOST_MIXABLE(copysign, XY, same, exact, copysign)
+XCLHOST_MIXABLE(fdim, XY, same, exact, fdim)
+XCLHOST_MIXABLE(fmax, XY, same, exact, fmax)
+XCLHOST_MIXABLE(fmin, XY, same, exact, fmin)
+XCLHOST_MIXABLE(maxmag, XY, same, exact, maxmag)
+XCLHOST_MIXABLE(minmag, XY, same, exact, minmag)
+XCLHOST_MIXABLE(nextafter, XY, same, exact, nextafter)
+XCLHOST_MIXABLE(nexttoward, XY, same, exact, nextafter)
+XCLHOST_MIXABLE(divide, XY, same, exact, divide)
+XCLHOST_MIXABLE(fmod, XY, same, exact, fmod)
+XCLHOST_MIXABLE(remainder, XY, same, exact, remainder)
+XCLHOST_MIXABLE(mad, XYZ, same, exact, mad)
+XCLHOST_MIXABLE(fma, XYZ, same, exact, mad)
+XCLHOST_MIXABLE(bitselect, XYZ, same, exact, bitselect)
 XCLHOST_FUNCTION(ldexp, XN, same, exact, ldexp)
 XCLHOST_FUNCTION(scalbn, XN, same, exact, ldexp)
 XCLHOST_FUNCTION(scalbln, XL, same, exact, ldexp)
@@ -218,13 +271,13 @@ XCLHOST_FUNCTION(llrint, X, as_long_long, plain, llrint)
 XCLHOST_FUNCTION(signbit, X, as_bool, plain, signbit)
 XCLHOST_FUNCTION(any, X, as_bool, plain, any)
 XCLHOST_FUNCTION(all, X, as_bool, plain, all)
-XCLHOST_FUNCTION(isequal, XY, as_bool, plain, isequal)
-XCLHOST_FUNCTION(isnotequal, XY, as_bool, plain, isnotequal)
-XCLHOST_FUNCTION(islessgreater, XY, as_bool, plain, isnotequal)
-XCLHOST_FUNCTION(isless, XY, as_bool, plain, isless)
-XCLHOST_FUNCTION(islessequal, XY, as_bool, plain, islessequal)
-XCLHOST_FUNCTION(isgreater, XY, as_bool, plain, isgreater)
-XCLHOST_FUNCTION(isgreaterequal, XY, as_bool, plain, isgreaterequal)
+XCLHOST_MIXABLE(isequal, XY, as_bool, plain, isequal)
+XCLHOST_MIXABLE(isnotequal, XY, as_bool, plain, isnotequal)
+XCLHOST_MIXABLE(islessgreater, XY, as_bool, plain, isnotequal)
+XCLHOST_MIXABLE(isless, XY, as_bool, plain, isless)
+XCLHOST_MIXABLE(islessequal, XY, as_bool, plain, islessequal)
+XCLHOST_MIXABLE(isgreater, XY, as_bool, plain, isgreater)
+XCLHOST_MIXABLE(isgreaterequal, XY, as_bool, plain, isgreaterequal)
 
 // The functions that give a second result through a pointer.
 namespace xclhost {
@@ -278,6 +331,7 @@ void sincos(const T &x, U *sine, U *cosine) {
 #undef XCLHOST_FOR_AP_TYPES
 #undef XCLHOST_OVERLOADS
 #undef XCLHOST_FUNCTION
+#undef XCLHOST_MIXABLE
 #undef XCLHOST_X
 #undef XCLHOST_X_PASSED
 #undef XCLHOST_XY

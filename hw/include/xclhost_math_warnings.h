@@ -48,6 +48,11 @@ constexpr const char *mismatch(const char *name, format f) {
     if (always_gives_zero(name, f)) {
         return "AMD's gives 0 for every number of so wide a type, and so does this; narrow it";
     }
+    const char *const no_form =
+        "AMD's header has no working form for this type; cast the argument to ap_fixed";
+    if (f.kind == family::ap_integer && f.is_signed && is_among(name, "lrint isgreaterequal")) {
+        return no_form;
+    }
     if (is_among(name, "abs fabs fmax fmin floor ceil trunc round rint nearbyint lround llround "
                        "llrint fmod divide signbit any all bitselect isequal isnotequal isless "
                        "islessequal isgreater isgreaterequal islessgreater")) {
@@ -59,16 +64,16 @@ constexpr const char *mismatch(const char *name, format f) {
     }
     const bool is_fixed = f.kind == family::fixed_point;
     if ((is_fixed && !f.is_signed && is_among(name, "sin cos sinpi cospi asin acos hypot")) ||
-        (!is_fixed && is_among(name, "asin acos frexp")) ||
-        (f.kind == family::ap_integer && f.is_signed && is_among(name, "lrint"))) {
-        return "AMD's header has no working form for this type; cast the argument to ap_fixed";
+        (!is_fixed && is_among(name, "asin acos frexp"))) {
+        return no_form;
     }
     if (is_among(name, "tan sinh cosh asinh acosh atanh erfc") ||
         (is_fixed && is_among(name, "tanpi")) ||
+        (f.signed_integer() > 2 && is_among(name, "tanh")) ||
+        (f.signed_integer() < 2 && is_among(name, "asin acos")) ||
         (f.signed_integer() > 1 && f.signed_integer() < 7 && is_among(name, "erf"))) {
         return "for some arguments AMD's is far from the true value, and this is not, so the "
-               "card's "
-               "results may differ; test them with Vitis, or use float";
+               "card's results may differ; test them with Vitis, or use float";
     }
     if (f.signed_integer() < 1 || f.fraction() < 0 || f.width > 64) {
         return "it is matched to AMD's only for types of up to 64 bits that hold the binary point, "
@@ -121,13 +126,23 @@ struct warning {
     }
 };
 
+// This does nothing, but the compiler must keep the string for it.
+inline void keep(const warning &kept) { asm volatile("" : : "r"(kept.text)); }
+
 template <class Function, class T> void warn_if_unmatched() {
     constexpr const char *reason = mismatch(Function::name(), number<T>::form());
     if (reason) {
         static constexpr warning kept(Function::name(), number<T>::form(), reason);
-        // This does nothing, but the compiler must keep the string for it.
-        asm volatile("" : : "r"(kept.text));
+        keep(kept);
     }
+}
+
+template <class Function, class Fixed> void warn_of_mixed_call() {
+    static constexpr warning kept(Function::name(), number<Fixed>::form(),
+                                  "another argument is a C integer, so this one becomes one too "
+                                  "and loses its fraction, as with AMD's header; give the "
+                                  "arguments one type");
+    keep(kept);
 }
 
 } // namespace math
