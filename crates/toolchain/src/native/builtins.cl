@@ -1,7 +1,8 @@
 // OpenCL C's built-in functions, which clang declares but does not define.
 //
-// Compiling all their overloads would take seconds. So each line in the last part of this file defines one
-// function, named in the comment that starts the line, and a build takes only the lines that its source uses.
+// Compiling all their overloads would take seconds. So each line in the last part of this file
+// defines one function, named in the comment that starts the line, and a build takes only the lines
+// that its source uses.
 // clang-format off
 #pragma clang system_header
 #define X_FN static inline __attribute__((overloadable, always_inline, unused))
