@@ -1,4 +1,4 @@
-//! The `xclhost` command. Each subcommand has a file, which parses, calls the library and prints.
+//! The `xclhost` command. This file parses the command line, and `commands/` has the subcommands.
 
 mod batch;
 mod bench;

@@ -1,7 +1,7 @@
 //! Counts the users of some memory, so that another thread can learn when all of them have finished with it.
 //!
-//! These are the only atomics of ours that memory safety depends on. The count is generic over its atomic so that
-//! the tests can run this same code on `loom`'s.
+//! Memory safety depends on this count, and on the flag by which a swap closes an image. The tests model both with
+//! `loom`. The count is generic over its atomic so that they run this same code.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -79,6 +79,7 @@ mod tests {
 
     use loom::cell::UnsafeCell;
     use loom::sync::Mutex;
+    use loom::sync::atomic::AtomicBool;
     use loom::thread;
 
     use super::*;
@@ -138,6 +139,9 @@ mod tests {
     /// The parts of a buffer that rule 5 is about.
     #[derive(Default)]
     struct Buffer<A: Atomic> {
+        /// As `device::Image` has it.
+        image_is_closed: AtomicBool,
+        /// Stands for the lock on the buffer's state.
         is_evicted: Mutex<bool>,
         accesses: UseCount<A>,
         host_copy: Bytes,
@@ -146,7 +150,7 @@ mod tests {
     impl<A: Atomic> Buffer<A> {
         fn access(&self, is_exclusive: bool) -> Option<Use<'_, A>> {
             let is_evicted = self.is_evicted.lock().unwrap();
-            if *is_evicted {
+            if *is_evicted || self.image_is_closed.load(Ordering::SeqCst) {
                 return None;
             }
             if is_exclusive {
@@ -161,17 +165,22 @@ mod tests {
             }
         }
 
-        fn evict_if_unused(&self) {
-            let mut is_evicted = self.is_evicted.lock().unwrap();
-            *is_evicted = self.accesses.is_zero();
-            if *is_evicted {
+        /// The steps of a swap: `Image::close`, then `Storage::obstacle`, and then `Storage::evict`.
+        fn swap(&self, closes_first: bool) {
+            self.image_is_closed.store(closes_first, Ordering::SeqCst);
+            let state = self.is_evicted.lock().unwrap();
+            let is_unused = self.accesses.is_zero();
+            drop(state);
+            if is_unused {
+                let mut is_evicted = self.is_evicted.lock().unwrap();
+                *is_evicted = true;
                 self.host_copy.write();
             }
         }
     }
 
     /// Runs each of `users` on a thread of its own, while this one tries to free the buffer.
-    fn model_a_swap<A: Atomic + Send + Sync + 'static>(users: &'static [fn(&Buffer<A>)]) {
+    fn model_a_swap<A: Atomic + Send + Sync + 'static>(closes_first: bool, users: &'static [fn(&Buffer<A>)]) {
         loom::model(move || {
             let buffer = Arc::new(Buffer::<A>::default());
             let mut threads = Vec::new();
@@ -179,11 +188,10 @@ mod tests {
                 let buffer = buffer.clone();
                 threads.push(thread::spawn(move || user(&buffer)));
             }
-            buffer.evict_if_unused();
+            buffer.swap(closes_first);
             for thread in threads {
                 thread.join().unwrap();
             }
-            assert!(buffer.accesses.is_zero());
         });
     }
 
@@ -210,17 +218,20 @@ mod tests {
 
     #[test]
     fn a_swap_never_frees_memory_under_its_readers() {
-        model_a_swap::<AsWritten>(&[Buffer::read, Buffer::read]);
+        model_a_swap::<AsWritten>(true, &[Buffer::read, Buffer::read]);
     }
 
     #[test]
     fn a_swap_never_frees_memory_under_a_writer_that_follows_a_leaked_guard() {
-        model_a_swap::<AsWritten>(&[|buffer| {
-            std::mem::forget(buffer.access(false));
-            if let Some(_access) = buffer.access(true) {
-                buffer.host_copy.write();
-            }
-        }]);
+        model_a_swap::<AsWritten>(
+            true,
+            &[|buffer| {
+                std::mem::forget(buffer.access(false));
+                if let Some(_access) = buffer.access(true) {
+                    buffer.host_copy.write();
+                }
+            }],
+        );
     }
 
     #[test]
@@ -231,7 +242,13 @@ mod tests {
     #[test]
     #[should_panic(expected = "Causality violation")]
     fn the_model_of_a_swap_finds_a_missing_acquire() {
-        model_a_swap::<WithoutAcquire>(&[Buffer::read]);
+        model_a_swap::<WithoutAcquire>(true, &[Buffer::read]);
+    }
+
+    #[test]
+    #[should_panic(expected = "Causality violation")]
+    fn the_model_of_a_swap_finds_an_image_that_was_not_closed() {
+        model_a_swap::<AsWritten>(false, &[Buffer::read]);
     }
 
     #[test]

@@ -1,3 +1,5 @@
+//! Tables as people save them, and what each should give.
+
 use xclhost_base::Result;
 
 use super::parse;

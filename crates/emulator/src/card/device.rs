@@ -102,7 +102,7 @@ impl Card {
         self.image()?.read(address, size)
     }
 
-    /// SimulationFiles that the host has done something other than poll. A host that is active may be about to start
+    /// Records that the host has done something other than poll. A host that is active may be about to start
     /// the unit that a stream waits for, so this postpones a report of deadlock.
     pub fn note_host_activity(&self) {
         if let Some(image) = &self.image {

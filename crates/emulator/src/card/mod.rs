@@ -10,7 +10,8 @@
 //! 3. The unit's `backend` runs the kernel, which is compiled code or simulated RTL.
 //! 4. The backend reports that the kernel is done or has faulted, and the image sets the done bit.
 //!
-//! Meanwhile the `watchdog` looks for deadlocks. The sentences of fault reports are in `fault_messages`.
+//! Meanwhile the `watchdog` looks for deadlocks. Fault reports that need an argument or a source
+//! line are worded in `fault_messages`, and the others where they are raised.
 
 mod backend;
 mod deadlock;

@@ -1,4 +1,4 @@
-//! The subcommands. Each has an `Args` with its options, and a `run` that calls the crates and prints.
+//! The subcommands. Each has a `run` that calls the crates and prints, and an `Args` if it has options.
 
 pub mod bench;
 pub mod build;
