@@ -71,7 +71,7 @@ pub enum TypeError {
     #[error("this type is not known to be a number; say what the number is, as in {text}:u32, or give a .npy file")]
     UntypedNumber { text: String },
     /// `spelling` is how to write the value instead.
-    #[error("the kernel would read the bits of a {found} as {wanted}; write {spelling}")]
+    #[error("the kernel would read the bits of this {found} as {wanted}; write {spelling}")]
     NumberType { found: Dtype, wanted: Dtype, spelling: String },
 }
 
