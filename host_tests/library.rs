@@ -156,7 +156,7 @@ fn write_to_inputs(mode: &'static str) {
     let ran = in_child(&[XCLHOST, "emulate", "--mode", mode, "--"], &[], |scratch| {
         let kernels = "void k(int *a, int *b, int *c, int *d) { a[1]++; b[0] = c[0] + d[0]; }\n\
             void look(int *seen, int *b) { b[0] = seen[1]; }\n\
-            void later(int *owned) { owned[0] = 1; }";
+            void later(int *owned) { owned[2000000] = 1; }";
         scratch.write("k.cpp", kernels);
         let build = format!("build k.cpp --kernel k --kernel look --kernel later --target {mode} -o k.xclbin");
         scratch.xclhost(&build).finish().exits(0);
@@ -171,7 +171,7 @@ fn write_to_inputs(mode: &'static str) {
             assert_eq!((a.read().unwrap()[1], b.read().unwrap()[0]), (0, 2 * round - 1));
             look.run((&a, &mut d)).unwrap();
         }
-        later.start((later.input::<i32>("owned", 1).unwrap(),)).unwrap().wait().unwrap();
+        later.start((later.input::<i32>("owned", 2_000_001).unwrap(),)).unwrap().wait().unwrap();
         let mut in_place = look.input::<i32>("seen", 2).unwrap();
         in_place.write().unwrap()[1] = 5;
         look.run((&in_place, &in_place)).unwrap();

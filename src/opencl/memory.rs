@@ -133,20 +133,21 @@ impl Memory {
         }
     }
 
-    /// Whether the first `size` bytes on the device differ from the host's, or `None` if that could
-    /// not be found out. Both stay as they were.
+    /// Whether these bytes on the device differ from the host's, or `None` if that could not be found out.
+    /// Both stay as they were. The range must start at a multiple of 64.
     ///
     /// # Safety
     /// The buffer must have been uploaded, no work may be using it, and nothing may refer to the host's copy.
-    pub unsafe fn differs_on_device(&mut self, size: usize) -> Option<bool> {
-        let moved = whole_blocks(&self.context.device, size.max(1)).min(self.size);
+    pub unsafe fn differs_on_device(&mut self, bytes: std::ops::Range<usize>) -> Option<bool> {
+        let (start, size) = (bytes.start, bytes.len());
+        let moved = whole_blocks(&self.context.device, size.max(1)).min(self.size - start);
         let (mut saved, mut read) = (MmapMut::map_anon(moved).ok()?, MmapMut::map_anon(moved).ok()?);
         // SAFETY: no transfer is running.
-        saved.copy_from_slice(&unsafe { self.host() }[..moved]);
+        saved.copy_from_slice(&unsafe { self.host() }[start..][..moved]);
         let (queue, buffer, to) = (&self.context.service, self.on_device.raw, read.as_mut_ptr().cast());
         // SAFETY: both sides have `moved` bytes, and are kept below for as long as the command may run.
         let reading = enqueue_after(&[], |count, list| unsafe {
-            enqueue_read_buffer(queue.raw(), buffer, CL_NON_BLOCKING, 0, moved, to, count, list)
+            enqueue_read_buffer(queue.raw(), buffer, CL_NON_BLOCKING, start, moved, to, count, list)
         });
         // There is no timeout, since the host's copy must not be handed out while the read runs.
         let progress = queue.wait_keeping_buffer(reading.ok()?, &self.on_device, None);
@@ -155,7 +156,7 @@ impl Memory {
             return None;
         }
         // SAFETY: the read has ended. XRT reads through the host's copy and overwrites it, so restore that.
-        unsafe { self.host_mut()[..moved].copy_from_slice(&saved) };
+        unsafe { self.host_mut()[start..][..moved].copy_from_slice(&saved) };
         if progress == Progress::Complete { Some(saved[..size] != read[..size]) } else { None }
     }
 

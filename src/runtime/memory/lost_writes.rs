@@ -11,8 +11,9 @@ use crate::runtime::warning::warn_once;
 
 /// An argument is compared after each of its first launches, and from then on after launch 16, 32, 64 and so on.
 const FIRST_LAUNCHES: u64 = 8;
-/// Only this much of a buffer is compared, from its start.
-const MAX_BYTES: usize = 256 << 20;
+/// Of a large buffer, only this much at each end is compared. Reading all of it back would slow a launch by a third.
+const END_BYTES: usize = 2 << 20;
+const PAGE: usize = 4096;
 
 /// Compares a buffer's two copies, if they should be equal and nothing is using the buffer. `state` and
 /// `host_accesses` must be of the same buffer.
@@ -29,7 +30,12 @@ pub(super) fn look_for(state: &mut State, host_accesses: &UseCount) {
     let Some(memory) = &mut state.memory else { return };
     // SAFETY: the buffer has been uploaded. No work or host access uses it, and the state's lock keeps new ones
     // away (rules 2 and 5).
-    match unsafe { memory.differs_on_device(size.min(MAX_BYTES)) } {
+    let mut differs_in = |bytes| unsafe { memory.differs_on_device(bytes) };
+    let differs = match differs_in(0..size.min(END_BYTES)) {
+        Some(false) if size > END_BYTES => differs_in(((size - END_BYTES) / PAGE * PAGE).max(END_BYTES)..size),
+        differs => differs,
+    };
+    match differs {
         Some(false) => state.readers = Readers::None,
         Some(true) => {
             state.readers = Readers::Reported;
