@@ -19,7 +19,7 @@ pub struct Choice {
     /// Take the kernels from this manifest, and not the built-in ones
     #[arg(long, value_name = "FILE")]
     manifest: Option<PathBuf>,
-    /// Use only this kind of device; `card` with no card and no manifest emulates two [default: the first kind that has the kernel]
+    /// Use only this kind of device. Without a manifest, `card` emulates two cards if the machine has none [default: the first kind that has the kernel]
     #[arg(long, value_enum, ignore_case = true)]
     device: Option<Kind>,
 }

@@ -10,6 +10,7 @@ mod debugging;
 mod emulated_cards;
 mod job;
 mod output;
+mod reminder;
 mod simulation;
 mod stand_ins;
 mod status;
@@ -30,13 +31,16 @@ use self::commands::{
 };
 use self::status::{SUCCESS, Status, status_of};
 
-/// Programs AMD/Xilinx Alveo cards from a manifest and runs their kernels: on a card, on an
-/// emulated card behind the real XRT, or on a GPU.
+/// Checks, builds and runs FPGA kernels for AMD/Xilinx Alveo cards: on a card, on an emulated card
+/// that needs no Vitis, or on a GPU.
 #[derive(Parser)]
 #[command(
     version,
     max_term_width = 100,
-    after_help = "Exit status: 0 success; 1 a wrong result, kernel fault or timeout; \
+    after_help = "To test a kernel with no card, use `check`, `build` and `run`. To run a host program or a Vitis \
+    Makefile with no card, use `emulate`. To load real cards, use `init` and `program`. If something is missing, \
+    `doctor` says what.\n\n\
+    Exit status: 0 success; 1 a wrong result, a kernel fault, a timeout or an error that `check` found; \
     2 bad usage or a bad input file; 3 a device or the environment refused."
 )]
 struct Cli {
@@ -51,36 +55,36 @@ struct Cli {
 enum Command {
     /// List the cards, GPUs and OpenCL CPU devices
     Devices(devices::Args),
-    /// Show what an xclbin holds
+    /// Show the kernels, memory banks and platform of an xclbin
     Inspect(inspect::Args),
-    /// Find what would stop a kernel's synthesis or make a card differ, without running it
+    /// Find mistakes in a kernel's source that would show only in Vitis or on a card
     Check(check::Args),
     /// Compile HLS C++, OpenCL C and RTL kernels into an xclbin
     Build(build::Args),
-    /// Load the images that a manifest names onto the cards
+    /// Load xclbins onto the cards, as a YAML manifest says
     Program(program::Args),
-    /// List the changes that were made to the cards
+    /// List which xclbins were loaded on the cards, when and by whom
     History(history::Args),
-    /// Give the cards back what they held before a change
+    /// Give the cards back the xclbins that they held before a change
     Rollback(rollback::Args),
     /// Write a manifest for some xclbins and the cards present
     Init(init::Args),
-    /// Bring a manifest's hashes up to date
+    /// Write each xclbin's present SHA-256 into a manifest
     Pin(pin::Args),
     /// Print the manifest's JSON Schema, for editors
     Schema,
     /// Run a kernel on arrays in files, with no host code
     Run(run::Args),
-    /// Run the five workloads and check every result
+    /// Test the cards or GPUs with five built-in workloads, and check every result
     Validate(validate::Args),
-    /// Measure xclhost against a plain OpenCL host and against the link's limit
+    /// Time xclhost against a plain OpenCL host program, and against bare transfers
     Bench(commands::bench::Args),
-    /// Run any command with emulated cards
+    /// Run any command, such as a host program or make, with emulated cards
     Emulate(emulate::Args),
     /// Run a host with the emulated cards that an image or a manifest needs
     #[command(hide = true)]
     EmulateFor(commands::emulate_for::Args),
-    /// Check the installation, and say what mends it
+    /// Check the installation, and say how to mend each problem
     Doctor(doctor::Args),
     /// Fetch AMD's ap_int.h and ap_fixed.h, unless they are installed
     Setup(setup::Args),

@@ -8,7 +8,8 @@ use std::sync::OnceLock;
 use comfy_table::{Table, presets};
 use serde_json::{Value, json};
 use xclhost::{Device, Result};
-use xclhost_base::{OrCannot, text};
+use xclhost_base::OrCannot;
+pub use xclhost_base::text::note;
 
 const WRITE: &str = "write the output";
 
@@ -48,11 +49,6 @@ pub fn print_json(value: &Value) -> Result<()> {
     print(&format!("{value:#}"))
 }
 
-/// Says something that is not a result.
-pub fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "xclhost: {}", text::printable(text));
-}
-
 /// Plain aligned columns. A cell may have several lines, and a header may be empty.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
@@ -80,6 +76,13 @@ pub fn device_json(device: &Device) -> Value {
 /// Enough of a uuid to tell images apart.
 pub fn short(uuid: Option<&str>) -> String {
     uuid.map_or_else(|| "nothing".to_owned(), |uuid| uuid.chars().take(8).collect())
+}
+
+/// An image's name, for a table. A copy in the store is named by its hash, which is long and tells a reader nothing.
+pub fn image_name(name: &str) -> &str {
+    let hash = name.rsplit_once("/images/").and_then(|(_, file)| file.strip_suffix(".xclbin"));
+    let is_stored = hash.is_some_and(|hash| hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    if is_stored { "from the store" } else { name }
 }
 
 /// Three significant digits, or more to keep the whole part.

@@ -27,25 +27,25 @@ impl Cause for ReportIsNotAFile {
 }
 
 #[derive(Parser)]
-#[command(next_help_heading = "Simulating RTL", about = None, long_about = None)]
+#[command(next_help_heading = "Simulation", about = None, long_about = None)]
 #[group(id = "simulation")]
 pub struct Args {
-    /// Write an FST waveform, for GTKWave or Surfer
+    /// Write an FST waveform of RTL kernels, for GTKWave or Surfer
     #[arg(long, value_name = "FILE.fst", env = "XCLHOST_WAVEFORM")]
     waveform: Option<PathBuf>,
-    /// Write the cycles, and each port's bytes and stalls, and the depths that streams need, as JSON
+    /// Write a JSON report: the cycles and stalls of RTL kernels, and the depths that C++ streams need
     #[arg(long, value_name = "FILE.json", env = "XCLHOST_REPORT")]
     report: Option<PathBuf>,
     /// The cycles that memory takes to answer
     #[arg(long, value_name = "CYCLES", env = "XCLHOST_MEMORY_LATENCY", default_value = "64", value_parser = value_parser!(u32).range(0..=1_000_000))]
     memory_latency: u32,
-    /// Hold up every AXI channel in this share of the cycles, at random
+    /// Stall each AXI channel of an RTL kernel in this percentage of the cycles, at random
     #[arg(long, value_name = "PERCENT", env = "XCLHOST_BACK_PRESSURE", default_value = "0", value_parser = value_parser!(u8).range(0..=90))]
     back_pressure: u8,
     /// The back-pressure's seed in a compute unit's first launch; each later launch takes the next
     #[arg(long, value_name = "N", env = "XCLHOST_SEED", default_value = "1")]
     seed: u64,
-    /// Fail a launch that moves no data for this long
+    /// Fail an RTL launch that moves no data for this many cycles
     #[arg(long, value_name = "CYCLES", env = "XCLHOST_STALL_LIMIT", default_value = "1000000", value_parser = value_parser!(u64).range(1000..))]
     stall_limit: u64,
 }

@@ -16,6 +16,7 @@ use xclhost_base::platform::{CLOCK_HERTZ, MAX_EMULATED, Platform};
 use xclhost_base::{Cause, OrCannot, bail, files, text};
 
 use crate::output;
+use crate::reminder::Reminder;
 use crate::status::{SUCCESS, Status};
 
 #[derive(Debug, thiserror::Error)]
@@ -63,6 +64,7 @@ pub fn run(tool: &str) -> Result<Status> {
             let arguments = std::env::args_os().skip(1).map(|argument| {
                 argument.into_string().map_err(|argument| StandInError::NotUtf8 { argument }.into_error())
             });
+            let _reminder = Reminder::start(|| "running v++".to_owned());
             xclhost_toolchain::run_as_vpp(&arguments.collect::<Result<Vec<_>>>()?)?
         }
     };

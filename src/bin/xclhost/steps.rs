@@ -14,7 +14,7 @@ pub struct Options {
     /// Check everything and say what would be done, but change no card
     #[arg(long)]
     dry_run: bool,
-    /// Queue this long for a card that another process holds
+    /// Wait this long for a card that another process is using
     #[arg(long, value_name = "SECONDS", value_parser = emulate::seconds)]
     wait: Option<Duration>,
     /// Print JSON
@@ -82,7 +82,7 @@ impl Options {
                 step.card().bdf().unwrap_or("-").to_owned(),
                 action(step).to_owned(),
                 output::short(step.before()),
-                format!("{} {}", output::short(Some(step.xclbin().uuid())), step.xclbin().name()),
+                format!("{} {}", output::short(Some(step.xclbin().uuid())), output::image_name(step.xclbin().name())),
                 step.reason().to_owned(),
             ]
         };

@@ -12,7 +12,7 @@ use crate::status::{FAILED, SUCCESS, Status};
 #[derive(clap::Args)]
 #[group(id = "strictness")]
 pub struct Args {
-    /// Fail on every warning that a card would differ [env: XCLHOST_STRICT=1]
+    /// Treat each warning that a real card would behave differently as a failure [env: XCLHOST_STRICT=1]
     #[arg(long)]
     strict: bool,
 }

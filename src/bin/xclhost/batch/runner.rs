@@ -13,6 +13,7 @@ use super::error::BatchError;
 use super::progress::{self, Facts, Progress, SavedProgress, Share};
 use super::{share, stop};
 use crate::job::{Argument, Call, Report, Request, ShareOfBatch, Worker};
+use crate::reminder::Reminder;
 
 /// About how much of the largest array a slot takes at a time.
 const JOB_BYTES: usize = 1 << 20;
@@ -175,6 +176,11 @@ impl<'a> Runner<'a> {
             .or_cannot("draw the progress bar")?;
         let bar = ProgressBar::new(events.len() as u64).with_style(style).with_position(progress.done as u64);
         bar.reset_eta();
+        // Only a terminal shows the bar. A log, such as Slurm's, gets lines.
+        let _reminder = bar.is_hidden().then(|| {
+            let (bar, total) = (bar.clone(), events.len());
+            Reminder::start(move || format!("running the batch: {} of {total} events are done", bar.position()))
+        });
 
         let (failed_cards, report) = (&self.failed_cards, &mut *self.report);
         let starts = (events.start + progress.done..events.end).step_by(job).take_while(|_| stop::asked().is_none());

@@ -8,27 +8,29 @@ use xclhost_base::platform::DEFAULT as DEFAULT_PLATFORM;
 use xclhost_toolchain::{Instrumentation, Request as BuildRequest};
 use xclhost_xclbin::fidelity;
 
+use crate::reminder::Reminder;
 use crate::status::{SUCCESS, Status};
 use crate::{output, strict};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example: xclhost build fir.cpp --kernel fir -o fir.xclbin")]
 pub struct Args {
     /// HLS C++, OpenCL C, Verilog and SystemVerilog files, each RTL kernel's kernel.xml, and .xo files
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
-    /// A function to make a kernel of; give it once for each. RTL kernels need not be named
+    /// The top function of a kernel; may be repeated. RTL kernels need not be named
     #[arg(short, long = "kernel", value_name = "NAME")]
     kernels: Vec<String>,
     /// The xclbin to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// sw_emu, hw_emu, or hw, which needs Vitis except under `emulate --mode hw` [default: XCL_EMULATION_MODE, or hw under `emulate --mode hw`, else sw_emu]
+    /// sw_emu or hw_emu for an emulated card, or hw for a real one, which needs Vitis except under `emulate --mode hw` [default: the mode of the emulation that this runs in, else sw_emu]
     #[arg(short, long)]
     target: Option<Target>,
-    /// u50, u55c, u200, u250, u280, or a full platform name
+    /// The card to build for: u50, u55c, u200, u250, u280, or a full platform name
     #[arg(short = 'f', long, value_name = "NAME", default_value = DEFAULT_PLATFORM)]
     platform: String,
-    /// A v++ link config, with `nk`, `sp` and `stream_connect` lines, or a config or Tcl script with directives; may be repeated
+    /// A v++ config with compute units (`nk`), banks (`sp`) and streams (`stream_connect`), or a config or Tcl script with HLS directives; may be repeated
     #[arg(long = "config", value_name = "LINK.cfg")]
     configs: Vec<PathBuf>,
     /// Look for headers in this directory too
@@ -37,7 +39,7 @@ pub struct Args {
     /// Define a macro
     #[arg(short = 'D', long = "define", value_name = "NAME=VALUE")]
     defines: Vec<String>,
-    /// Report every read or write outside a buffer or an array, with its line; slower
+    /// Make the kernel report accesses outside an array, bad shifts and uninitialised reads, with their lines; slower
     #[arg(long)]
     sanitize: bool,
     /// Keep every variable and line, for --gdb; slower
@@ -46,7 +48,7 @@ pub struct Args {
     /// Count how often each line runs, for the --coverage of `run` and `emulate`; slower
     #[arg(long)]
     coverage: bool,
-    /// Have your Vitis build the emulation image, for its own simulator
+    /// Build an emulation image with the installed Vitis, for Vitis's own simulator
     #[arg(long)]
     vitis: bool,
     #[command(flatten)]
@@ -82,6 +84,8 @@ impl Args {
         };
         let build = if vitis { xclhost_toolchain::build_with_vitis } else { xclhost_toolchain::build };
         let instrumentation = Instrumentation { sanitize, debug, coverage };
+        let doing = format!("building {}", path.display());
+        let reminder = Reminder::start(move || doing.clone());
         build(
             &BuildRequest {
                 sources,
@@ -95,6 +99,7 @@ impl Args {
             },
             &path,
         )?;
+        drop(reminder);
 
         let built = Xclbin::open(&path)?;
         if json {

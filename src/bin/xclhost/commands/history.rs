@@ -43,7 +43,7 @@ fn describe(record: &Record) -> String {
     let time = humantime::format_rfc3339_seconds(time);
     let cards = record.cards.iter().map(|card| {
         let (before, after) = (output::short(card.before.as_deref()), output::short(Some(&card.uuid)));
-        format!("    {}  {before} -> {after} {}", card.card, card.xclbin)
+        format!("    {}  {before} -> {after} {}", card.card, output::image_name(&card.xclbin))
     });
     let heading = format!("{}  {time}  {}  {}: {status}", record.number, record.user, record.source);
     [heading].into_iter().chain(cards).map(|line| printable(&line)).collect::<Vec<_>>().join("\n")

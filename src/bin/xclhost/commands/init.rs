@@ -9,8 +9,11 @@ use crate::output;
 use crate::status::{SUCCESS, Status};
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "A manifest is a YAML file that says which xclbin each card shall hold. `xclhost program` applies it."
+)]
 pub struct Args {
-    /// The images
+    /// The xclbins that the cards shall hold
     #[arg(required = true, value_name = "XCLBIN")]
     images: Vec<PathBuf>,
     /// The manifest to write [default: standard output]

@@ -10,6 +10,7 @@ use crate::output;
 use crate::status::{SUCCESS, Status};
 
 #[derive(clap::Args)]
+#[command(after_help = "A manifest refuses an xclbin whose hash is not the pinned one. Run this after a new build.")]
 pub struct Args {
     /// The YAML manifest, which is changed in place
     manifest: PathBuf,

@@ -9,8 +9,11 @@ use crate::status::Status;
 use crate::steps::Options;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "A card that holds its xclbin already is left alone. If a load fails, the cards get back what they held."
+)]
 pub struct Args {
-    /// The YAML manifest
+    /// The YAML manifest, which `xclhost init` can write
     manifest: PathBuf,
     /// Load an image even onto a card that holds it already
     #[arg(long)]

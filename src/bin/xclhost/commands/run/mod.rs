@@ -23,20 +23,21 @@ use crate::{debugging, output, strict};
 #[derive(clap::Args)]
 #[command(
     group(ArgGroup::new("source").required(true)),
-    after_help = "Files are .npy, .npz, text (.txt, .csv, .tsv, .dat) or raw binary, perhaps with .gz, or pipes. \
-    TYPE is such as u32 or f64, and COUNT such as 4096 or 16x256.\n\n\
-    Example: xclhost run krnl_VectorMult --xclbin k.xclbin in1=a.npy in2=b.npy size=4096 --out out=c.npy --expect out=golden.npy"
+    after_help = "A FILE is .npy, .npz, text (.txt, .csv, .tsv, .dat) or raw binary. It may be a pipe, or compressed as \
+    .gz. Where its elements' type or number is unknown, write FILE:TYPE:COUNT, as in a.bin:u32:4096 or \
+    b.bin:f64:16x256.\n\n\
+    Example: xclhost run fir --xclbin fir.xclbin samples=in.npy n=64 --expect filtered=golden.npy"
 )]
 pub struct Args {
-    /// The kernel, or `kernel:{unit}`
+    /// The kernel's name, or `kernel:{unit}` for one of its compute units
     kernel: String,
-    /// Each scalar's value and each input's file, by name
+    /// The kernel's arguments: a number for each scalar, and a file for each input array
     #[arg(value_name = "NAME=VALUE", value_parser = pair)]
     values: Vec<(String, String)>,
-    /// The image with the kernel; an emulation image starts the emulator
+    /// The xclbin that has the kernel. One that was built for emulation gets an emulated card
     #[arg(long, value_name = "FILE", group = "source")]
     xclbin: Option<PathBuf>,
-    /// Or a manifest, with its cards and fallbacks
+    /// Apply this YAML manifest, and take the kernel from its cards or fallbacks
     #[arg(long, value_name = "FILE", group = "source")]
     manifest: Option<PathBuf>,
     /// Use only this kind of the manifest's devices
@@ -48,16 +49,16 @@ pub struct Args {
     /// The work-items in each work-group [default: as the kernel requires, else the driver's choice]
     #[arg(long, value_name = "N[xM[xK]]", value_parser = sides, requires = "global")]
     local: Option<Sides>,
-    /// Write an array or an output register [default type and count: from --expect, else from the first input]
+    /// Save an output array or register in a file [default type and count: from --expect, else from the first input]
     #[arg(long, value_name = "NAME=FILE[:TYPE:COUNT]", value_parser = pair)]
     out: Vec<(String, String)>,
-    /// Compare an array or an output register with a golden file, or a register with a number
+    /// Fail unless an output equals this file; for a register, a number will do
     #[arg(long, value_name = "NAME=FILE", value_parser = pair)]
     expect: Vec<(String, String)>,
-    /// Allow results to differ by this much
+    /// Let results differ from --expect by this much
     #[arg(long, visible_alias = "tolerance", value_name = "X", default_value_t = 0.0, value_parser = tolerance)]
     atol: f64,
-    /// And by this share of the golden value
+    /// Let them also differ by this fraction of the expected value
     #[arg(long, value_name = "X", default_value_t = 0.0, value_parser = tolerance)]
     rtol: f64,
     /// Let an output replace the same argument's input file
@@ -66,22 +67,22 @@ pub struct Args {
     /// Fail a launch that takes longer than this
     #[arg(long, value_name = "SECONDS", value_parser = emulate::seconds)]
     timeout: Option<Duration>,
-    /// Queue this long for a card that another process holds
+    /// Wait this long for a card that another process is using
     #[arg(long, value_name = "SECONDS", value_parser = emulate::seconds)]
     wait: Option<Duration>,
-    /// Write a timeline that Perfetto opens
+    /// Write a timeline of the transfers and launches, for the Perfetto viewer
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
-    /// Take the first axis as events, and stream them over every card; the same command resumes
+    /// Run the kernel once for each row, or event, of the inputs, on every card. If it is stopped, the same command resumes
     #[arg(long)]
     batch: bool,
-    /// An input that every event of the batch gets whole
+    /// An input that is the same for every event of the batch
     #[arg(long = "const", value_name = "NAME=FILE", value_parser = pair, requires = "batch")]
     constants: Vec<(String, String)>,
-    /// Do share I of N of the batch, from 0 [default: as Slurm says, else all]
+    /// Split the batch into N shares and do share I, counted from 0 [default: this Slurm task's share, else all]
     #[arg(long, value_name = "I/N", value_parser = share, requires = "batch")]
     share: Option<(usize, usize)>,
-    /// Forget the batch's progress, and begin again; every share may be given it
+    /// Forget the batch's saved progress, and begin again; safe to give to every share
     #[arg(long, requires = "batch")]
     restart: bool,
     #[command(flatten)]

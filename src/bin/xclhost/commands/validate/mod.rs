@@ -29,19 +29,19 @@ pub struct Args {
     /// Elements in each array; for migration, on each device
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     size: Option<u32>,
-    /// vector-mult: threads for each device [default: 4]
+    /// For vector-mult: the threads for each device [default: 4]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=256))]
     threads: Option<u32>,
-    /// vector-mult: events for each thread; async-transfer: launches
+    /// For vector-mult: the launches of each thread. For async-transfer: the launches in all
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     launches: Option<u32>,
-    /// async-transfer: the kernel's divisor [default: size / 128]
+    /// For async-transfer: the kernel's divisor [default: size / 128]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     divisor: Option<u32>,
     /// Fail a workload that waits longer than this for the device
     #[arg(long, value_name = "SECONDS", value_parser = emulate::seconds, default_value = "600")]
     timeout: Duration,
-    /// Write a timeline that Perfetto opens
+    /// Write a timeline of the transfers and launches, for the Perfetto viewer
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     /// Print JSON
