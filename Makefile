@@ -4,6 +4,8 @@
 # make test           run every test
 # make test-unit      run the unit tests of every crate, which need no XRT
 # make test-python    build the wheel, install it in a fresh virtual environment and run its tests
+# make test-guides    run the commands of the README and the guides, and compare their output;
+#                     PAGES=FILE chooses some, and UPDATE=1 writes the output into them
 # make test-xrt-2.25  run the integration tests again on XRT 2.25, as root
 # make soak           run the tests that take minutes: a million events, kills and mutations
 # make test-release   install from the .crate files and from git, and try both, as root
@@ -60,7 +62,7 @@ parts = $(or $(PARTS_$1),$1)
 RTL ?= $(if $(filter hw_emu,$(TARGET)),vector_mult)
 sources = $(if $(filter $1,$(RTL)),$(wildcard hw/rtl/$1/*.sv hw/rtl/$1/*.xml),hw/$1.cpp)
 
-.PHONY: run test test-unit test-python wheel soak test-release test-xrt-2.25 lint check-api xclbin install install-c deb clean setup headers xclhost FORCE
+.PHONY: run test test-unit test-python test-guides wheel soak test-release test-xrt-2.25 lint check-api xclbin install install-c deb clean setup headers xclhost FORCE
 
 run: xclbin $(MANIFEST)
 	$(MODE) "$(XCLHOST)" validate --manifest $(MANIFEST)
@@ -82,9 +84,14 @@ test-unit:
 test-python: wheel headers
 	scripts/test-python.sh
 
+test-guides: wheel headers
+	@scripts/setup.sh guides
+	$(CARGO) build --locked --examples
+	scripts/test-guides.sh "$(C_LIBRARY)" $(if $(UPDATE),--update) $(PAGES)
+
 # These modules of tests do not depend on XRT's version, or need what its root lacks.
 SAME_ON_ANY_XRT := without_xrt slurm c_interface debugging dataflow check front_end build build_warnings imports \
-    fallback manifest_files maths headers aliases array_files printing records fixed_point building card_only_mistakes
+    fallback manifest_files manual maths headers aliases array_files printing records fixed_point building card_only_mistakes
 
 test-xrt-2.25: headers
 	@scripts/setup.sh xrt-2.25

@@ -110,12 +110,12 @@ fn mistakes_behind_macros_templates_methods_and_lambdas() {
 #[test]
 fn every_rule_has_a_case_a_near_miss_and_a_row_in_the_docs() {
     let marks: Vec<Mark> = CASES.iter().flat_map(|name| marks(&cases(name))).collect();
-    let docs = fs::read_to_string(source("docs/check.md")).unwrap();
+    let docs = fs::read_to_string(source("docs/reference/check.md")).unwrap();
     for rule in Rule::ALL {
         let (name, severity) = (rule.name(), rule.severity().name());
         let has = |kind: &str| marks.iter().any(|mark| mark.1 == kind && mark.2 == name);
         assert!(TESTED_APART.contains(rule) || (has(severity) && has("fine")), "{name} lacks a case");
-        assert!(docs.contains(&format!("| `{name}` | {severity} |")), "{name} is not in docs/check.md");
+        assert!(docs.contains(&format!("| `{name}` | {severity} |")), "{name} is not in docs/reference/check.md");
     }
     assert!(marks.iter().all(|mark| Rule::named(&mark.2).is_some()));
 }

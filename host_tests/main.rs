@@ -38,6 +38,7 @@ mod inspect;
 mod installed;
 mod library;
 mod manifest_files;
+mod manual;
 mod partial_transfers;
 mod pipelines;
 mod program;

@@ -95,7 +95,7 @@ fn huge_and_endless_files_are_refused() {
 
 /// The YAML examples in the manual's page on manifests.
 fn examples() -> Vec<String> {
-    let page = fs::read_to_string(source("docs/manifest.md")).unwrap();
+    let page = fs::read_to_string(source("docs/reference/manifest.md")).unwrap();
     let blocks: Vec<String> =
         page.split("```yaml\n").skip(1).map(|rest| rest.split_once("```").unwrap().0.to_owned()).collect();
     assert!(blocks.len() >= 5);

@@ -34,9 +34,10 @@ put usr/share/doc/xclhost/copyright cat LICENSE-MIT - <<END
 
 xclhost may instead be used under the Apache License 2.0, in /usr/share/common-licenses/Apache-2.0.
 END
-cp -R --no-preserve=mode README.md docs "$root/usr/share/doc/xclhost"
+cp -R --no-preserve=mode README.md CHANGELOG.md CONTRIBUTING.md LICENSE-MIT LICENSE-APACHE docs "$root/usr/share/doc/xclhost"
 # Trying the examples leaves built files beside them.
-cp --parents --no-preserve=mode examples/*.rs examples/*/*.c examples/*/*.cpp examples/*/*.txt "$root/usr/share/doc/xclhost"
+cp --parents --no-preserve=mode examples/*.rs examples/*/*.c examples/*/*.cl examples/*/*.cpp examples/*/*.py \
+    examples/*/*.rs examples/*/*.txt examples/event_loop/*.yaml examples/*/Makefile "$root/usr/share/doc/xclhost"
 
 # Debian 12 calls XRT libxrt1, later releases libxrt-alveo2, and AMD xrt.
 put DEBIAN/control cat <<END

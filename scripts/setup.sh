@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what `make run` needs, or with `test`, `lint`, `wheel` or `xrt-2.25`, what those need besides.
+# Installs what `make run` needs, or with `test`, `lint`, `wheel`, `guides` or `xrt-2.25`, what those need besides.
 # It does nothing when all is there, and off Debian it only says what is missing.
 set -eu
 
@@ -64,6 +64,9 @@ elif [ "${1:-}" = test ]; then
     need llvm "llvm-cov" command -v llvm-cov
     need libclang-rt-dev "clang's runtime for coverage" any_file "$(clang -print-runtime-dir 2>/dev/null)"/libclang_rt.profile*
     need gtkwave "GTKWave's fst2vcd, which reads waveforms" command -v fst2vcd
+elif [ "${1:-}" = guides ]; then
+    need pkg-config "pkg-config" command -v pkg-config
+    need git "git" command -v git
 elif [ "${1:-}" = xrt-2.25 ]; then
     need mmdebstrap "mmdebstrap" command -v mmdebstrap
 else

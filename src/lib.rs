@@ -27,7 +27,8 @@
 //!
 //! A [`Plan`] shows what would happen to each card before it is applied, and can undo a change in the [`history`].
 //!
-//! To use emulated cards, run the program under `xclhost emulate --`.
+//! To use emulated cards, run the program under `xclhost emulate --`. The manual comes with the crate's source:
+//! `docs/guides/service.md` is a first program, and `docs/reference/glossary.md` explains the terms.
 
 mod device;
 mod manifest;

@@ -1,5 +1,5 @@
 // Makes a kernel of an hls4ml project whose io_type is io_parallel. INPUTS and OUTPUTS are the
-// numbers of values in one event. See docs/hls4ml.md.
+// numbers of values in one event. See docs/guides/python-and-hls4ml.md.
 #include "myproject.h"
 
 extern "C" void network(const input_t *x, result_t *y, int events) {

@@ -11,7 +11,6 @@ mod records;
 mod registers;
 mod slurm;
 mod trace;
-mod tutorial;
 
 use crate::support::needs::SYSTEM_PYTHON;
 use crate::support::{Finish, Scratch, words};

@@ -1,4 +1,5 @@
-// AMD's maths functions, with their result types, rounding and saturation. See docs/maths.md.
+// AMD's maths functions, with their result types, rounding and saturation. See
+// docs/reference/maths.md.
 //
 // This file has the overloads for C's integers, ap_int and ap_fixed. The headers that it includes
 // have the arithmetic, the overloads for half, float and double, and the warnings.

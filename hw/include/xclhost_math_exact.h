@@ -2,7 +2,7 @@
 //
 // Each number is held as a multiple of its type's least significant bit (its "last place"), in a
 // signed type Raw that is wide enough for a product. The caller wraps the result into its type.
-// docs/maths.md lists where AMD's rules differ from C's.
+// docs/reference/maths.md lists where AMD's rules differ from C's.
 #ifndef XCLHOST_MATH_EXACT_H
 #define XCLHOST_MATH_EXACT_H
 

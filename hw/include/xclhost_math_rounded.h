@@ -2,7 +2,8 @@
 //
 // Each takes a long double result from the C library or from CORDIC, and rounds and saturates it as
 // AMD's function does. The caller then rounds down to the result's last place, and wraps. Many of
-// AMD's own come from tables, so their last bits can differ: docs/maths.md says by how much.
+// AMD's own come from tables, so their last bits can differ: docs/reference/maths.md says by how
+// much.
 #ifndef XCLHOST_MATH_ROUNDED_H
 #define XCLHOST_MATH_ROUNDED_H
 

@@ -1,4 +1,4 @@
-//! The list of rules. `docs/check.md` has the same list, and a test keeps the two alike.
+//! The list of rules. `docs/reference/check.md` has the same list, and a test keeps the two alike.
 
 use serde::Serialize;
 
