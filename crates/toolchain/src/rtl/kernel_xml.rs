@@ -1,6 +1,5 @@
 //! Reads a `kernel.xml`, which gives an RTL kernel's ports and its arguments' registers.
 
-use roxmltree::Node;
 use xclhost_base::{Cause, Error, Result, bail, text};
 use xclhost_xclbin::blueprint::{Control, Description, Parameter, Port, PortKind, REGISTER_WINDOW, Role};
 use xclhost_xclbin::loadable::MAX_REGISTER_BYTES;
@@ -8,7 +7,7 @@ use xclhost_xclbin::write::CONTROL_PORT;
 
 use super::clocks_and_resets::PinRole;
 use super::error::{KernelXmlError, RtlError};
-use super::xml::{Element, Normalized};
+use super::xml::{self, Element};
 
 /// The largest file that is read. Vitis HLS adds its reports to the file, and they can take megabytes.
 pub(super) const MAX_BYTES: u64 = 32 << 20;
@@ -27,16 +26,15 @@ pub(super) struct DeclaredKernel {
 }
 
 pub(super) fn parse(text: &str) -> Result<Vec<DeclaredKernel>> {
-    let normalized = Normalized::new(text)?;
-    let document = normalized.parse()?;
-    let kernels = limited(document.root().find_all("kernel"))?;
+    let document = xml::parse(text)?;
+    let kernels = limited(document.find_all("kernel"))?;
     if kernels.is_empty() {
         bail!(RtlError::NoKernelElement);
     }
     kernels.into_iter().map(kernel).collect()
 }
 
-fn kernel(element: Node<'_, '_>) -> Result<DeclaredKernel> {
+fn kernel(element: &Element) -> Result<DeclaredKernel> {
     let name = identifier(element, "name")?;
     let mut ports: Vec<Port> = Vec::new();
     for found in limited(element.list_items("port"))? {
@@ -83,7 +81,7 @@ fn kernel(element: Node<'_, '_>) -> Result<DeclaredKernel> {
     Ok(DeclaredKernel { description: Description { name, control, parameters, ..Description::default() }, ports, pins })
 }
 
-fn pin(element: Node<'_, '_>) -> Result<(String, PinRole)> {
+fn pin(element: &Element) -> Result<(String, PinRole)> {
     let (name, role) = (identifier(element, "name")?, required(element, "role")?);
     match PinRole::NAMED.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(role)) {
         Some((_, role)) => Ok((name, role)),
@@ -91,12 +89,12 @@ fn pin(element: Node<'_, '_>) -> Result<(String, PinRole)> {
     }
 }
 
-fn is_work_item_id(arg: Node<'_, '_>) -> bool {
+fn is_work_item_id(arg: &Element) -> bool {
     let starts = ["work_dim", "global_", "local_", "num_groups", "group_id", "printf_buffer"];
     starts.iter().any(|start| arg.value("name").unwrap_or_default().starts_with(start))
 }
 
-fn port(element: Node<'_, '_>) -> Result<Port> {
+fn port(element: &Element) -> Result<Port> {
     let name = identifier(element, "name")?;
     let is_stream = element.value("portType").is_some_and(|kind| kind.eq_ignore_ascii_case("stream"));
     let kind = match (required(element, "mode")?.to_ascii_lowercase().as_str(), is_stream) {
@@ -114,7 +112,7 @@ fn port(element: Node<'_, '_>) -> Result<Port> {
     Ok(Port { name, kind, bits: 0 })
 }
 
-fn parameter(element: Node<'_, '_>, ports: &[Port]) -> Result<Parameter> {
+fn parameter(element: &Element, ports: &[Port]) -> Result<Parameter> {
     let (name, named) = (identifier(element, "name")?, required(element, "port")?);
     let Some(port) = ports.iter().find(|port| port.name.eq_ignore_ascii_case(named)) else {
         let known = ports.iter().map(|port| &port.name).collect();
@@ -185,30 +183,27 @@ fn check_conflicts(parameter: &Parameter, control: Control, earlier: &[Parameter
 }
 
 /// Refuses a list of more than [`MAX_ITEMS`] elements.
-fn limited<'a, 'input>(found: Vec<Node<'a, 'input>>) -> Result<Vec<Node<'a, 'input>>> {
+fn limited(found: Vec<&Element>) -> Result<Vec<&Element>> {
     match found.get(MAX_ITEMS) {
-        Some(extra) => Err(error_at(
-            *extra,
-            KernelXmlError::TooMany { element: extra.tag_name().name().to_owned(), limit: MAX_ITEMS },
-        )),
+        Some(extra) => Err(error_at(extra, KernelXmlError::TooMany { element: extra.name.clone(), limit: MAX_ITEMS })),
         None => Ok(found),
     }
 }
 
-fn required<'a>(element: Node<'a, '_>, attribute: &'static str) -> Result<&'a str> {
-    element.value(attribute).ok_or_else(|| {
-        error_at(element, KernelXmlError::MissingAttribute { element: element.tag_name().name().to_owned(), attribute })
-    })
+fn required<'a>(element: &'a Element, attribute: &'static str) -> Result<&'a str> {
+    element
+        .value(attribute)
+        .ok_or_else(|| error_at(element, KernelXmlError::MissingAttribute { element: element.name.clone(), attribute }))
 }
 
-fn identifier(element: Node<'_, '_>, attribute: &'static str) -> Result<String> {
+fn identifier(element: &Element, attribute: &'static str) -> Result<String> {
     match required(element, attribute)? {
         name if text::is_identifier(name) => Ok(name.to_owned()),
         name => Err(error_at(element, KernelXmlError::BadName { name: name.to_owned() })),
     }
 }
 
-fn number(element: Node<'_, '_>, attribute: &'static str) -> Result<u64> {
+fn number(element: &Element, attribute: &'static str) -> Result<u64> {
     let value = required(element, attribute)?;
     let parsed = match value.as_bytes() {
         [b'0', b'x' | b'X', ..] => u64::from_str_radix(&value[2..], 16).ok(),
@@ -219,6 +214,6 @@ fn number(element: Node<'_, '_>, attribute: &'static str) -> Result<u64> {
     parsed.ok_or_else(|| error_at(element, KernelXmlError::BadNumber { attribute, value: value.to_owned() }))
 }
 
-fn error_at(element: Node<'_, '_>, source: KernelXmlError) -> Error {
-    RtlError::KernelXml { line: element.line(), source }.into_error()
+fn error_at(element: &Element, source: KernelXmlError) -> Error {
+    RtlError::KernelXml { line: element.line, source }.into_error()
 }

@@ -6,7 +6,6 @@
 use std::io::{Read, Seek};
 use std::path::{Component, Path, PathBuf};
 
-use roxmltree::Node;
 use xclhost_base::{About, OrCannot, Result, bail, files, text};
 use zip::ZipArchive;
 
@@ -14,7 +13,7 @@ use super::clocks_and_resets::PinRole;
 use super::error::{RtlError, Unsupported};
 use super::hdl::{self, Kind};
 use super::kernel_xml::{self, DeclaredKernel};
-use super::xml::{Element, Normalized};
+use super::xml::{self, Element};
 use crate::archive::{Damage, damaged};
 
 pub(super) const MAX_ENTRIES: usize = 65_536;
@@ -79,11 +78,10 @@ impl<R: Read + Seek> Package<R> {
     /// Unpacks the sources of one kernel.
     fn sources(&mut self, mut kernel: DeclaredKernel) -> Result<PackagedKernel> {
         let name = &kernel.description.name;
-        let Some((path, normalized)) = self.component_of(name)? else {
+        let Some((path, root)) = self.component_of(name)? else {
             bail!(RtlError::PackageWithoutRtl { kernel: name.clone() });
         };
-        let document = normalized.parse().map_err(|e| e.about(path.display()))?;
-        let (directory, root) = (files::parent(&path), document.root());
+        let directory = files::parent(&path);
         // Only the file sets for synthesis are used. Those for simulation add test benches, which need Vivado's
         // libraries.
         let mut sets = root.find_all("fileset");
@@ -106,24 +104,22 @@ impl<R: Read + Seek> Package<R> {
         let top = root
             .find_all("modelname")
             .into_iter()
-            .map(|found| found.trimmed_text())
+            .map(|found| found.text.as_str())
             .find(|top| text::is_identifier(top));
         let top = top.unwrap_or(name).to_owned();
-        kernel.pins.extend(clocks_and_resets(root));
+        kernel.pins.extend(clocks_and_resets(&root));
         Ok(PackagedKernel { top, kernel, files, unsupported_modules })
     }
 
-    /// The path and the text of the `component.xml` that has the kernel's name, or else of the first one.
-    fn component_of(&mut self, kernel: &str) -> Result<Option<(PathBuf, Normalized)>> {
+    /// The path and the contents of the `component.xml` that has the kernel's name, or else of the first one.
+    fn component_of(&mut self, kernel: &str) -> Result<Option<(PathBuf, Element)>> {
         let (mut own, mut first) = (None, None);
         for path in self.named("component.xml").into_iter().filter(|path| path.components().count() == 3) {
-            let normalized =
-                Normalized::new(&self.text(&path, MAX_COMPONENT_BYTES)?).map_err(|e| e.about(path.display()))?;
-            let document = normalized.parse().map_err(|e| e.about(path.display()))?;
-            if document.root().find_all("component").iter().any(|found| found.child_text("name") == kernel) {
-                own.get_or_insert((path, normalized));
+            let document = xml::parse(&self.text(&path, MAX_COMPONENT_BYTES)?).map_err(|e| e.about(path.display()))?;
+            if document.find_all("component").iter().any(|found| found.child_text("name") == kernel) {
+                own.get_or_insert((path, document));
             } else {
-                first.get_or_insert((path, normalized));
+                first.get_or_insert((path, document));
             }
         }
         Ok(own.or(first))
@@ -158,7 +154,7 @@ impl<R: Read + Seek> Package<R> {
 
 /// The input clocks that a `component.xml` declares, and the resets whose polarity it gives. Clocks that are associated
 /// with an AXI port come first.
-fn clocks_and_resets(component: Node<'_, '_>) -> Vec<(String, PinRole)> {
+fn clocks_and_resets(component: &Element) -> Vec<(String, PinRole)> {
     let mut pins = Vec::new();
     for interface in component.find_all("businterface") {
         let parameters = interface.find_all("parameter");

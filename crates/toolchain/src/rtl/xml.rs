@@ -1,26 +1,23 @@
-//! Reads the XML files of an RTL kernel, `kernel.xml` and `component.xml`, into a `roxmltree` document.
+//! Reads the XML files of an RTL kernel, `kernel.xml` and `component.xml`, into a tree.
 //!
-//! `roxmltree` takes only well-formed XML, and people write a `kernel.xml` by hand: with a licence before the
-//! declaration, `--` in a comment, `<` in a type's name, or an undeclared prefix. So [`Normalized`] first rewrites the
-//! file with the tolerant reader of `quick-xml`. That step also enforces the limits, before any tree is built.
+//! People write a `kernel.xml` by hand: with a licence before the declaration, `--` in a comment, `<` in a type's name,
+//! or an undeclared prefix. Parsers that build a tree refuse those, so this takes events from `quick-xml`, which does
+//! not, and enforces the limits as it goes.
 
-use std::collections::BTreeSet;
-
-use quick_xml::escape::escape;
+use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
-use roxmltree::{Document, Node};
 use xclhost_base::{Cause, ErrorKind, Result, text};
 
 pub(super) const MAX_DEPTH: usize = 64;
 pub(super) const MAX_ELEMENTS: usize = 1 << 20;
-/// The most attributes of one element. `roxmltree` compares each with all the earlier ones, which takes quadratic time.
+/// The most attributes of one element. Each is compared with all the earlier ones, which takes quadratic time.
 const MAX_ATTRIBUTES: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: this is not well-formed XML: {source}")]
 struct XmlError {
-    line: usize,
+    line: u32,
     source: Malformed,
 }
 
@@ -28,8 +25,6 @@ struct XmlError {
 enum Malformed {
     #[error(transparent)]
     Syntax(#[from] quick_xml::Error),
-    #[error(transparent)]
-    Tree(#[from] roxmltree::Error),
     #[error("the limits are {MAX_ELEMENTS} elements, nested {MAX_DEPTH} deep")]
     TooLarge,
     #[error("an element can have up to {MAX_ATTRIBUTES} attributes")]
@@ -46,68 +41,54 @@ impl Cause for XmlError {
     }
 }
 
-/// A file as well-formed XML, with only its elements, attributes and text, inside one extra root element. Names are in
-/// lower case and have no prefix. Each element starts on the same line as in the file.
-pub(super) struct Normalized(String);
-
-impl Normalized {
-    pub fn new(file: &str) -> Result<Self> {
-        let mut output = "<document>".to_owned();
-        match normalize(file, &mut output) {
-            Ok(()) => Ok(Self(output + "</document>")),
-            Err(source) => Err(XmlError { line: 1 + output.matches('\n').count(), source }.into_error()),
-        }
-    }
-
-    pub fn parse(&self) -> Result<Document<'_>> {
-        Document::parse(&self.0)
-            .map_err(|source| XmlError { line: source.pos().row as usize, source: source.into() }.into_error())
-    }
+/// An element. Its name and its attributes' names are in lower case and have no prefix, and it is searched by such
+/// names. Its values and text are trimmed, and safe to print.
+#[derive(Default)]
+pub(super) struct Element {
+    pub name: String,
+    /// The line of the file that it starts on.
+    pub line: u32,
+    /// The text directly inside it.
+    pub text: String,
+    attributes: Vec<(String, String)>,
+    children: Vec<Element>,
 }
 
-fn normalize(file: &str, output: &mut String) -> Result<(), Malformed> {
-    let (mut reader, mut open, mut elements) = (Reader::from_str(file), Vec::new(), 0);
+/// Gives an element with no name, which holds those at the top of the file.
+pub(super) fn parse(file: &str) -> Result<Element> {
+    let mut line = 1;
+    read_tree(file, &mut line).map_err(|source| XmlError { line, source }.into_error())
+}
+
+/// After a failure, `line` is that of the markup that failed.
+fn read_tree(file: &str, line: &mut u32) -> Result<Element, Malformed> {
+    let (mut reader, mut elements) = (Reader::from_str(file), 0);
+    // The element that is being read, and those that enclose it.
+    let (mut current, mut enclosing) = (Element::default(), Vec::new());
     loop {
         let start = reader.buffer_position() as usize;
         let event = reader.read_event()?;
         elements += usize::from(matches!(event, Event::Start(_) | Event::Empty(_)));
-        if open.len() > MAX_DEPTH || elements > MAX_ELEMENTS {
+        if enclosing.len() > MAX_DEPTH || elements > MAX_ELEMENTS {
             return Err(Malformed::TooLarge);
         }
         match event {
-            Event::Start(tag) => {
-                *output += &format!("<{}>", name_and_attributes(&tag)?);
-                open.push(local_name(tag.name().0));
+            Event::Start(tag) => enclosing.push(std::mem::replace(&mut current, Element::new(&tag, *line)?)),
+            Event::Empty(tag) => current.children.push(Element::new(&tag, *line)?),
+            Event::End(_) => {
+                current.text = text::printable_lines(current.text.trim());
+                let ended = std::mem::replace(&mut current, enclosing.pop().ok_or(Malformed::UnmatchedEnd)?);
+                current.children.push(ended);
             }
-            Event::Empty(tag) => *output += &format!("<{}/>", name_and_attributes(&tag)?),
-            Event::End(_) => *output += &format!("</{}>", open.pop().ok_or(Malformed::UnmatchedEnd)?),
-            Event::Text(content) => {
-                *output += &escape(text::printable_lines(&content));
-                continue;
-            }
-            Event::Eof => return open.pop().map_or(Ok(()), |element| Err(Malformed::Unclosed { element })),
+            Event::Text(content) => current.text += &content,
+            Event::GeneralRef(name) => current.text += resolve_predefined_entity(&name).unwrap_or_default(),
+            Event::Eof if enclosing.is_empty() => return Ok(current),
+            Event::Eof => return Err(Malformed::Unclosed { element: current.name }),
             _ => {}
         }
-        // The line breaks inside a tag or a comment are kept, so that line numbers stay right.
-        let markup = &file.as_bytes()[start..reader.buffer_position() as usize];
-        output.extend(markup.iter().filter(|&&byte| byte == b'\n').map(|_| '\n'));
+        let read = &file.as_bytes()[start..reader.buffer_position() as usize];
+        *line += read.iter().filter(|&&byte| byte == b'\n').count() as u32;
     }
-}
-
-/// What goes between a tag's angle brackets. If several attributes have the same local name, the first is kept.
-fn name_and_attributes(tag: &BytesStart<'_>) -> Result<String, Malformed> {
-    let (mut written, mut seen) = (local_name(tag.name().0), BTreeSet::new());
-    for attribute in tag.attributes() {
-        let attribute = attribute.map_err(quick_xml::Error::from)?;
-        let (name, value) = (local_name(attribute.key.0), attribute.normalized_value(XmlVersion::Implicit1_0)?);
-        if name != "xmlns" && seen.insert(name.clone()) {
-            written += &format!(" {name}=\"{}\"", escape(text::printable(value.trim())));
-        }
-        if seen.len() > MAX_ATTRIBUTES {
-            return Err(Malformed::TooManyAttributes);
-        }
-    }
-    Ok(written)
 }
 
 /// A name in lower case, without its prefix. Every name that we look for is an identifier, so any other becomes `_`.
@@ -118,48 +99,42 @@ fn local_name(name: &str) -> String {
     }
 }
 
-/// Searches in a [`Normalized`] document. Elements' names must be given in lower case.
-pub(super) trait Element<'a>: Sized {
-    /// The line of the file that this element starts on.
-    fn line(self) -> u32;
-    /// The value of an attribute, unless it is blank. `name` may be in any letter case.
-    fn value(self, name: &str) -> Option<&'a str>;
+impl Element {
+    fn new(tag: &BytesStart<'_>, line: u32) -> Result<Self, Malformed> {
+        let mut attributes = Vec::new();
+        for attribute in tag.attributes() {
+            if attributes.len() == MAX_ATTRIBUTES {
+                return Err(Malformed::TooManyAttributes);
+            }
+            let attribute = attribute.map_err(quick_xml::Error::from)?;
+            let value = attribute.normalized_value(XmlVersion::Implicit1_0)?;
+            attributes.push((local_name(attribute.key.0), text::printable(value.trim())));
+        }
+        Ok(Self { name: local_name(tag.name().0), line, attributes, ..Self::default() })
+    }
+
+    /// The value of the first attribute of this name, unless it is blank. `name` may be in any letter case.
+    pub fn value(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.attributes.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+        Some(value.as_str()).filter(|value| !value.is_empty())
+    }
+
     /// The elements of this name at any depth below this one, except those inside another of the same name.
-    fn find_all(self, name: &str) -> Vec<Self>;
-    /// The items of this element's own list, such as each `<port>` in its `<ports>`.
-    fn list_items(self, name: &str) -> Vec<Self>;
-    /// The text directly inside this element, trimmed.
-    fn trimmed_text(self) -> &'a str;
-    /// The trimmed text of the first child of this name, or an empty string.
-    fn child_text(self, name: &str) -> &'a str;
-}
-
-impl<'a> Element<'a> for Node<'a, '_> {
-    fn line(self) -> u32 {
-        self.document().text_pos_at(self.range().start).row
-    }
-
-    fn value(self, name: &str) -> Option<&'a str> {
-        self.attribute(name.to_ascii_lowercase().as_str()).filter(|value| !value.is_empty())
-    }
-
-    fn find_all(self, name: &str) -> Vec<Self> {
-        self.children()
-            .flat_map(|child| if child.has_tag_name(name) { vec![child] } else { child.find_all(name) })
+    pub fn find_all(&self, name: &str) -> Vec<&Self> {
+        self.children
+            .iter()
+            .flat_map(|child| if child.name == name { vec![child] } else { child.find_all(name) })
             .collect()
     }
 
-    fn list_items(self, name: &str) -> Vec<Self> {
-        let lists = self.children().filter(|child| child.tag_name().name().strip_suffix('s') == Some(name));
+    /// The items of this element's own list, such as each `<port>` in its `<ports>`.
+    pub fn list_items(&self, name: &str) -> Vec<&Self> {
+        let lists = self.children.iter().filter(|child| child.name.strip_suffix('s') == Some(name));
         lists.flat_map(|list| list.find_all(name)).collect()
     }
 
-    fn trimmed_text(self) -> &'a str {
-        let texts = self.children().filter(Node::is_text).filter_map(|child| child.text());
-        texts.map(str::trim).find(|text| !text.is_empty()).unwrap_or_default()
-    }
-
-    fn child_text(self, name: &str) -> &'a str {
-        self.children().find(|child| child.has_tag_name(name)).map_or("", Self::trimmed_text)
+    /// The text of the first child of this name, or an empty string.
+    pub fn child_text(&self, name: &str) -> &str {
+        self.children.iter().find(|child| child.name == name).map_or("", |child| &child.text)
     }
 }
