@@ -56,3 +56,26 @@ fn an_opencl_host_may_name_banks_by_index_and_map_first() {
     build(&scratch, &fixture("groups.cl"), opencl_c::KERNELS, "").finish().exits(0);
     run(&scratch, "sums k.xclbin").exits(0).prints(&["10 26 7\n"]);
 }
+
+/// The host hook then shows XRT one kernel's part of the XML at a time.
+#[test]
+fn each_of_many_kernels_keeps_its_own_arguments() {
+    needs!(XRT);
+    let scratch = Scratch::new();
+    // The kernel `kN` has N scalars before its buffer, and gives the last of them.
+    let kernel = |count: usize| {
+        let scalars: String = (1..=count).map(|number| format!("int a{number}, ")).collect();
+        format!("extern \"C\" void k{count}({scalars}int *out) {{ *out = a{count}; }}\n")
+    };
+    let source = scratch.write("k.cpp", (1..=20).rev().map(kernel).collect::<String>());
+    let names: Vec<String> = (1..=20).rev().map(|count| format!("k{count}")).collect();
+    for target in ["sw_emu", "hw_emu"] {
+        build(&scratch, &source, &names.join(" "), "").args(["--target", target]).finish().exits(0);
+        for count in [1, 12, 20] {
+            let scalars: String = (1..=count).map(|number| format!(" a{number}={}", 100 + number)).collect();
+            let run = format!("run k{count} --xclbin k.xclbin{scalars} --out out=out.txt:i32:1");
+            xclhost(&scratch, &run).finish().exits(0);
+            assert_eq!(scratch.read("out.txt").trim(), (100 + count).to_string(), "{target}");
+        }
+    }
+}

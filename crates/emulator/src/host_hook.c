@@ -162,6 +162,9 @@ static int card_reached(const char *stage) {
 // simulator that never happens, and this waits for the full time.
 static void wait_for_card(const void *caller, long seconds) {
     static const struct timespec step = {0, 10000000};
+    if (seconds == 0 || card_reached("loaded")) {
+        return;
+    }
     Dl_info found = {0};
     dladdr(caller, &found);
     // XRT's messages thread writes to a log that is opened during the load, so it must wait until
@@ -243,3 +246,4 @@ int select(int count, fd_set *reads, fd_set *writes, fd_set *errors, struct time
 }
 
 #include "host_buffers.h"
+#include "host_metadata.h"

@@ -24,7 +24,8 @@ pub(crate) const VITIS_TREE_VARIABLE: &str = "XCLHOST_VITIS_TREE";
 /// The mode for which `XILINX_VITIS` was chosen.
 pub(crate) const VITIS_MODE_VARIABLE: &str = "XCLHOST_VITIS_MODE";
 const SOURCE: &str = include_str!("host_hook.c");
-const BUFFERS_SOURCE: &str = include_str!("host_buffers.h");
+const HEADERS: [(&str, &str); 2] =
+    [("host_buffers.h", include_str!("host_buffers.h")), ("host_metadata.h", include_str!("host_metadata.h"))];
 /// The subdirectory of the run directory that has the files which the hook and the cards share.
 const HOOK_FILES: &str = "hook";
 /// How many of the latest buffers' mappings follow the announcement in its file. `host_buffers.h` has the same number.
@@ -46,8 +47,8 @@ impl Cause for CompileError {
 pub(crate) fn build(xrt: &Xrt, run: &Path) -> Result<PathBuf> {
     let core = xrt.libraries.join("libxrt_coreutil.so.2");
     let library = run.join("host_hook.so");
-    let code =
-        Key::default().with(SOURCE).with(BUFFERS_SOURCE).with_file(&core).get_or_make(|| compile(&core, &library))?;
+    let key = HEADERS.iter().fold(Key::default().with(SOURCE), |key, (_, header)| key.with(header));
+    let code = key.with_file(&core).get_or_make(|| compile(&core, &library))?;
     fs::create_dir(run.join(HOOK_FILES))
         .and_then(|()| fs::write(&library, code))
         .or_cannot("write in the run directory")?;
@@ -165,7 +166,9 @@ fn compile(core: &Path, library: &Path) -> Result<Vec<u8>> {
             let _ = writeln!(source, "WRAP({symbol}, {signature})");
         }
     }
-    fs::write(library.with_file_name("host_buffers.h"), BUFFERS_SOURCE).or_cannot("write in the run directory")?;
+    for (name, header) in HEADERS {
+        fs::write(library.with_file_name(name), header).or_cannot("write in the run directory")?;
+    }
     compile_library(&source, library, &[])
 }
 
