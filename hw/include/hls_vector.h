@@ -62,16 +62,18 @@ class alignas((sizeof(Type) * Length) & (0 - sizeof(Type) * Length)) vector {
     static constexpr std::size_t max_size() { return Length; }
     static constexpr bool empty() { return false; }
 
+// Once the loop is unrolled, the compiler can keep a vector of up to 16 elements in registers.
 #define XCLHOST_ELEMENTWISE(op, assign)                                                            \
     vector &operator assign(const vector &other) {                                                 \
-        for (std::size_t i = 0; i < Length; i++) {                                                 \
+        _Pragma("GCC unroll 16") for (std::size_t i = 0; i < Length; i++) {                        \
             items[i] assign other.items[i];                                                        \
         }                                                                                          \
         return *this;                                                                              \
     }                                                                                              \
     friend vector operator op(const vector &left, const vector &right) {                           \
         vector result = left;                                                                      \
-        return result assign right;                                                                \
+        result assign right;                                                                       \
+        return result;                                                                             \
     }
     XCLHOST_ELEMENTWISE(+, +=)
     XCLHOST_ELEMENTWISE(-, -=)

@@ -54,6 +54,15 @@ pub(super) const EDITS: &[Edit] = &[
     edit(STORAGE, "false>() const {\n    ap_private<_AP_W, false> val(0);", READ_SLICE),
     edit(STORAGE, "ap_private<_AP_W, false> vval = ap_private<_AP_W, false>(val);",
         "$\n    if (xclhost_write_slice(d_bv, l_index, h_index, vval)) return *this;"),
+    // Between such a slice and a number of up to 64 bits, no wide temporary is made.
+    edit("ap_int_ref.h", "template <int _AP_W, bool _AP_S>\nstruct ap_range_ref {", WORD_SLICES),
+    edit("ap_int_ref.h", ")(_AP_ROOT_op_get_range(d_bv.V, l_index, h_index));", ")xclhost_low_word(d_bv.V, l_index, h_index);"),
+    edit(INT, "Base::V = (ref.get()).V;", "if (_AP_W <= 64 && _AP_W2 > 64) Base::V = ref.to_uint64(); else $"),
+    edit(INT, "Base::V = (ap_int_base<_AP_W2, false>(op2)).V;", "if (_AP_W <= 64 && _AP_W2 > 64) Base::V = op2.to_uint64(); else $"),
+    edit("ap_int_ref.h", "ap_range_ref& operator=(_Tp val) {                          \\\n    ",
+        "$if (std::is_integral<_Tp>::value && xclhost_write_word(d_bv.V, l_index, h_index, (ap_ulong)val)) return *this; "),
+    edit("ap_int_ref.h", "ap_range_ref& operator=(const ap_int_base<_AP_W2, _AP_S2>& val) {",
+        "$\n    if (xclhost_write_word(d_bv.V, l_index, h_index, val.V.to_uint64())) return *this;"),
 
     // With trivial constructors and destructors a number can be in a union, and `= {}` makes it zero.
     edit(STORAGE, "INLINE ~ap_private() { check_canary(); }", ""),
@@ -165,6 +174,43 @@ inline bool xclhost_write_slice(ap_private<W, S, false> &number, int low, int hi
       uint64_t &upper = number.stored_word(first / 64 + 1);
       upper = (upper & ~(mask >> (64 - shift))) | bits >> (64 - shift);
     }
+  }
+  number.clearUnusedBits();
+  return true;
+}
+
+$";
+
+/// `xclhost_low_word` gives the lowest 64 bits of any slice. `xclhost_write_word` returns false, and leaves the slice to
+/// the code above, if it has more than 64 bits.
+const WORD_SLICES: &str = "\
+template <int W, bool S> inline ap_ulong xclhost_low_word(ap_private<W, S, true> &number, int low, int high) { return number.range(high, low); }
+template <int W, bool S> inline bool xclhost_write_word(ap_private<W, S, true> &, int, int, ap_ulong) { return false; }
+
+template <int W, bool S>
+__attribute__((noinline)) ap_ulong xclhost_unusual_low_word(ap_private<W, S, false> number, int low, int high) {
+  return number.range(high, low);
+}
+
+template <int W, bool S>
+inline ap_ulong xclhost_low_word(const ap_private<W, S, false> &number, int low, int high) {
+  if (low < 0 || low > high || high >= W) return xclhost_unusual_low_word(number, low, high);
+  const int shift = low % 64, count = high - low < 64 ? high - low + 1 : 64;
+  uint64_t bits = number.stored_word(low / 64) >> shift;
+  if (shift + count > 64) bits |= number.stored_word(low / 64 + 1) << (64 - shift);
+  return bits & ~0ULL >> (64 - count);
+}
+
+template <int W, bool S>
+inline bool xclhost_write_word(ap_private<W, S, false> &number, int low, int high, ap_ulong bits) {
+  if (low < 0 || low > high || high >= W || high - low >= 64) return false;
+  const int shift = low % 64, count = high - low + 1;
+  const uint64_t mask = ~0ULL >> (64 - count);
+  uint64_t &lower = number.stored_word(low / 64);
+  lower = (lower & ~(mask << shift)) | (bits & mask) << shift;
+  if (shift + count > 64) {
+    uint64_t &upper = number.stored_word(low / 64 + 1);
+    upper = (upper & ~(mask >> (64 - shift))) | (bits & mask) >> (64 - shift);
   }
   number.clearUnusedBits();
   return true;
