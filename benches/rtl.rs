@@ -23,12 +23,12 @@ fn timed(directory: &Path, line: &str) -> f64 {
 }
 
 /// The whole command is timed, with XRT's start and the transfers.
-fn cycles_a_second(directory: &Path, size: u32, variables: &str) -> f64 {
+fn cycles_a_second(directory: &Path, variables: &str) -> f64 {
     let run = format!(
         r#"XCLHOST_REPORT=report.json {variables} "$XCLHOST" run krnl_VectorMult --xclbin k.xclbin \
-           in1=words.bin:u32:{size} in2=words.bin:u32:{size} size={size} --out out=out.bin"#
+           in1=words.bin:u32:{SIZE} in2=words.bin:u32:{SIZE} size={SIZE} --out out=out.bin"#
     );
-    let words: Vec<u8> = (0..size).flat_map(|word| word.wrapping_mul(0x9e37_79b9).to_le_bytes()).collect();
+    let words: Vec<u8> = (0..SIZE).flat_map(|word| word.wrapping_mul(0x9e37_79b9).to_le_bytes()).collect();
     fs::write(directory.join("words.bin"), words).expect("the directory is writable");
     median([(); 3].map(|()| {
         let seconds = timed(directory, &run);
@@ -43,8 +43,9 @@ fn main() -> ExitCode {
     let (directory, build) = (scratch.path(), r#""$XCLHOST" build rtl/* --target hw_emu -o k.xclbin"#);
     let building = |line: &str| median([(); 3].map(|()| timed(directory, line)));
     let cold = building(&format!(r#"rm -rf cache rtl; cp -r "$RTL" rtl; {build}"#));
-    let speed = cycles_a_second(directory, SIZE, "");
-    let recording = cycles_a_second(directory, SIZE / 16, "XCLHOST_WAVEFORM=k.fst");
+    let speed = cycles_a_second(directory, "");
+    let recording = cycles_a_second(directory, "XCLHOST_WAVEFORM=k.fst");
+    let window = cycles_a_second(directory, "XCLHOST_WAVEFORM=k.fst XCLHOST_WAVEFORM_CYCLES=100000..110000");
     let unchanged = building(build);
     let edited = building(&format!("sed -i 's/product <= /product <= 1 + /' rtl/*_lanes.sv; {build}"));
     let figures = [
@@ -52,7 +53,8 @@ fn main() -> ExitCode {
         ("build after an edit (s)", edited, 0.0..30.0),
         ("build when nothing has changed (s)", unchanged, 0.0..30.0),
         ("cycles a second", speed, 500_000.0..f64::INFINITY),
-        ("cycles a second with a waveform", recording, 0.0..f64::INFINITY),
+        ("the time with a waveform over that without", speed / recording, 0.0..8.0),
+        ("the same with a waveform of 10,000 cycles", speed / window, 0.0..8.0),
     ];
     judge(&figures)
 }

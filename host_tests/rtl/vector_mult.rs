@@ -131,3 +131,25 @@ fn gtkwave_reads_the_waveform_on_old_xrt() {
     }
     assert_eq!(beats, 1025usize.div_ceil(16));
 }
+
+#[test]
+fn a_waveform_can_be_limited_to_some_cycles_on_old_xrt() {
+    needs!(XRT, VERILATOR, FST2VCD);
+    let scratch = Scratch::new();
+    build(&scratch, &vector_mult(), "", "").finish().exits(0);
+    multiply(&scratch, 1025, "--waveform k.fst --waveform-cycles 9..3").exits(2).says(&["in that order"]);
+    multiply(&scratch, 1025, "--waveform-cycles 3..9").exits(2).says(&["--waveform <FILE.fst>"]);
+    // Each moment of a waveform has its time, and its changes.
+    let moments = |options: &str| {
+        multiply(&scratch, 1025, &format!("--waveform k.fst {options}")).exits(0);
+        let text = scratch.command("fst2vcd").arg("k.fst").finish().exits(0).stdout;
+        let moment = |text: &str| (text.lines().next().unwrap().parse::<u64>().unwrap(), text.lines().count());
+        text.split("\n#").skip(1).map(moment).collect::<Vec<_>>()
+    };
+    // Besides the state at power-up, there are two clock edges in each cycle, with no gap.
+    let window = moments("--waveform-cycles 100..119");
+    assert_eq!(window.len(), 1 + 2 * 20);
+    assert!(window[1..].windows(2).all(|pair| pair[1].0 - pair[0].0 == 1667), "{window:?}");
+    // The first shows all that changed before the window.
+    assert!(window[1].1 > window[3].1, "{window:?}");
+}

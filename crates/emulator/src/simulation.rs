@@ -3,6 +3,7 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,8 @@ pub struct Settings {
     pub stall_limit: u64,
     /// Where the waveform goes. In the copy that simulators read, this is a directory for unfinished waveforms.
     pub waveform: Option<PathBuf>,
+    /// The cycles of each launch that it records. A free-running unit's count from reset.
+    pub waveform_cycles: RangeInclusive<u64>,
     /// Whether to measure the streams inside C++ kernels.
     pub measures_streams: bool,
 }

@@ -1,6 +1,7 @@
 //! The command-line options for simulating RTL, and the report of cycles and stalls that follows a run.
 
 use std::io::Write;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::{Parser, value_parser};
@@ -33,6 +34,9 @@ pub struct Args {
     /// Write an FST waveform of RTL kernels, for GTKWave or Surfer
     #[arg(long, value_name = "FILE.fst", env = "XCLHOST_WAVEFORM")]
     waveform: Option<PathBuf>,
+    /// Record only these cycles of each launch, numbered as in a fault's message. Either end may be left out
+    #[arg(long, value_name = "FIRST..LAST", env = "XCLHOST_WAVEFORM_CYCLES", requires = "waveform", value_parser = cycles)]
+    waveform_cycles: Option<RangeInclusive<u64>>,
     /// Write a JSON report: the cycles and stalls of RTL kernels, and the depths that C++ streams need
     #[arg(long, value_name = "FILE.json", env = "XCLHOST_REPORT")]
     report: Option<PathBuf>,
@@ -48,6 +52,15 @@ pub struct Args {
     /// Fail an RTL launch that moves no data for this many cycles
     #[arg(long, value_name = "CYCLES", env = "XCLHOST_STALL_LIMIT", default_value = "1000000", value_parser = value_parser!(u64).range(1000..))]
     stall_limit: u64,
+}
+
+/// Parses `FIRST..LAST`.
+fn cycles(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let bound = |text: &str, default| if text.is_empty() { Some(default) } else { text.parse().ok() };
+    match text.split_once("..").map(|(first, last)| (bound(first, 0), bound(last, u64::MAX))) {
+        Some((Some(first), Some(last))) if first <= last => Ok(first..=last),
+        _ => Err("give the first and the last cycle, in that order, such as 1000..2000"),
+    }
 }
 
 impl Args {
@@ -66,7 +79,8 @@ impl Args {
         }
         let Self { memory_latency, back_pressure, seed, stall_limit, .. } = *self;
         let (waveform, measures_streams) = (self.waveform.clone(), self.report.is_some());
-        Ok(Simulation { memory_latency, back_pressure, seed, stall_limit, waveform, measures_streams })
+        let waveform_cycles = self.waveform_cycles.clone().unwrap_or(0..=u64::MAX);
+        Ok(Simulation { memory_latency, back_pressure, seed, stall_limit, waveform, waveform_cycles, measures_streams })
     }
 
     /// Prints the report, and writes it as JSON if that was asked for. The text goes to standard error, because

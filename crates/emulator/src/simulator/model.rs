@@ -118,7 +118,7 @@ impl Model {
         }
     }
 
-    pub fn is_recording(&self) -> bool {
+    pub fn has_waveform(&self) -> bool {
         self.record.is_some()
     }
 

@@ -4,6 +4,7 @@
 //! done. So a launch's cycles do not depend on how often the host looks.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use xclhost_xclbin::blueprint::{Control, Port, PortKind, Role};
@@ -72,6 +73,7 @@ pub(super) struct Unit {
     /// The events that the testbench has yet to send.
     pub events: Vec<Event>,
     model: Model,
+    waveform_cycles: RangeInclusive<u64>,
     /// Its clocks. All its ports use the first.
     clocks: Vec<Clock>,
     /// Each reset pin, and whether it is active when high.
@@ -146,6 +148,7 @@ impl Unit {
             streams,
             events: Vec::new(),
             model,
+            waveform_cycles: settings.waveform_cycles.clone(),
             clocks,
             time: 0,
             control,
@@ -353,11 +356,21 @@ impl Unit {
         }
         // A waveform should show the new inputs now. Without one, they can wait until the falling edge settles the
         // model.
-        if self.model.is_recording() {
+        if self.is_recording() {
             self.settle()?;
             self.model.record(time);
         }
         Ok(())
+    }
+
+    /// Whether the present cycle goes in a waveform. The time between launches counts as cycle 0.
+    fn is_recording(&self) -> bool {
+        let cycle = || match self.phase {
+            Phase::Running | Phase::Ending => self.now.cycle - self.now.origin,
+            _ if self.is_free_running() => self.now.cycle,
+            Phase::Idle | Phase::Requested => 0,
+        };
+        self.model.has_waveform() && self.waveform_cycles.contains(&cycle())
     }
 
     fn settle(&self) -> Checked {
@@ -378,7 +391,7 @@ impl Unit {
         if self.now.pressure > 0 {
             notes.push(format!("seed {}", self.now.seed));
         }
-        if self.model.is_recording() {
+        if self.is_recording() {
             notes.push(format!("{:.3} ns in the waveform", self.time as f64 / 1e3));
         }
         let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
@@ -423,7 +436,9 @@ impl Unit {
             self.figures.add_launch(self.now.cycle - self.now.origin);
         }
         // A viewer shows nothing of a change at the very end.
-        self.model.record(self.time + self.clocks[0].half_period);
+        if self.is_recording() {
+            self.model.record(self.time + self.clocks[0].half_period);
+        }
         self.model.close();
         let memories = self.memories.into_iter().map(|port| port.figures);
         UnitFigures {

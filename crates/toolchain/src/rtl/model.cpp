@@ -22,7 +22,12 @@ struct model {
     VerilatedContext context;
     std::unique_ptr<Vkernel> top;
     std::unique_ptr<VerilatedFstC> waveform;
+    uint64_t records = 0;
 };
+
+// The FST writer keeps changes in a linked list for each signal until it writes a block, which by
+// itself it does after 128 MB. Following those lists is many times faster while they are in cache.
+constexpr uint64_t records_in_block = 1024;
 
 // Stops the simulation. `what` completes the sentence "the kernel ...".
 [[noreturn]] void stop(const std::string &what, const char *file, int line) {
@@ -100,7 +105,12 @@ EXPORTED const char *xclhost_model_settle(void *opened, uint64_t time) {
 
 EXPORTED void xclhost_model_record(void *opened, uint64_t time) {
     model &of = *static_cast<model *>(opened);
-    guarded(of, [&] { of.waveform->dump(time); });
+    guarded(of, [&] {
+        of.waveform->dump(time);
+        if (++of.records % records_in_block == 0) {
+            of.waveform->flush();
+        }
+    });
 }
 
 #ifdef XCLHOST_COUNTS_LINES
