@@ -4,5 +4,6 @@ mod failures;
 mod kernels;
 mod machine;
 mod memory;
+mod pace;
 mod setup;
 mod shared_cards;

@@ -42,7 +42,7 @@ use xclhost_base::installed::vitis;
 use xclhost_base::{Target, files};
 
 pub use self::debugger::{Debugger, Kind as DebuggerKind};
-pub use self::driver::Failure;
+pub use self::driver::{Failure, Pace};
 pub use self::simulation::{PortFigures, Settings as Simulation, StreamFigures, UnitFigures};
 pub use self::supervisor::{Options, Outcome, check_emconfig, emconfig, has_known_heap_fault, is_supervised, run};
 pub use self::sys::discard_c_output;

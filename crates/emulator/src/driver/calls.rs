@@ -8,9 +8,9 @@ use super::ioctl::{
     SharedBuffer,
 };
 use super::mappings;
+use super::pace::Direction;
 use super::protocol::{Caller, Reply, Request, Step, call};
 use super::refusal::{Answer, Refusal};
-use super::transfers::Direction;
 
 /// Answers any request but those that open a card or an interrupt.
 pub(super) fn answer(device: &mut Device, caller: Caller<'_>, request: &Request) -> Reply {
@@ -30,7 +30,8 @@ pub(super) fn answer(device: &mut Device, caller: Caller<'_>, request: &Request)
         }
         _ => Ok(request.success()),
     };
-    answer.unwrap_or_else(|refusal| Reply::error(device.explain(&refusal)))
+    let reply = answer.unwrap_or_else(|refusal| Reply::error(device.explain(&refusal)));
+    device.link.take_end().map_or(reply, |end| reply.lasting_until(end))
 }
 
 fn ioctl(device: &mut Device, caller: Caller<'_>, request: &Request) -> Answer<Reply> {

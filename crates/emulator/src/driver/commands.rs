@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use xclhost_base::{OrCannot, strict};
 
-use super::device::{Command, CommandPlan, Device};
+use super::device::{Command, CommandPlan, Device, Unit};
 use super::failure::Kind;
 use super::ioctl::BufferCopy;
 use super::memory::Buffer;
@@ -163,6 +163,7 @@ impl Device {
                 (_, true) => CommandPlan::Hang,
                 _ => CommandPlan::Run,
             },
+            earliest_start: self.link.launch_start(),
         };
         set_state(&command.packet, State::New);
         self.units[number].usage += 1;
@@ -186,6 +187,9 @@ impl Device {
 
     fn start_next(&mut self, number: usize) {
         while self.units[number].running.is_none() {
+            if self.units[number].next_start().is_some_and(|start| start > Instant::now()) {
+                return;
+            }
             let Some(command) = self.units[number].waiting.pop_front() else { return };
             let has_started = match command.plan {
                 CommandPlan::Run => self.start(number, &command),
@@ -198,6 +202,19 @@ impl Device {
                 self.finish(command.client, &command.packet, State::Error);
             }
         }
+    }
+
+    /// Starts the commands that `--pace` has held back for long enough, and gives the time until the next one is due.
+    pub fn start_due_commands(&mut self) -> Option<Duration> {
+        self.machine.pace?;
+        for number in 0..self.units.len() {
+            if self.units[number].next_start().is_some_and(|start| start <= Instant::now()) {
+                self.start_next(number);
+                self.show_units();
+            }
+        }
+        let next = self.units.iter().filter_map(Unit::next_start).min()?;
+        Some(next.saturating_duration_since(Instant::now()))
     }
 
     /// Returns whether the unit could be started. If not, the cause has been reported as a fault.

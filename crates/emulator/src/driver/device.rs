@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Instant;
 
 use nix::errno::Errno;
 use xclhost_base::text;
@@ -13,6 +14,7 @@ use xclhost_xclbin::Bank;
 use super::failure::Failures;
 use super::ioctl::Interface;
 use super::memory::{Buffer, HostPages, Place};
+use super::pace::{Link, Pace};
 use super::refusal::{Answer, Refusal};
 use super::sysfs::CardFiles;
 use crate::card::Card;
@@ -22,6 +24,7 @@ pub(super) struct Machine {
     pub directory: PathBuf,
     pub interface: Interface,
     pub failures: Failures,
+    pub pace: Option<Pace>,
     pub host_pages: HostPages,
     /// The exported buffers, by the inode of the descriptor that stands for each.
     pub exports: Mutex<HashMap<u64, Weak<Buffer>>>,
@@ -32,6 +35,7 @@ pub(super) struct Device {
     pub index: usize,
     pub card: Card,
     pub files: CardFiles,
+    pub link: Link,
     /// The start of the card's memory.
     pub memory: Place,
     pub image: Option<Image>,
@@ -80,6 +84,13 @@ pub(super) struct Unit {
     pub waiting: VecDeque<Command>,
 }
 
+impl Unit {
+    /// When its next command may start, if only `--pace` keeps that waiting.
+    pub fn next_start(&self) -> Option<Instant> {
+        if self.running.is_some() { None } else { self.waiting.front()?.earliest_start }
+    }
+}
+
 /// A launch that a client has submitted.
 pub(super) struct Command {
     pub client: u64,
@@ -90,6 +101,8 @@ pub(super) struct Command {
     /// The registers to write before the start, as runs of words with their offsets.
     pub arguments: Vec<(u64, Vec<u32>)>,
     pub plan: CommandPlan,
+    /// With `--pace`, when it has reached its compute unit.
+    pub earliest_start: Option<Instant>,
 }
 
 /// What is to happen when a command's turn comes.
@@ -133,6 +146,7 @@ pub(super) struct Context {
 impl Device {
     pub fn new(machine: Arc<Machine>, index: usize, card: Card, files: CardFiles, memory: Place) -> Self {
         Self {
+            link: Link::new(machine.pace),
             machine,
             index,
             card,

@@ -7,6 +7,7 @@
 //! A call travels as `protocol` describes. `calls` tells by `ioctl` which one it is, and passes it to the part of the
 //! `device` that deals with it: `loading`, `contexts`, `buffers`, `transfers`, `commands`, `mappings` or
 //! `interrupts`. Whatever the real driver refuses is a `refusal`, and `failure` has what the user asks to go wrong.
+//! `pace` makes transfers and launches take as long as a card's.
 //!
 //! It uses the card's model, and nothing of `socket` or `supervisor`.
 
@@ -21,6 +22,7 @@ mod ioctl;
 mod loading;
 mod mappings;
 mod memory;
+mod pace;
 mod preload;
 mod process;
 mod protocol;
@@ -30,4 +32,5 @@ mod sysfs;
 mod transfers;
 
 pub use self::failure::Failure;
+pub use self::pace::Pace;
 pub(crate) use self::process::{Driver, NAME, main};

@@ -22,6 +22,7 @@ use super::device::{Device, Machine};
 use super::failure::{Failure, Failures, Kind};
 use super::ioctl::{Interface, KNOWN_RELEASES};
 use super::memory::{HostPages, Place};
+use super::pace::Pace;
 use super::sysfs::{self, CardFiles};
 use super::{preload, server};
 use crate::card::{Card, CardOptions, abort_card};
@@ -62,6 +63,7 @@ struct Setup {
     interface: Interface,
     platforms: Vec<String>,
     failures: Vec<Failure>,
+    pace: Option<Pace>,
 }
 
 fn directory_in(run: &Path) -> PathBuf {
@@ -82,6 +84,7 @@ impl Driver {
         run: &Path,
         cards: &[Platform],
         failures: &[Failure],
+        pace: Option<Pace>,
         variables: &Variables,
     ) -> Result<Self> {
         let Some(interface) = Interface::of_release(xrt.minor) else {
@@ -91,8 +94,14 @@ impl Driver {
         std::fs::create_dir(directory_in(run)).or_cannot("write in the run directory")?;
         let library = preload::build(&directory_in(run))?;
         let platforms = cards.iter().map(|card| card.name.clone()).collect();
-        let setup =
-            Setup { run: run.to_owned(), xrt_minor: xrt.minor, interface, platforms, failures: failures.to_vec() };
+        let setup = Setup {
+            run: run.to_owned(),
+            xrt_minor: xrt.minor,
+            interface,
+            platforms,
+            failures: failures.to_vec(),
+            pace,
+        };
         let mut socket = spawn(&setup, variables).or_cannot("start the emulated cards' driver")?;
         if socket.read_exact(&mut [0]).is_err() {
             bail!(DriverError::NotStarted);
@@ -142,6 +151,7 @@ fn run() -> Result<()> {
     let machine = Arc::new(Machine {
         interface: setup.interface,
         failures: Failures::new(setup.failures.clone()),
+        pace: setup.pace,
         host_pages: HostPages::new(&directory).or_cannot("make the host's pages")?,
         exports: Mutex::default(),
         directory,

@@ -5,6 +5,7 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::time::Instant;
 
 use bytemuck::{Pod, Zeroable};
 use nix::errno::Errno;
@@ -97,6 +98,8 @@ pub(super) struct Reply {
     file: u64,
     offset: u64,
     size: u64,
+    /// The least time that the rest of the call is to take, with its step.
+    nanoseconds: u64,
     argument: [u8; ARGUMENT_BYTES],
 }
 
@@ -114,6 +117,11 @@ impl Reply {
         let mut reply = Self::zeroed();
         reply.argument[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&argument));
         reply
+    }
+
+    /// Keeps the program in its call until `end`.
+    pub fn lasting_until(self, end: Instant) -> Self {
+        Self { nanoseconds: end.saturating_duration_since(Instant::now()).as_nanos() as u64, ..self }
     }
 
     pub fn then(self, step: Step) -> Self {

@@ -5,16 +5,18 @@
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::time::Duration;
 
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::prctl::set_timerslack;
 
 use super::calls;
 use super::device::Device;
 use super::protocol::{Caller, Reply, call};
 
-/// How often the units whose interrupts are open are looked at, in milliseconds.
-const INTERRUPT_TICK: u8 = 2;
+/// How often the units whose interrupts are open are looked at.
+const INTERRUPT_TICK: Duration = Duration::from_millis(2);
 
 /// Serves a card until `stop` can be read, and then unloads it.
 pub(super) fn serve(mut device: Device, listener: &UnixListener, stop: &UnixStream) -> io::Result<()> {
@@ -23,14 +25,19 @@ pub(super) fn serve(mut device: Device, listener: &UnixListener, stop: &UnixStre
     // If the socket is full, a wake-up is waiting already.
     device.card.call_when_a_launch_ends(move || drop((&waker).write(&[1])));
     let mut callers: Vec<UnixStream> = Vec::new();
+    if device.machine.pace.is_some() {
+        // By default Linux may lengthen a wait by 50 µs, which is most of a launch's latency.
+        set_timerslack(1)?;
+    }
     loop {
+        let tick = (!device.interrupts.is_empty()).then_some(INTERRUPT_TICK);
+        let limit = device.start_due_commands().into_iter().chain(tick).min();
         // The clients come last. So if one ended before a request was sent, that is seen no later than the request.
         let sources = [stop.as_fd(), listener.as_fd(), launch_ended.as_fd()].into_iter();
         let sources = sources.chain(callers.iter().map(AsFd::as_fd));
         let sources = sources.chain(device.clients.values().map(|client| client.socket.as_fd()));
         let mut polled: Vec<PollFd<'_>> = sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
-        let limit = if device.interrupts.is_empty() { PollTimeout::NONE } else { INTERRUPT_TICK.into() };
-        match poll(&mut polled, limit) {
+        match ppoll(&mut polled, limit.map(Into::into), None) {
             Err(Errno::EINTR) => continue,
             outcome => outcome?,
         };

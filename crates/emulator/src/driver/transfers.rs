@@ -2,6 +2,8 @@
 //!
 //! If the host's side is the program's own memory, the answer is a [`Step`], and the preloaded library does the copy.
 
+use std::time::Instant;
+
 use nix::errno::Errno;
 use xclhost_base::OrCannot;
 
@@ -9,17 +11,12 @@ use super::device::Device;
 use super::failure::Kind;
 use super::ioctl::{Access, BufferCopy, Sync};
 use super::memory::{Buffer, Pages, Place};
+use super::pace::Direction;
 use super::protocol::{Request, Step};
 use super::refusal::{Answer, Refusal};
 
 /// The card's copy engine moves whole blocks of this size.
 const COPY_BLOCK: u64 = 64;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
-    Upload,
-    Download,
-}
 
 /// The host's end of a transfer.
 enum HostSide {
@@ -124,8 +121,8 @@ impl Device {
         }
         // On a shell without DMA, such copies are the uploads and the downloads.
         match (&from.pages, &to.pages) {
-            (Pages::Shared, Pages::None) => self.inject(Direction::Upload)?,
-            (Pages::None, Pages::Shared) => self.inject(Direction::Download)?,
+            (Pages::Shared, Pages::None) => self.begin_transfer(Direction::Upload, size)?,
+            (Pages::None, Pages::Shared) => self.begin_transfer(Direction::Download, size)?,
             _ => {}
         }
         self.prepare(Direction::Download, &from, from_offset, size)?;
@@ -144,7 +141,7 @@ impl Device {
         if !self.files.has_dma() {
             return Err(Refusal::NoDma);
         }
-        self.inject(direction)?;
+        self.begin_transfer(direction, size)?;
         let step = host.copy(direction, &self.prepare(direction, buffer, offset, size)?, size)?;
         match direction {
             Direction::Upload => self.uploaded += size,
@@ -154,11 +151,15 @@ impl Device {
         Ok(step)
     }
 
-    /// Fails if `--fail` asks for that. Nothing is then copied, and nothing counted.
-    fn inject(&mut self, direction: Direction) -> Answer<()> {
+    /// Puts a transfer on the link, or fails if `--fail` asks for that. Nothing is then copied, and nothing counted.
+    fn begin_transfer(&mut self, direction: Direction, size: u64) -> Answer<()> {
         self.count_use()?;
         let kind = if direction == Direction::Upload { Kind::Upload } else { Kind::Download };
-        if self.machine.failures.is_due(kind, self.index) { Err(Refusal::Injected(Errno::EIO)) } else { Ok(()) }
+        if self.machine.failures.is_due(kind, self.index) {
+            return Err(Refusal::Injected(Errno::EIO));
+        }
+        self.link.carry(direction, size, Instant::now());
+        Ok(())
     }
 
     /// Makes a part of a buffer's memory on the card ready to be written or read, and returns its place.

@@ -30,6 +30,9 @@ pub(super) fn prepare(options: &Options, directory: &RunDir) -> Result<Variables
     if !is_rehearsal && !options.failures.is_empty() {
         bail!(SupervisorError::FailureNeedsDriver);
     }
+    if !is_rehearsal && options.pace.is_some() {
+        bail!(SupervisorError::PaceNeedsDriver);
+    }
     let library = if options.mode == Target::HwEmu { xrt_tree::HW_EMU_SHIM } else { xrt_tree::SW_EMU_SHIM };
     let named_config = files::path_from_env(emconfig::VARIABLE);
     let config = match &named_config {
@@ -119,7 +122,7 @@ pub(super) fn start_driver(options: &Options, directory: &RunDir, variables: &mu
     };
     // By this name, a process that has lost its variables can still tell that it is in a rehearsal.
     nix::sys::prctl::set_name(rehearsal::SUPERVISOR_NAME).or_cannot("name this process")?;
-    let driver = Driver::start(&xrt, directory.path(), &options.cards, &options.failures, variables)?;
+    let driver = Driver::start(&xrt, directory.path(), &options.cards, &options.failures, options.pace, variables)?;
     // It goes after the host hook, which tells by a call's return address whether XRT made it.
     let preloaded = variables.iter().rfind(|(name, _)| *name == "LD_PRELOAD").and_then(|(_, list)| list.as_ref());
     let mut libraries: Vec<PathBuf> = preloaded.map(|list| std::env::split_paths(list).collect()).unwrap_or_default();

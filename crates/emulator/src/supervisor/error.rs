@@ -11,6 +11,8 @@ use xclhost_base::{Cause, ErrorKind, text};
 pub(super) enum SupervisorError {
     #[error("--fail makes a card's driver fail, and only --mode hw has one; add that")]
     FailureNeedsDriver,
+    #[error("--pace slows a card's driver down, and only --mode hw has one; add that")]
+    PaceNeedsDriver,
     #[error("emulated cards need XRT, which is not installed; {}", xrt::HOW_TO_INSTALL)]
     NoXrt,
     #[error(
@@ -42,7 +44,9 @@ pub(super) enum SupervisorError {
 impl Cause for SupervisorError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::FailureNeedsDriver | Self::CannotRun { .. } | Self::CannotRunLocal { .. } => ErrorKind::Input,
+            Self::FailureNeedsDriver | Self::PaceNeedsDriver | Self::CannotRun { .. } | Self::CannotRunLocal { .. } => {
+                ErrorKind::Input
+            }
             Self::NoXrt
             | Self::NoEmulationLibrary { .. }
             | Self::NoUnzip(_)

@@ -7,7 +7,7 @@ use xclhost_base::Target;
 use xclhost_base::platform::Platform;
 
 use crate::debugger::Debugger;
-use crate::driver::Failure;
+use crate::driver::{Failure, Pace};
 use crate::simulation::Settings;
 
 /// What to emulate.
@@ -23,6 +23,8 @@ pub struct Options {
     pub has_other_devices: bool,
     /// What is to go wrong, in the mode `hw`.
     pub failures: Vec<Failure>,
+    /// In the mode `hw`, how long transfers and launches take. With none they go as fast as they can.
+    pub pace: Option<Pace>,
     /// How long the command may run.
     pub timeout: Option<Duration>,
     /// Whether to log kernel faults. xclhost's own subcommands turn this off, since they report faults themselves.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use xclhost::{Manifest, Result, Target, Xclbin};
 use xclhost_base::platform::{DEFAULT as DEFAULT_PLATFORM, MAX_EMULATED, Platform};
 use xclhost_base::{OrCannot, text};
-use xclhost_emulator::{Failure, Options as Emulation};
+use xclhost_emulator::{Failure, Options as Emulation, Pace};
 
 use crate::status::{FAILED, SUCCESS, Status};
 use crate::{debugging, emulated_cards, output, simulation, strict};
@@ -28,6 +28,10 @@ pub struct Args {
     /// launch-error, launch-refused, launch-hang, not-ready, gone or factory
     #[arg(long, value_name = "WHAT")]
     fail: Vec<Failure>,
+    /// With --mode hw, make transfers and launches take as long as on a card with a link of 10 GB/s, or SLOWDOWN times
+    /// as long
+    #[arg(long, value_name = "SLOWDOWN", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    pace: Option<Pace>,
     /// Kill the command after this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -61,6 +65,7 @@ impl Args {
             prefer_emconfig: self.platform.is_none() && self.cards.is_none(),
             has_other_devices: true,
             failures: self.fail,
+            pace: self.pace,
             timeout: self.timeout,
             log_faults: true,
             stand_ins: self.stand_ins,
@@ -125,6 +130,7 @@ impl Cards {
             prefer_emconfig: true,
             has_other_devices: self.has_other_devices,
             failures: Vec::new(),
+            pace: None,
             timeout: None,
             log_faults: false,
             stand_ins: false,

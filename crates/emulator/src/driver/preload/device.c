@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -243,6 +244,25 @@ void flush_cards(void) {
     errno = saved;
 }
 
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+// By default Linux may lengthen a sleep by 50 microseconds, which is more than a transfer's
+// latency.
+static void sleep_until(int64_t end) {
+    if (nanoseconds() >= end)
+        return;
+    const struct timespec time = {end / 1000000000, end % 1000000000};
+    const int slack = prctl(PR_GET_TIMERSLACK);
+    prctl(PR_SET_TIMERSLACK, 1ul);
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL) == EINTR) {
+    }
+    prctl(PR_SET_TIMERSLACK, (unsigned long)slack);
+}
+
 // The driver knows an exported buffer by the inode of an empty file, whose descriptor stands for
 // the buffer.
 static int pass_ioctl(const struct client *client, unsigned command, void *argument) {
@@ -263,6 +283,7 @@ static int pass_ioctl(const struct client *client, unsigned command, void *argum
     }
 
     int error = call_driver(client->card, &request, &reply);
+    const int64_t end = !error && reply.nanoseconds ? nanoseconds() + reply.nanoseconds : 0;
     if (!error && (reply.step == STEP_COPY_TO_FILE || reply.step == STEP_COPY_FROM_FILE)) {
         int file = memory_file(reply.file);
         enum transfer kind = reply.step == STEP_COPY_TO_FILE ? WRITE_FILE : READ_FILE;
@@ -275,6 +296,8 @@ static int pass_ioctl(const struct client *client, unsigned command, void *argum
             close(exported);
         return fail(error);
     }
+    if (end)
+        sleep_until(end);
     if (size && _IOC_DIR(command) & _IOC_READ)
         memcpy(argument, reply.argument, size);
     if (exported >= 0)
@@ -322,11 +345,7 @@ EXPORTED int munmap(void *address, size_t size) {
     return next_munmap ? next_munmap(address, size) : (int)syscall(SYS_munmap, address, size);
 }
 
-static long milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
+static long milliseconds(void) { return nanoseconds() / 1000000; }
 
 // As with the real driver, each `poll` that finds a card readable takes one from its count of ended
 // commands.

@@ -41,7 +41,7 @@ struct request {
 struct reply {
     int32_t error;
     uint32_t step;
-    uint64_t value, file, offset, size;
+    uint64_t value, file, offset, size, nanoseconds;
     unsigned char argument[ARGUMENT_BYTES];
 };
 
