@@ -23,16 +23,24 @@ PLATFORM ?= u250
 IMAGES ?= workloads vector_mult
 PREFIX ?= /usr/local
 CARGO ?= cargo
-# With PROFILE=dev, the command is the one that the tests build.
-PROFILE = release
+REHEARSE ?= $(XCLHOST_REHEARSAL)
+# Emulated cards get a command that is quicker to compile. What is packaged, or run on a real card, is a release.
+# PROFILE=NAME chooses one profile for both; `dev` is the one that the tests build.
+ifneq ($(origin PROFILE),command line)
+PROFILE := release
+RUN_PROFILE := $(if $(filter hw,$(TARGET)),$(if $(filter 1,$(REHEARSE)),quick,release),quick)
+else
+RUN_PROFILE := $(PROFILE)
+endif
 
 ifeq ($(filter $(TARGET),sw_emu hw_emu hw),)
 $(error TARGET is "$(TARGET)": use sw_emu, hw_emu or hw)
 endif
 
-XCLHOST := $(or $(CARGO_TARGET_DIR),target)/$(PROFILE:dev=debug)/xclhost
-C_LIBRARY := $(dir $(XCLHOST))libxclhost_c.so
-REHEARSE ?= $(XCLHOST_REHEARSAL)
+built_in = $(or $(CARGO_TARGET_DIR),target)/$(1:dev=debug)
+XCLHOST := $(call built_in,$(RUN_PROFILE))/xclhost
+PACKAGED_XCLHOST := $(call built_in,$(PROFILE))/xclhost
+C_LIBRARY := $(call built_in,$(PROFILE))/libxclhost_c.so
 ifeq ($(TARGET) $(REHEARSE),hw 1)
 # Rehearsal images have a directory of their own, so that they never take the place of a real build.
 MANIFEST := xclbin/rehearsal/workloads.yaml
@@ -117,9 +125,10 @@ xclbin: $(IMAGES:%=$(OUT)/%.xclbin)
 install: setup
 	$(CARGO) install --locked --path . --target-dir "$(or $(CARGO_TARGET_DIR),target)"
 
-wheel: xclhost
+wheel: setup
 	@scripts/setup.sh wheel
-	scripts/wheel.sh "$(XCLHOST)" $(PROFILE)
+	$(CARGO) build --locked --profile $(PROFILE)
+	scripts/wheel.sh "$(PACKAGED_XCLHOST)" $(PROFILE)
 
 install-c:
 	$(CARGO) build --locked --profile $(PROFILE) --package xclhost-capi
@@ -127,7 +136,7 @@ install-c:
 
 deb: setup
 	$(CARGO) build --locked --profile $(PROFILE) --package xclhost --package xclhost-capi
-	scripts/deb.sh "$(XCLHOST)" "$(C_LIBRARY)" "$(or $(CARGO_TARGET_DIR),target)/debian"
+	scripts/deb.sh "$(PACKAGED_XCLHOST)" "$(C_LIBRARY)" "$(or $(CARGO_TARGET_DIR),target)/debian"
 
 clean:
 	$(CARGO) clean
@@ -141,7 +150,7 @@ headers: setup
 	-$(CARGO) run --locked --quiet -- setup
 
 xclhost: setup
-	$(CARGO) build --locked --profile $(PROFILE)
+	$(CARGO) build --locked --profile $(RUN_PROFILE) --bin xclhost
 
 # This file changes only when PLATFORM or RTL does, and then the images are built again.
 $(OUT)/platform: FORCE
