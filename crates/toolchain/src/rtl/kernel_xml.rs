@@ -59,9 +59,8 @@ fn kernel(element: &Element) -> Result<DeclaredKernel> {
 
     let mut args = Vec::new();
     // Older tools added arguments for OpenCL's work-item ids, and gave them no `id`. Those are skipped.
-    for found in limited(element.list_items("arg"))?
-        .into_iter()
-        .filter(|arg| arg.value("id").is_some() || !is_work_item_id(*arg))
+    for found in
+        limited(element.list_items("arg"))?.into_iter().filter(|arg| arg.value("id").is_some() || !is_work_item_id(arg))
     {
         args.push((number(found, "id")?, found, parameter(found, &ports)?));
     }

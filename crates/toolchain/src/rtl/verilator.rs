@@ -58,10 +58,7 @@ const OPTIONS: &str = "--cc --prefix Vkernel -O3 --trace-fst --trace-structs --a
 /// The C++ compiler's flags. The `VL_USER_` macros let `model.cpp` replace Verilator's handlers.
 const FLAGS: &str = "-std=gnu++17 -w -fvisibility=hidden -ffunction-sections -DVL_USER_FINISH -DVL_USER_STOP \
     -DVL_USER_FATAL -DVL_USER_WARN -DVL_TIME_CONTEXT";
-/// Verilator's runtime, and how far each file is optimised. Most of a waveform's time goes in the FST writer's loops
-/// over bits, which at `-O1` branch on each bit's value.
-const RUNTIME: [(&str, &str); 3] =
-    [("verilated.cpp", "-O1"), ("verilated_fst_c.cpp", "-O2"), ("verilated_threads.cpp", "-O1")];
+const RUNTIME: [&str; 3] = ["verilated.cpp", "verilated_fst_c.cpp", "verilated_threads.cpp"];
 /// Compiling any file takes a second for Verilator's headers alone, so small files are joined, up to this size.
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -261,18 +258,15 @@ impl Model {
         let mut flags: Vec<OsString> = FLAGS.split_whitespace().map(Into::into).collect();
         flags.extend([joined("-I", &include, ""), joined("-I", &include, "/vltstd")]);
         flags.push(joined("-ffile-prefix-map=", &include, "=verilator"));
-        let installed = Key::default().with(version()?).with_file(&include.join(RUNTIME[0].0));
+        let installed = Key::default().with(version()?).with_file(&include.join(RUNTIME[0]));
 
         let compiler = Compiler::new(Language::Cpp, &self.work)?;
         compiler.write(&format!("{GENERATED}/xclhost_kernel.h"), self.kernel_header(hdl).as_bytes())?;
         compiler.write(&format!("{GENERATED}/xclhost_model.cpp"), MODEL.as_bytes())?;
-        let runtime_job = |&(name, optimization): &(&str, _)| Job {
-            source: include.join(name),
-            key: installed.clone().with(name),
-            optimization,
-        };
+        let runtime_job =
+            |name: &&str| Job { source: include.join(name), key: installed.clone().with(name), optimization: "-O1" };
         let counts_lines = hdl.instrumentation.coverage;
-        let runtime = RUNTIME.iter().chain(counts_lines.then_some(&("verilated_cov.cpp", "-O1")));
+        let runtime = RUNTIME.iter().chain(counts_lines.then_some(&"verilated_cov.cpp"));
         let mut jobs: Vec<Job> = runtime.map(runtime_job).collect();
         // Only the code that runs in every cycle is worth optimising. The rest is batched separately.
         let (mut headers, mut fast_batches, mut slow_batches) = (installed, Vec::new(), Vec::new());
