@@ -1,5 +1,5 @@
 //! What an event costs on XRT's path for real cards, and how full a pipeline keeps a simulated link:
-//! `cargo bench --bench card_path`. It needs `strace`, and fails if a figure misses its limit.
+//! `cargo bench --bench card_path [-- events|link]`. It needs `strace`, and fails if a figure misses its limit.
 
 #[path = "card_path/hosts.rs"]
 mod hosts;
@@ -29,6 +29,8 @@ const HOSTS: [(&str, &str, usize); 6] = [
     ("Pipeline, 64 events in a job", r#""$THIS" batched"#, 64_000),
     ("Elementwise, from 64 threads", r#""$THIS" coalesced"#, 32_000),
 ];
+
+type Figure = (&'static str, f64, std::ops::Range<f64>);
 
 /// What one event costs its host.
 struct Cost {
@@ -102,32 +104,38 @@ fn link_use(directory: &Path, cards: usize, slowdown: u32, host: &str) -> f64 {
     100.0 * rate * f64::from(slowdown) / LINK_BYTES_A_SECOND
 }
 
-fn measure() -> ExitCode {
+fn event_figures(directory: &Path) -> Vec<Figure> {
+    let [small_native, .., small_coalesced] = costs(directory, 256);
+    let [native, _, alone, _, batched, coalesced] = costs(directory, 4096);
+    let cpu = |cost: &Cost, native: &Cost| cost.cpu_microseconds / native.cpu_microseconds;
+    vec![
+        ("ioctls of Slot::run over the native host's", alone.ioctls / native.ioctls, 0.0..1.005),
+        ("CPU time over the native host's: 64 events in a job", cpu(&batched, &native), 0.0..0.1),
+        ("the same, coalesced, for 256 words", cpu(&small_coalesced, &small_native), 0.0..0.1),
+        ("the same, coalesced, for 4096 words", cpu(&coalesced, &native), 0.0..0.1),
+    ]
+}
+
+fn link_figures(directory: &Path) -> Vec<Figure> {
+    let link = |cards, slowdown, host| link_use(directory, cards, slowdown, host);
+    vec![
+        ("simulated link in use (%): a pipeline on 1 card", link(1, SLOWDOWN, "upload"), 90.0..100.0),
+        ("the same on 2 cards", link(2, SLOWDOWN, "upload"), 90.0..100.0),
+        ("the same on 4 cards", link(4, SLOWDOWN, "upload"), 90.0..100.0),
+        ("one job at a time on 1 card", link(1, SLOWDOWN, "upload-from-one-slot"), 0.0..100.0),
+        ("a pipeline on 1 card, with no slowdown", link(1, 1, "upload"), 0.0..100.0),
+    ]
+}
+
+fn measure(parts: &[fn(&Path) -> Vec<Figure>]) -> ExitCode {
     let scratch = tempfile::tempdir().expect("TMPDIR is writable");
-    let directory = scratch.path();
     let build = format!(
         r#""$XCLHOST" build "$ROOT/hw/vector_mult.cpp" --kernel {KERNEL} --target hw -o k.xclbin
         cc -O2 -shared -fPIC "$ROOT/benches/card_path/counter.c" -ldl -o counter.so
         c++ -O2 -std=c++17 -w "$ROOT/benches/card_path/hosts.cpp" -lxrt_coreutil -lOpenCL -pthread -o hosts"#
     );
-    rehearse(directory, "", &build);
-
-    let (any, tenth, full) = (0.0..f64::INFINITY, 0.0..0.1, 90.0..100.0);
-    let [small_native, .., small_coalesced] = costs(directory, 256);
-    let [native, _, alone, _, batched, coalesced] = costs(directory, 4096);
-    let cpu = |cost: &Cost, native: &Cost| cost.cpu_microseconds / native.cpu_microseconds;
-    let link = |cards, slowdown, host| link_use(directory, cards, slowdown, host);
-    judge(&[
-        ("ioctls of Slot::run over the native host's", alone.ioctls / native.ioctls, 0.0..1.005),
-        ("CPU time over the native host's: 64 events in a job", cpu(&batched, &native), tenth.clone()),
-        ("the same, coalesced, for 256 words", cpu(&small_coalesced, &small_native), tenth.clone()),
-        ("the same, coalesced, for 4096 words", cpu(&coalesced, &native), tenth),
-        ("simulated link in use (%): a pipeline on 1 card", link(1, SLOWDOWN, "link"), full.clone()),
-        ("the same on 2 cards", link(2, SLOWDOWN, "link"), full.clone()),
-        ("the same on 4 cards", link(4, SLOWDOWN, "link"), full),
-        ("one job at a time on 1 card", link(1, SLOWDOWN, "link-one-slot"), any.clone()),
-        ("a pipeline on 1 card, with no slowdown", link(1, 1, "link"), any),
-    ])
+    rehearse(scratch.path(), "", &build);
+    judge(&parts.iter().flat_map(|part| part(scratch.path())).collect::<Vec<_>>())
 }
 
 fn main() -> xclhost::Result<ExitCode> {
@@ -138,9 +146,11 @@ fn main() -> xclhost::Result<ExitCode> {
         "pipelined" => hosts::pipelined(number(1), number(2), 1)?,
         "batched" => hosts::pipelined(number(1), number(2), TOGETHER)?,
         "coalesced" => hosts::coalesced(number(1), number(2))?,
-        "link" => println!("{}", hosts::upload_rate(None)?),
-        "link-one-slot" => println!("{}", hosts::upload_rate(Some(1))?),
-        _ => return Ok(measure()),
+        "upload" => println!("{}", hosts::upload_rate(None)?),
+        "upload-from-one-slot" => println!("{}", hosts::upload_rate(Some(1))?),
+        "events" => return Ok(measure(&[event_figures])),
+        "link" => return Ok(measure(&[link_figures])),
+        _ => return Ok(measure(&[event_figures, link_figures])),
     }
     Ok(ExitCode::SUCCESS)
 }
