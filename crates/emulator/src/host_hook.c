@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -219,16 +220,64 @@ ssize_t send(int file, const void *data, size_t size, int flags) {
                      : syscall(SYS_sendto, file, data, size, flags, NULL, 0);
 }
 
+// xrt_core::shim<xrt_core::device_pcie>::exec_wait in sw_emu. It returns at once, so XRT spins for
+// as long as it waits for a launch.
+static int (*xrt_exec_wait)(void *device, int milliseconds);
+
+static int yield_and_exec_wait(void *device, int milliseconds) {
+    sched_yield();
+    return xrt_exec_wait(device, milliseconds);
+}
+
+// The method is virtual, so its address is in the tables that the loader has made read-only.
+static int replace_exec_wait(struct dl_phdr_info *library, size_t size, void *unused) {
+    const int is_sw = strstr(library->dlpi_name, "libxrt_swemu") != NULL;
+    for (int i = 0; is_sw && i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        const uintptr_t start = library->dlpi_addr + segment->p_vaddr, page = getpagesize();
+        const uintptr_t first_page = start & -page, end = (start + segment->p_memsz) & -page;
+        if (segment->p_type != PT_GNU_RELRO ||
+            mprotect((void *)first_page, end - first_page, PROT_READ | PROT_WRITE) != 0) {
+            continue;
+        }
+        for (void **entry = (void **)start; (uintptr_t)entry < end; entry++) {
+            if (*entry == (void *)xrt_exec_wait) {
+                __atomic_store_n(entry, (void *)yield_and_exec_wait, __ATOMIC_RELEASE);
+            }
+        }
+        mprotect((void *)first_page, end - first_page, PROT_READ);
+    }
+    return 0;
+}
+
+// With only one core, that spinning takes half of the time from the kernel that it waits for.
+static void yield_while_waiting_on_one_core(void) {
+    cpu_set_t cores;
+    Dl_info found;
+    if (sched_getaffinity(getpid(), sizeof cores, &cores) != 0 || CPU_COUNT(&cores) > 1 ||
+        !dladdr((void *)emulation_start, &found)) {
+        return;
+    }
+    void *library = dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    xrt_exec_wait =
+        library ? dlsym(library, "_ZNK8xrt_core4shimINS_11device_pcieEE9exec_waitEi") : NULL;
+    if (xrt_exec_wait) {
+        dl_iterate_phdr(replace_exec_wait, NULL);
+    }
+}
+
 // Each load in sw_emu starts a scheduler thread that looks for work every 10 microseconds, and the
 // earlier loads' threads never stop. After some tens of loads they take all of the CPU. So one that
 // has had nothing to ask the card for a while sleeps for a small share of that time instead.
 int usleep(useconds_t length) {
-    enum { SCHEDULER_SLEEP = 10, TIMER_SLACK = 50, IDLE_AFTER = 10000, SHARE = 32, MOST = 20000 };
+    enum { SCHEDULER_SLEEP = 10, TIMER_SLACK = 50, SHARE = 32, MOST = 20000 };
     if (length == SCHEDULER_SLEEP && !emulation_end) {
         dl_iterate_phdr(find_emulation, NULL);
     }
     if (length == SCHEDULER_SLEEP && !is_hw_emu && is_emulation(__builtin_return_address(0))) {
-        length = idle_time > IDLE_AFTER ? idle_time / SHARE : length;
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        pthread_once(&once, yield_while_waiting_on_one_core);
+        length = idle_time / SHARE > length ? idle_time / SHARE : length;
         idle_time += length < MOST ? length + TIMER_SLACK : 0;
     }
     const struct timespec exact = {length / 1000000, length % 1000000 * 1000L};

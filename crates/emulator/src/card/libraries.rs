@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSymbol};
@@ -53,12 +54,13 @@ impl KernelLibraries {
 
 /// Vitis compiles the kernels of an embedded platform for its Arm cores.
 pub(super) fn check_processor(library: &Path) -> Result<()> {
-    let processor = |path: &Path| {
-        let file = object::read::ReadCache::new(File::open(path).ok()?);
-        object::File::parse(&file).ok().map(|file| file.architecture())
+    // Parsing this executable would read megabytes of symbols, so only the headers' `e_machine` fields are compared.
+    let machine = |path: &Path| {
+        let mut field = [0; 2];
+        File::open(path).and_then(|file| file.read_exact_at(&mut field, 18)).ok().map(|()| field)
     };
-    if let (Some(found), Some(ours)) = (processor(library), processor("/proc/self/exe".as_ref()))
-        && found != ours
+    if machine("/proc/self/exe".as_ref()).is_some_and(|ours| machine(library) != Some(ours))
+        && let Ok(found) = object::File::parse(&*fs::read(library).unwrap_or_default()).map(|file| file.architecture())
     {
         bail!(CardError::OtherProcessor { found });
     }
