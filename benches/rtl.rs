@@ -26,7 +26,7 @@ fn timed(directory: &Path, line: &str) -> f64 {
 fn cycles_a_second(directory: &Path, variables: &str) -> f64 {
     let run = format!(
         r#"XCLHOST_REPORT=report.json {variables} "$XCLHOST" run krnl_VectorMult --xclbin k.xclbin \
-           in1=words.bin:u32:{SIZE} in2=words.bin:u32:{SIZE} size={SIZE} --out out=out.bin"#
+           in1=words.bin:u32:{SIZE} in2=words.bin:u32:{SIZE} size={SIZE} --out out=out.bin 2>report.txt || {{ cat report.txt >&2; exit 1; }}"#
     );
     let words: Vec<u8> = (0..SIZE).flat_map(|word| word.wrapping_mul(0x9e37_79b9).to_le_bytes()).collect();
     fs::write(directory.join("words.bin"), words).expect("the directory is writable");

@@ -58,7 +58,12 @@ const OPTIONS: &str = "--cc --prefix Vkernel -O3 --trace-fst --trace-structs --a
 /// The C++ compiler's flags. The `VL_USER_` macros let `model.cpp` replace Verilator's handlers.
 const FLAGS: &str = "-std=gnu++17 -w -fvisibility=hidden -ffunction-sections -DVL_USER_FINISH -DVL_USER_STOP \
     -DVL_USER_FATAL -DVL_USER_WARN -DVL_TIME_CONTEXT";
-const RUNTIME: [&str; 3] = ["verilated.cpp", "verilated_fst_c.cpp", "verilated_threads.cpp"];
+/// Verilator's runtime, and how each file is optimised. Most of a waveform's time goes in the FST writer's loops over
+/// single bits.
+const RUNTIME: [(&str, &str); 3] =
+    [("verilated.cpp", "-O1"), ("verilated_fst_c.cpp", "-O2 -funroll-loops"), ("verilated_threads.cpp", "-O1")];
+/// The code that finds a waveform's changes is optimised only up to this size, since most runs write no waveform.
+const MAX_OPTIMISED_TRACE_BYTES: usize = 128 << 10;
 /// Compiling any file takes a second for Verilator's headers alone, so small files are joined, up to this size.
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -258,21 +263,27 @@ impl Model {
         let mut flags: Vec<OsString> = FLAGS.split_whitespace().map(Into::into).collect();
         flags.extend([joined("-I", &include, ""), joined("-I", &include, "/vltstd")]);
         flags.push(joined("-ffile-prefix-map=", &include, "=verilator"));
-        let installed = Key::default().with(version()?).with_file(&include.join(RUNTIME[0]));
+        let installed = Key::default().with(version()?).with_file(&include.join(RUNTIME[0].0));
 
         let compiler = Compiler::new(Language::Cpp, &self.work)?;
         compiler.write(&format!("{GENERATED}/xclhost_kernel.h"), self.kernel_header(hdl).as_bytes())?;
         compiler.write(&format!("{GENERATED}/xclhost_model.cpp"), MODEL.as_bytes())?;
-        let runtime_job =
-            |name: &&str| Job { source: include.join(name), key: installed.clone().with(name), optimization: "-O1" };
+        let runtime_job = |&(name, optimization): &(&str, _)| Job {
+            source: include.join(name),
+            key: installed.clone().with(name),
+            optimization,
+        };
         let counts_lines = hdl.instrumentation.coverage;
-        let runtime = RUNTIME.iter().chain(counts_lines.then_some(&"verilated_cov.cpp"));
+        let runtime = RUNTIME.iter().chain(counts_lines.then_some(&("verilated_cov.cpp", "-O1")));
         let mut jobs: Vec<Job> = runtime.map(runtime_job).collect();
         // Only the code that runs in every cycle is worth optimising. The rest is batched separately.
         let (mut headers, mut fast_batches, mut slow_batches) = (installed, Vec::new(), Vec::new());
         for path in files::entries(&self.work.join(GENERATED)) {
             let text = fs::read(&path).or_cannot("read what Verilator made")?;
-            let is_slow = ["__Slow", "__Syms", "__Trace"].iter().any(|part| files::name(&path).contains(part));
+            let is_named = |part: &str| files::name(&path).contains(part);
+            let is_slow = is_named("__Slow")
+                || is_named("__Syms")
+                || (is_named("__Trace") && text.len() > MAX_OPTIMISED_TRACE_BYTES);
             let batches: &mut Vec<Vec<u8>> = if is_slow { &mut slow_batches } else { &mut fast_batches };
             match (hdl::extension(&path).as_str(), batches.last_mut()) {
                 ("h", _) => headers = headers.with(&text),
@@ -290,9 +301,8 @@ impl Model {
         }
         let objects = in_parallel(jobs.len(), |number| {
             let (Job { source, key, optimization }, object) = (&jobs[number], format!("{number}.o"));
-            compiler
-                .object(source, &[&flags[..], &[optimization.into()]].concat(), key.clone(), &object)
-                .map(|()| object)
+            let flags: Vec<OsString> = flags.iter().cloned().chain(optimization.split(' ').map(Into::into)).collect();
+            compiler.object(source, &flags, key.clone(), &object).map(|()| object)
         });
         let objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
         let mut link_flags = vec!["-shared", "-pthread", "-Wl,--no-undefined,--gc-sections,--build-id=none", "-lz"];
