@@ -81,7 +81,7 @@ fn cost(directory: &Path, host: &str, words: usize, events: usize) -> Cost {
     }
 }
 
-fn costs(directory: &Path, words: usize) -> [Cost; HOSTS.len()] {
+fn costs<const N: usize>(directory: &Path, words: usize, hosts: [(&str, &str, usize); N]) -> [Cost; N] {
     println!(
         "{:<32}{:>8}{:>14}{:>10}{:>14}",
         format!("an event of {words} words"),
@@ -90,7 +90,7 @@ fn costs(directory: &Path, words: usize) -> [Cost; HOSTS.len()] {
         "CPU (us)",
         "copying (us)"
     );
-    HOSTS.map(|(name, host, events)| {
+    hosts.map(|(name, host, events)| {
         let cost = cost(directory, host, words, events);
         let Cost { ioctls, system_calls, cpu_microseconds, copying_microseconds } = cost;
         println!("{name:<32}{ioctls:>8.2}{system_calls:>14.2}{cpu_microseconds:>10.2}{copying_microseconds:>14.2}");
@@ -105,8 +105,8 @@ fn link_use(directory: &Path, cards: usize, slowdown: u32, host: &str) -> f64 {
 }
 
 fn event_figures(directory: &Path) -> Vec<Figure> {
-    let [small_native, .., small_coalesced] = costs(directory, 256);
-    let [native, _, alone, _, batched, coalesced] = costs(directory, 4096);
+    let [small_native, small_coalesced] = costs(directory, 256, [HOSTS[0], HOSTS[5]]);
+    let [native, _, alone, _, batched, coalesced] = costs(directory, 4096, HOSTS);
     let cpu = |cost: &Cost, native: &Cost| cost.cpu_microseconds / native.cpu_microseconds;
     vec![
         ("ioctls of Slot::run over the native host's", alone.ioctls / native.ioctls, 0.0..1.005),
