@@ -2,8 +2,11 @@
 #ifndef XCLHOST_AP_UTILS_H
 #define XCLHOST_AP_UTILS_H
 
-#define ap_wait() ((void)0)
-#define ap_wait_n(cycles) ((void)(cycles))
+// It does nothing, but the estimate of a kernel's cycles counts its calls.
+static inline void xclhost_wait(int cycles) { (void)cycles; }
+
+#define ap_wait() xclhost_wait(1)
+#define ap_wait_n(cycles) xclhost_wait(cycles)
 #define ap_wait_until(condition)                                                                   \
     do {                                                                                           \
     } while (!(condition))

@@ -34,6 +34,7 @@ enum class patience {
 
 struct scheduler;
 struct stage;
+struct stamps;
 
 // Stages that wait for the same thing, in the order in which they came.
 struct stage_queue {
@@ -88,6 +89,8 @@ struct channel {
     bool is_watched = true;
     end ends[2];
     scheduler *runner = nullptr;
+    // The estimated cycles of its items, in a kernel that counts cycles.
+    stamps *times = nullptr;
 
     // The depth that the source gives, or 0.
     size_t declared_depth = 0;
@@ -225,6 +228,9 @@ template <class Type> struct fifo final : channel {
 
     // `place` is the pointer by which the caller came here. A round-robin channel advances it.
     XCLHOST_INLINE bool pop(Type &value, patience wait, fifo *&place) {
+        if (is_too_soon(reader, wait)) {
+            return false;
+        }
         while (!XCLHOST_USUALLY(ends[reader].serial == counters::running && read != written) &&
                !runner->begin(*this, reader, wait)) {
             if (wait != patience::forever) {
@@ -239,6 +245,9 @@ template <class Type> struct fifo final : channel {
     }
 
     XCLHOST_INLINE bool push(const Type &value, patience wait, fifo *&place) {
+        if (is_too_soon(writer, wait)) {
+            return false;
+        }
         while (!XCLHOST_USUALLY(ends[writer].serial == counters::running && held() < room) &&
                !runner->begin(*this, writer, wait)) {
             if (wait != patience::forever) {
@@ -252,6 +261,12 @@ template <class Type> struct fifo final : channel {
     }
 
   private:
+    // A non-blocking access may come in a cycle in which an item, or room for one, is not there
+    // yet.
+    XCLHOST_INLINE bool is_too_soon(side which, patience wait) {
+        return wait == patience::none && times && !runner->is_ready(*this, which);
+    }
+
     XCLHOST_INLINE void finish(side done, fifo *&place) {
         if (XCLHOST_USUALLY(!is_watched)) {
             counters::transfers++;

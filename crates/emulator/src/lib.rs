@@ -20,6 +20,7 @@ mod control_bits;
 mod coverage;
 mod debugger;
 mod driver;
+mod estimate;
 mod fabric;
 mod host_hook;
 mod kernel_library;
@@ -43,6 +44,7 @@ use xclhost_base::{Target, files};
 
 pub use self::debugger::{Debugger, Kind as DebuggerKind};
 pub use self::driver::{Failure, Pace};
+pub use self::estimate::{Estimate, StageEstimate, StreamStall, add_stages_to_trace};
 pub use self::simulation::{PortFigures, Settings as Simulation, StreamFigures, UnitFigures};
 pub use self::supervisor::{Options, Outcome, check_emconfig, emconfig, has_known_heap_fault, is_supervised, run};
 pub use self::sys::discard_c_output;

@@ -5,12 +5,15 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use xclhost_base::{Cause, ErrorKind, OrCannot, Result, bail, directories, files};
 use xclhost_xclbin::blueprint::Description;
 use xclhost_xclbin::fidelity;
+
+use crate::estimate::{Estimate, LAUNCHES_LISTED};
 
 /// How the simulated shell behaves.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,7 +43,7 @@ pub struct UnitFigures {
     pub kernel: String,
     /// The compute unit's name.
     pub unit: String,
-    /// `cycle-accurate`, or `functional`, for which only `streams` is measured.
+    /// `cycle-accurate`, or `functional`, which has only `streams` and `estimate`.
     pub model: String,
     /// The frequency of its ports' clock, if it was simulated.
     pub clock_mhz: Option<f64>,
@@ -57,6 +60,9 @@ pub struct UnitFigures {
     /// The streams inside a C++ kernel.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub streams: Vec<StreamFigures>,
+    /// The cycles of a C++ kernel that was built for `hw_emu` or for a rehearsal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Estimate>,
 }
 
 /// One stream inside a C++ kernel, over all launches.
@@ -94,8 +100,6 @@ pub struct PortFigures {
     /// The cycles in which data waited for the kernel's READY.
     pub refused_cycles: u64,
 }
-
-const LAUNCHES_LISTED: usize = 1000;
 
 impl UnitFigures {
     pub(crate) fn new(card: usize, kernel: &Description, unit: &str) -> Self {
@@ -180,15 +184,16 @@ impl Cause for NotAnFstPath {
     }
 }
 
-/// The two files in the run directory: the settings, and the figures as lines of JSON.
+/// The files in the run directory: the settings, the figures as lines of JSON, and a file for each worker's estimate.
 pub(crate) struct SimulationFiles {
     settings: PathBuf,
     figures: PathBuf,
+    estimates: PathBuf,
 }
 
 impl SimulationFiles {
     pub fn of(run: &Path) -> Self {
-        Self { settings: run.join("simulation.json"), figures: run.join("figures") }
+        Self { settings: run.join("simulation.json"), figures: run.join("figures"), estimates: run.join("estimates") }
     }
 
     /// Writes the settings. If they ask for a waveform, returns the directory for unfinished ones. That is beside
@@ -215,6 +220,33 @@ impl SimulationFiles {
         OpenOptions::new().append(true).create(true).open(&self.figures)?.write_all(line.as_bytes())
     }
 
+    /// A name for the file of this worker's estimate. The names are in the order in which the workers started.
+    pub fn new_estimate(&self) -> io::Result<String> {
+        fs::create_dir_all(&self.estimates)?;
+        Ok(format!("{:020}-{}", UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos(), std::process::id()))
+    }
+
+    /// A worker may be killed at any time, so its file is replaced whole.
+    pub fn replace_estimate(&self, name: &str, figures: &UnitFigures) -> io::Result<()> {
+        let (draft, file) = (self.estimates.join(format!("{name}.new")), self.estimates.join(format!("{name}.json")));
+        fs::write(&draft, serde_json::to_vec(figures)?)?;
+        fs::rename(draft, file)
+    }
+
+    fn add_estimates(&self, units: &mut [UnitFigures]) {
+        let mut paths: Vec<PathBuf> =
+            fs::read_dir(&self.estimates).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+        paths.sort();
+        for later in paths.iter().filter_map(|path| serde_json::from_slice::<UnitFigures>(&fs::read(path).ok()?).ok()) {
+            if let (Some(unit), Some(estimate)) =
+                (units.iter_mut().find(|unit| unit.is_same_unit(&later)), later.estimate)
+            {
+                unit.estimate.get_or_insert_default().add(estimate);
+            }
+        }
+    }
+
     /// Merges the figures into one entry for each unit, or for each of its waveforms, and moves the waveforms into
     /// place. The first gets the name that was asked for. The others have their unit's name added to it.
     pub fn finish(&self, waveform: Option<&Path>) -> Result<Vec<UnitFigures>> {
@@ -230,6 +262,7 @@ impl SimulationFiles {
                 _ => units.push(unit),
             }
         }
+        self.add_estimates(&mut units);
         units.sort_by_key(|unit| unit.card);
         let mut taken = Vec::new();
         for unit in &mut units {

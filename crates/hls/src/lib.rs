@@ -3,8 +3,13 @@
 //! The toolchain and the emulator use it. It knows nothing of them, or of the host library.
 
 pub mod check;
+mod config;
 pub mod dataflow;
+pub mod estimate;
 pub mod front;
 pub mod headers;
+mod linear;
 pub mod pragma;
 pub mod rewrite;
+mod syntax;
+pub mod timing;

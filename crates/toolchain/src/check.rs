@@ -27,23 +27,48 @@ pub struct CheckRequest {
     pub platform: Option<String>,
     /// An FPGA's part number.
     pub part: Option<String>,
+    /// The kernels' clock. By default the configs choose, or else it is that of the cards.
+    pub megahertz: Option<f64>,
     /// What the top functions become. By default the configs choose, or else they become kernels.
     pub flow: Option<Flow>,
 }
 
 /// Checks the kernels. It fails only if the sources or the configs cannot be read.
 pub fn check(request: CheckRequest) -> Result<Report> {
-    let CheckRequest { sources: paths, kernels, include_directories, defines, configs, platform, part, flow } = request;
+    let CheckRequest {
+        sources: paths,
+        kernels,
+        include_directories,
+        defines,
+        configs,
+        platform,
+        part,
+        megahertz,
+        flow,
+    } = request;
     let settings = read_settings(&configs)?;
     let configured = |key: &str| settings.iter().rfind(|setting| setting.key == key).map(|setting| &*setting.value);
+    let has_card = platform.is_some();
     let fpga = match (platform, part.as_deref().or(configured("part")), configured("platform")) {
         (Some(card), ..) => Some(Fpga::of(&Platform::named(&card)?)),
         (None, Some(part), _) => Fpga::with_part(part),
         (None, None, card) => Fpga::of_platform(card.unwrap_or(platform::DEFAULT)),
     };
     let is_ip = configured("hls.flow_target").is_some_and(|target| target.eq_ignore_ascii_case("vivado"));
-    let flow = flow.unwrap_or(if is_ip { Flow::Vivado } else { Flow::Vitis });
-    with_configs(&Sources { paths, kernels, include_directories, defines, configs, fpga, flow, ..Sources::default() })
+    let flow = flow.or(is_ip.then_some(Flow::Vivado));
+    let part = if has_card { fpga.as_ref().map(|fpga| fpga.part.clone()) } else { part };
+    with_configs(&Sources {
+        paths,
+        kernels,
+        include_directories,
+        defines,
+        configs,
+        fpga,
+        part,
+        megahertz,
+        flow,
+        ..Sources::default()
+    })
 }
 
 /// Checks sources to which the settings of their configs have not been applied yet.

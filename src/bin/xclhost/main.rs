@@ -8,6 +8,7 @@ mod choice;
 mod commands;
 mod debugging;
 mod emulated_cards;
+mod estimates;
 mod job;
 mod output;
 mod reminder;
@@ -57,7 +58,7 @@ enum Command {
     Devices(devices::Args),
     /// Show the kernels, memory banks and platform of an xclbin
     Inspect(inspect::Args),
-    /// Find mistakes in a kernel's source that would show only in Vitis or on a card
+    /// Find mistakes in a kernel's source that would show only in Vitis or on a card, and estimate its speed
     Check(check::Args),
     /// Compile HLS C++, OpenCL C and RTL kernels into an xclbin
     Build(build::Args),

@@ -10,7 +10,7 @@ use xclhost::{ErrorKind, Result};
 use xclhost_base::{Cause, bail, files, text};
 use xclhost_emulator::{PortFigures, Simulation, UnitFigures};
 
-use crate::output;
+use crate::{estimates, output};
 
 /// The version of the JSON report's format.
 const FORMAT: u32 = 1;
@@ -37,7 +37,7 @@ pub struct Args {
     /// Record only these cycles of each launch, numbered as in a fault's message. Either end may be left out
     #[arg(long, value_name = "FIRST..LAST", env = "XCLHOST_WAVEFORM_CYCLES", requires = "waveform", value_parser = cycles)]
     waveform_cycles: Option<RangeInclusive<u64>>,
-    /// Write a JSON report: the cycles and stalls of RTL kernels, and the depths that C++ streams need
+    /// Write a JSON report: each kernel's cycles and stalls, which are estimated for C++, and the depths that streams need
     #[arg(long, value_name = "FILE.json", env = "XCLHOST_REPORT")]
     report: Option<PathBuf>,
     /// The cycles that memory takes to answer
@@ -106,6 +106,11 @@ impl Args {
                 value["seconds"] = json!(unit.seconds().unwrap_or(0.0));
             } else {
                 value["streams"] = json!(unit.streams);
+                if let (Some(keys), Some(Value::Object(more))) =
+                    (value.as_object_mut(), unit.estimate.as_ref().map(estimates::to_json))
+                {
+                    keys.extend(more);
+                }
             }
             value
         };
@@ -145,6 +150,8 @@ impl Args {
                 lines.push(format!("xclhost: {title}: {}", names.join(", ")));
             }
         }
+        let estimated = units.iter().filter_map(|unit| Some(estimates::to_text(unit, unit.estimate.as_ref()?)));
+        lines.extend(estimated.flatten().map(|line| format!("  {line}")));
         lines.join("\n")
     }
 }

@@ -213,6 +213,7 @@ impl Plan {
             arguments: unit.arguments.clone(),
             is_free_running: unit.is_free_running(),
             measures_streams: false,
+            figures: None,
             has_debugger: false,
         }
     }

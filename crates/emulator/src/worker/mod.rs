@@ -17,6 +17,7 @@ mod sanitizer;
 mod services;
 mod stage_reports;
 mod stages;
+mod timing;
 mod tools;
 mod traps;
 mod unsynced;

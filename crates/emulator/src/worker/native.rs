@@ -20,6 +20,7 @@ use super::mapping::Mappings;
 use super::protocol::{Job, Kind, Passing, Report, Setup};
 use super::services::{self, Services};
 use super::stages::{self, Controls, Stub};
+use super::timing::Timer;
 use super::{kernel_thread, one_core, reports, sanitizer, tools, traps};
 use crate::fabric::Fabric;
 use crate::kernel_library::explain;
@@ -67,7 +68,7 @@ fn serve() -> io::Result<()> {
     }
     sanitizer::attach();
     reports::print_by_lines();
-    let (stub, scheduler) = load(&setup)?;
+    let (stub, scheduler, mut timer) = load(&setup)?;
 
     let mut arguments = Arguments::new(&setup, fabric, Mappings::new(0..MAX_BUFFERS), |_| std::ptr::null_mut());
     for line in lines {
@@ -84,7 +85,9 @@ fn serve() -> io::Result<()> {
         if setup.is_free_running {
             services::repeat(call, scheduler.is_some());
         }
+        timer.iter().for_each(Timer::begin_launch);
         tools::count_launch(call);
+        timer.iter_mut().try_for_each(Timer::end_launch)?;
         reports::flush_output();
         reports::send(&Report::new(Kind::Done));
         if let Some(scheduler) = scheduler {
@@ -104,8 +107,8 @@ pub(super) fn find_stub(library: &Library, kernel: &str) -> io::Result<Stub> {
     Ok(stub)
 }
 
-/// Returns the kernel's entry point, and its scheduler of stages if it has one.
-fn load(setup: &Setup) -> io::Result<(Stub, Option<&'static Controls>)> {
+/// Returns the kernel's entry point, and its scheduler of stages and its timer if it has them.
+fn load(setup: &Setup) -> io::Result<(Stub, Option<&'static Controls>, Option<Timer>)> {
     let library = setup.library.open()?;
     let stub = find_stub(library, &setup.kernel)?;
     let scheduler = stages::attach(library, setup);
@@ -116,5 +119,5 @@ fn load(setup: &Setup) -> io::Result<(Stub, Option<&'static Controls>)> {
         }
     }
     tools::attach(library, setup, stub as usize)?;
-    Ok((stub, scheduler))
+    Ok((stub, scheduler, Timer::attach(library, setup)?))
 }

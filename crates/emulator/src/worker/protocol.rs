@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fabric::{Ring, Side, Status};
 use crate::kernel_library::KernelLibrary;
+use crate::simulation::UnitFigures;
 
 /// What a worker needs to know about its compute unit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub(crate) struct Setup {
     pub is_free_running: bool,
     /// Whether to find the depth that each stream inside the kernel needs, even if it has enough.
     pub measures_streams: bool,
+    /// The entry that its estimated cycles are reported in, if it counts them.
+    pub figures: Option<UnitFigures>,
     /// Whether to wait for a debugger before the kernel first runs.
     pub has_debugger: bool,
 }

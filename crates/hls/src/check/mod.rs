@@ -5,13 +5,20 @@
 //! is an error only if Vitis is known to stop on it and the trace leaves no doubt.
 
 mod design;
+mod diagram;
+mod figures;
 mod findings;
+mod html;
+mod markup;
+mod position;
 mod report;
 mod rule;
 mod rules;
 mod sarif;
 mod settings;
 mod sources;
+mod speed;
+mod speed_text;
 mod text;
 mod trace;
 
@@ -19,10 +26,12 @@ use xclhost_base::Result;
 
 use self::design::Design;
 use self::findings::Findings;
-pub use self::report::{Finding, LoopSummary, Position, Report};
+pub use self::position::Position;
+pub use self::report::{Finding, Report};
 pub use self::rule::{Rule, Severity};
 pub use self::settings::{Flow, Fpga, Settings};
 use self::sources::Sources;
+use crate::estimate;
 use crate::front::{self, Program};
 
 /// Checks the kernels of a program that has been read with `__SYNTHESIS__` defined.
@@ -32,7 +41,7 @@ pub fn check(program: &Program, settings: &Settings) -> Result<Report> {
 
 fn report(program: &Program, settings: &Settings) -> Report {
     let (sources, mut findings) = (Sources::new(program), Findings::default());
-    let (mut functions, mut loops, mut memories) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut functions, mut speeds, mut memories) = (Vec::new(), Vec::new(), Vec::new());
     for error in program.diagnostics.iter().filter(|diagnostic| diagnostic.is_error) {
         let remedy = "correct it, and check that -I and -D are those of the build; `__SYNTHESIS__` is defined here";
         findings.add(Rule::CompileError, error.location, error.message.clone(), remedy);
@@ -42,7 +51,8 @@ fn report(program: &Program, settings: &Settings) -> Report {
             let design = Design::new(program, kernel, settings, &sources, trace::trace(program, kernel));
             rules::apply(&design, &mut findings);
             functions.extend_from_slice(&design.trace.functions);
-            loops.extend(rules::loop_summaries(&design));
+            let estimate = estimate::estimate(program, kernel, &settings.target);
+            speeds.push(speed::summarise(program, &sources, &estimate, &mut findings));
             memories.push(rules::memory_bits(&design));
         }
     }
@@ -52,9 +62,7 @@ fn report(program: &Program, settings: &Settings) -> Report {
     let memory_bits = memories.into_iter().fold(0, u64::saturating_add);
     functions.sort_unstable();
     functions.dedup();
-    loops.sort();
-    loops.dedup();
     let (findings, allowed) = findings.finish(&sources);
     let kernels = program.kernels.iter().map(|&kernel| program[kernel].name.clone()).collect();
-    Report { kernels, settings: settings.clone(), findings, allowed, functions: functions.len(), loops, memory_bits }
+    Report { kernels, settings: settings.clone(), findings, allowed, functions: functions.len(), speeds, memory_bits }
 }

@@ -1,9 +1,9 @@
 //! What a check gives.
 
-use std::path::PathBuf;
-
 use serde_json::{Value, json};
 
+use super::figures::{BurstRow, Figure, FunctionRow, LoopRow, Speed};
+use super::position::Position;
 use super::rule::{Rule, Severity};
 use super::settings::Settings;
 
@@ -24,8 +24,8 @@ pub struct Report {
     pub allowed: usize,
     /// The number of the user's functions that the kernels reach.
     pub functions: usize,
-    /// Their loops. A loop in a template is here once for each trip count that it has.
-    pub loops: Vec<LoopSummary>,
+    /// The estimated speed of each, unless the code does not compile.
+    pub(super) speeds: Vec<Speed>,
     /// The bits in their arrays and FIFOs.
     pub memory_bits: u64,
 }
@@ -48,36 +48,6 @@ pub struct Finding {
     pub related: Vec<(Position, String)>,
 }
 
-/// A place in a file, with the text of its line.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct Position {
-    /// Relative to the working directory if it is below that, and otherwise absolute.
-    pub file: PathBuf,
-    /// Counted from 1.
-    pub line: u32,
-    /// In characters, counted from 1.
-    pub column: u32,
-    /// The line, if the file can be read.
-    pub text: Option<String>,
-}
-
-/// One loop of a kernel.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct LoopSummary {
-    /// Where it starts.
-    pub position: Position,
-    /// The function that it is in.
-    pub function: String,
-    /// Its label.
-    pub label: Option<String>,
-    /// Whether it is pipelined. It is `None` where that is left to Vitis.
-    pub pipelined: Option<bool>,
-    /// The number of iterations, if that is a constant.
-    pub trip_count: Option<u64>,
-}
-
 impl Finding {
     /// Whether it may stop a build for a card or change what that card computes, and is not only about speed.
     pub fn makes_a_card_differ(&self) -> bool {
@@ -90,7 +60,7 @@ impl Report {
     pub fn merge(mut self, other: Self) -> Self {
         self.kernels.extend(other.kernels);
         self.findings.extend(other.findings);
-        self.loops.extend(other.loops);
+        self.speeds.extend(other.speeds);
         self.allowed += other.allowed;
         self.functions += other.functions;
         self.memory_bits = self.memory_bits.saturating_add(other.memory_bits);
@@ -119,19 +89,6 @@ impl Report {
                 "related": related.collect::<Value>(),
             })
         });
-        let loops = self.loops.iter().map(|one| {
-            json!({
-                "function": one.function,
-                "label": one.label,
-                "file": one.position.file.to_string_lossy(),
-                "line": one.position.line,
-                "pipelined": one.pipelined,
-                "ii": null,
-                "depth": null,
-                "trip_count": one.trip_count,
-                "limited_by": null,
-            })
-        });
         let fpga = self.settings.fpga.as_ref();
         json!({
             "version": VERSION,
@@ -139,8 +96,14 @@ impl Report {
             "flow": self.settings.flow.name(),
             "findings": findings.collect::<Value>(),
             "allowed": self.allowed,
-            "loops": loops.collect::<Value>(),
-            "latency": { "min": null, "max": null },
+            "clock_mhz": self.settings.target.megahertz(),
+            "loops": self.speeds.iter().flat_map(|speed| &speed.loops).map(LoopRow::json).collect::<Value>(),
+            "bursts": self.speeds.iter().flat_map(|speed| &speed.bursts).map(BurstRow::json).collect::<Value>(),
+            "functions": self.speeds.iter().flat_map(|speed| &speed.functions).map(FunctionRow::json).collect::<Value>(),
+            "latency": match &self.speeds[..] {
+                [only] => only.latency().json(),
+                _ => Figure::Unknown("there is not just one kernel".to_owned()).json(),
+            },
             "memory": {
                 "bytes": self.memory_bits.div_ceil(8),
                 "part": fpga.map(|fpga| &fpga.part),

@@ -93,6 +93,7 @@ rules! {
     UnrollWithPipeline "unroll-with-pipeline" Warning "A loop that is both fully unrolled and pipelined.",
     VariableBound "variable-bound" Warning "A loop that must be unrolled, whose trip count is not a constant.",
     HugeUnroll "huge-unroll" Warning "Unrolling or partitioning into more pieces than Vitis can schedule.",
+    MissedIi "missed-ii" Warning "A pipeline whose estimated II is more than was asked for.",
     FalseDependence "false-dependence" Warning "A dependence that is declared false and is real.",
 
     SeveralReaders "several-readers" Error "A stream or array that two dataflow processes read.",
@@ -145,6 +146,7 @@ impl Rule {
         matches!(
             self,
             Self::VariableBound
+                | Self::MissedIi
                 | Self::HugeUnroll
                 | Self::DataflowStatement
                 | Self::DataflowCondition

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::report::{Position, Report};
+use super::position::Position;
+use super::report::Report;
 use super::rule::Rule;
 
 impl Report {

@@ -2,6 +2,8 @@
 
 use xclhost_base::platform::Platform;
 
+use crate::estimate::Target;
+
 /// What the top function is synthesised into.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Flow {
@@ -69,6 +71,8 @@ pub struct Settings {
     pub fpga: Option<Fpga>,
     /// Whether each pointer that names no bundle gets one of its own.
     pub has_bundle_per_port: bool,
+    /// The part, the clock and the options that speed is estimated for.
+    pub target: Target,
 }
 
 #[cfg(test)]

@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 
 use xclhost_base::files;
 
-use super::report::Position;
+use super::position::Position;
 use super::rule::Rule;
 use crate::front::{FileId, Location, Program};
 
 /// The largest file whose lines are shown.
-const MAX_BYTES: u64 = 256 << 20;
+pub const MAX_BYTES: u64 = 256 << 20;
 
 /// The files of a program. Each is read when it is first needed.
 pub struct Sources<'p> {

@@ -4,17 +4,12 @@ use std::fmt::{self, Display, Formatter};
 
 use xclhost_base::text::{count, list, printable, printable_lines};
 
-use super::report::{Finding, Position, Report, size};
+use super::position::Position;
+use super::report::{Finding, Report, size};
 use super::rule::{Rule, Severity};
 
 /// The most characters of a source line that are shown.
 const WIDTH: usize = 160;
-
-impl Display for Position {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", printable(&self.file.to_string_lossy()), self.line, self.column)
-    }
-}
 
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -56,6 +51,9 @@ impl Display for Report {
         for finding in &self.findings {
             writeln!(f, "{finding}\n")?;
         }
+        for speed in &self.speeds {
+            writeln!(f, "{}\n", speed.text(&self.settings.target))?;
+        }
         let counts = [Severity::Error, Severity::Warning, Severity::Note].map(|one| count(self.count(one), one.name()));
         write!(f, "{}: {}", printable(&list(self.kernels.iter().map(String::as_str))), list(counts))?;
         if self.allowed != 0 {
@@ -75,7 +73,7 @@ impl Display for Report {
             Some(fpga) => writeln!(f, " of the {} on an {}.", size(fpga.memory_bits()), fpga.part)?,
             None => writeln!(f, "; the memory of this part is not known.")?,
         }
-        write!(f, "Not looked at: II, timing, logic and routing. Only Vitis can say that a kernel synthesises.")
+        write!(f, "Not looked at: timing closure, logic and routing. Only Vitis can say that a kernel synthesises.")
     }
 }
 

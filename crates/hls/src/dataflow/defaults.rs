@@ -7,10 +7,9 @@
 
 use std::path::PathBuf;
 
-use xclhost_base::{Result, files};
+use xclhost_base::Result;
 
-/// The largest config or script that is read.
-const MAX_FILE_BYTES: u64 = 16 << 20;
+use crate::config::Config;
 
 /// What applies to all the channels of a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,30 +25,16 @@ pub struct Defaults {
 impl Defaults {
     /// Reads configs and scripts. A later setting overrides an earlier one.
     pub fn read(configs: &[PathBuf]) -> Result<Self> {
-        let mut found = Self::default();
-        for config in configs {
-            found.add(&files::read_text(config, MAX_FILE_BYTES)?);
-        }
-        Ok(found)
+        Ok(Self::of(&Config::read(configs)?))
     }
 
-    fn add(&mut self, text: &str) {
-        let text = text.replace("\\\r\n", " ").replace("\\\n", " ");
-        let commands = text.lines().flat_map(|line| line.split('#').next().unwrap_or_default().split(';'));
-        for command in commands.map(str::trim) {
-            let setting = command.strip_prefix("hls.").unwrap_or(command).strip_prefix("syn.dataflow.");
-            let Some(options) = setting.or_else(|| command.strip_prefix("config_dataflow")) else { continue };
-            let words: Vec<&str> =
-                options.split([' ', '\t', '=', '"', '{', '}']).filter(|word| !word.is_empty()).collect();
-            for pair in words.windows(2) {
-                let depth = pair[1].parse().ok().filter(|&depth| depth > 0);
-                match pair[0].trim_start_matches('-') {
-                    "fifo_depth" => self.depth = depth,
-                    "override_user_fifo_depth" => self.overriding_depth = depth,
-                    "default_channel" => self.arrays_are_fifos = pair[1].eq_ignore_ascii_case("fifo"),
-                    _ => {}
-                }
-            }
+    fn of(config: &Config) -> Self {
+        let depth = |option| config.number("dataflow", option).filter(|&depth| depth > 0);
+        let channel = config.text("dataflow", "default_channel");
+        Self {
+            depth: depth("fifo_depth"),
+            overriding_depth: depth("override_user_fifo_depth"),
+            arrays_are_fifos: channel.is_some_and(|channel| channel.eq_ignore_ascii_case("fifo")),
         }
     }
 }
@@ -59,9 +44,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Defaults {
-        let mut found = Defaults::default();
-        found.add(text);
-        found
+        Defaults::of(&Config::parse(text))
     }
 
     #[test]

@@ -20,7 +20,7 @@ pub(crate) fn check(sources: &Sources) -> Result<Report> {
         flags: sources.flags.clone(),
         configs: sources.configs.clone(),
     };
-    check::check(&front::read(&request)?, &sources.check_settings())
+    check::check(&front::read(&request)?, &sources.check_settings()?)
 }
 
 /// The same for sources that have been read without `__SYNTHESIS__`. They are read again only if they mention it.
@@ -28,7 +28,7 @@ pub(super) fn check_read(sources: &Sources, preprocessed: &[Preprocessed], progr
     if preprocessed.iter().any(Preprocessed::depends_on_synthesis) {
         check(sources)
     } else {
-        check::check(program, &sources.check_settings())
+        check::check(program, &sources.check_settings()?)
     }
 }
 

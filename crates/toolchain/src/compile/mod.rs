@@ -129,7 +129,7 @@ fn compile(request: &Sources, c_as: Language) -> Result<Vec<Library>> {
         })),
         Some(Guess::Stages) => {
             let defaults = Defaults::read(&request.configs).unwrap_or_default();
-            drop(support_code(stages::scheduler(defaults)).compile_through_cache());
+            drop(support_code(stages::scheduler(defaults, request.is_timed())).compile_through_cache());
         }
         None => {}
     };
@@ -140,6 +140,9 @@ fn compile(request: &Sources, c_as: Language) -> Result<Vec<Library>> {
             if directories::cache().is_ok() {
                 scope.spawn(|| support_code(SUPPORT.to_owned()).compile_through_cache());
                 scope.spawn(compile_ahead);
+                if request.is_timed() {
+                    scope.spawn(|| support_code(stages::timing_support()).compile_through_cache());
+                }
             }
         };
         let read = reading::read(request, &preprocessed, &work, before_clang).map_err(|failure| {

@@ -57,7 +57,11 @@ pub(super) fn guess(request: &Sources, sources: &[Preprocessed]) -> Option<Guess
     let has_channels = sources.iter().flat_map(Preprocessed::tokens).any(is_channel);
     match (has_channels, kernels.iter().any(|kernel| kernel.has_dataflow)) {
         (true, true) => Some(Guess::Stages),
-        (false, _) if !request.instrumentation.sanitize && !sources.iter().any(Preprocessed::is_opencl) => {
+        (false, _)
+            if !request.instrumentation.sanitize
+                && !request.is_timed()
+                && !sources.iter().any(Preprocessed::is_opencl) =>
+        {
             Some(Guess::AsWritten(kernels))
         }
         _ => None,

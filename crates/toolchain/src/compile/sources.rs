@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use xclhost_base::{Result, bail, files, text};
 use xclhost_hls::check::{Flow, Fpga, Settings};
+use xclhost_hls::estimate::{Choices, Target};
 
 use super::describe::InterfaceOptions;
 use super::error::{CompileError, OtherFile};
@@ -28,14 +29,40 @@ pub(crate) struct Sources {
     pub interfaces: InterfaceOptions,
     /// The FPGA whose memory the kernels must fit, if it is known.
     pub fpga: Option<Fpga>,
-    pub flow: Flow,
+    /// The part and the clock that the command line gives.
+    pub part: Option<String>,
+    pub megahertz: Option<f64>,
+    /// What `check` takes the top functions to become. A build leaves it open.
+    pub flow: Option<Flow>,
     /// Whether Vitis would synthesise the kernels, as it does for every target but `sw_emu`.
     pub is_synthesised: bool,
 }
 
 impl Sources {
-    pub fn check_settings(&self) -> Settings {
-        Settings { flow: self.flow, fpga: self.fpga.clone(), has_bundle_per_port: self.interfaces.port_for_each }
+    pub fn check_settings(&self) -> Result<Settings> {
+        let has_bundle_per_port = self.interfaces.port_for_each;
+        Ok(Settings {
+            flow: self.flow.unwrap_or_default(),
+            fpga: self.fpga.clone(),
+            has_bundle_per_port,
+            target: self.target()?,
+        })
+    }
+
+    /// Whether the kernels count estimated cycles. That code would add to the counts of `--coverage`.
+    pub fn is_timed(&self) -> bool {
+        self.is_synthesised && !self.instrumentation.coverage
+    }
+
+    /// What the kernels' speed is estimated for.
+    pub fn target(&self) -> Result<Target> {
+        let choices = Choices {
+            part: self.part.clone(),
+            megahertz: self.megahertz,
+            is_vivado_flow: self.flow.map(|flow| flow == Flow::Vivado),
+            has_bundle_per_port: self.interfaces.port_for_each,
+        };
+        Target::read(&choices, &self.configs)
     }
 
     /// The same sources with `__SYNTHESIS__` defined, if Vitis would define it and the user has not.

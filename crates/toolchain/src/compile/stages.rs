@@ -1,11 +1,12 @@
-//! Builds C++ kernels so that their dataflow stages run side by side, and so that `--sanitize` finds uninitialised
-//! locals. Both need their sources rewritten. Where that cannot be done, it says what is lost.
+//! Builds C++ kernels so that their dataflow stages run side by side, so that `--sanitize` finds uninitialised locals,
+//! and so that they count estimated cycles. All three need their sources rewritten. Where that cannot be done, it says what is lost.
 
 use xclhost_base::{Result, text};
 use xclhost_hls::dataflow::{self, Defaults};
 use xclhost_hls::front::{self, Preprocessed, Program};
 use xclhost_hls::headers::OUR_HEADERS;
 use xclhost_hls::rewrite::{self, Edits};
+use xclhost_hls::timing;
 
 use super::sources::Sources;
 use crate::library::Library;
@@ -15,13 +16,16 @@ macro_rules! embedded {
 }
 
 /// The files of the scheduler of stages, each after those that it includes.
-const SCHEDULER: [(&str, &str); 11] = embedded!["../native/stages/":
-    "coroutine.hpp", "interface.hpp", "stage.hpp", "declarations.hpp", "findings.hpp", "wait_graph.hpp",
-    "dispatcher.hpp", "turns.hpp", "regions.hpp", "accesses.hpp", "scheduler.cpp"
+const SCHEDULER: [(&str, &str); 13] = embedded!["../native/stages/":
+    "../timing/clock.hpp", "coroutine.hpp", "interface.hpp", "stage.hpp", "declarations.hpp", "findings.hpp", "wait_graph.hpp",
+    "dispatcher.hpp", "turns.hpp", "regions.hpp", "stamps.hpp", "accesses.hpp", "scheduler.cpp"
 ];
+const TIMING: [(&str, &str); 5] =
+    embedded!["../native/timing/": "markers.hpp", "table.hpp", "clock.hpp", "figures.hpp", "parts.cpp"];
 const UNINITIALISED: [(&str, &str); 2] = embedded!["../native/": "uninitialised.hpp", "uninitialised.cpp"];
 
 const STAGES_LOST: &str = "dataflow stages will run in turn with unbounded streams, so a deadlock may be missed";
+const CYCLES_LOST: &str = "the kernels' cycles will not be estimated";
 const CHECKS_LOST: &str = "--sanitize will not find reads of uninitialised variables";
 
 /// One rewriting of all the sources.
@@ -36,11 +40,16 @@ pub(super) struct Rewritten {
 }
 
 /// The source of the scheduler, as one text.
-pub(super) fn scheduler(defaults: Defaults) -> String {
+pub(super) fn scheduler(defaults: Defaults, is_timed: bool) -> String {
     let depths = [("DEFAULT", defaults.depth), ("OVERRIDING", defaults.overriding_depth)];
     let defines =
         depths.iter().filter_map(|(name, depth)| Some(format!("#define XCLHOST_{name}_DEPTH {}\n", (*depth)?)));
-    defines.chain([joined(&SCHEDULER)]).collect()
+    defines.chain([format!("#define XCLHOST_IS_TIMED {is_timed}\n"), joined(&SCHEDULER)]).collect()
+}
+
+/// The source of what a timed kernel's markers call.
+pub(super) fn timing_support() -> String {
+    joined(&TIMING)
 }
 
 fn joined(files: &[(&str, &str)]) -> String {
@@ -49,32 +58,60 @@ fn joined(files: &[(&str, &str)]) -> String {
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
+/// Puts declarations before each source. Fault reports skip the lines of a file with such a name.
+fn with_declarations(texts: Vec<Vec<u8>>, (name, code): (&str, &str)) -> Vec<Vec<u8>> {
+    let declarations = format!("# 1 \"{OUR_HEADERS}/{name}\"\n{code}");
+    texts.into_iter().map(|text| [declarations.as_bytes(), &text].concat()).collect()
+}
+
 /// The rewritings to try, best first. There are none if the sources are to be compiled as they were written.
 pub(super) fn rewrite(request: &Sources, program: &Program, sources: &[Preprocessed]) -> Result<Vec<Rewritten>> {
     let texts: Vec<&[u8]> = sources.iter().map(Preprocessed::text).collect();
-    let apply = |edits: Vec<Edits>| edits.into_iter().zip(&texts).map(|(edits, text)| edits.apply(text));
+    let apply = |edits: Vec<Edits>| edits.into_iter().zip(&texts).map(|(edits, text)| edits.apply(text)).collect();
     let defaults = Defaults::read(&request.configs)?;
-    let stages = front::on_large_stack(|| dataflow::split(program, &texts, defaults))?.unwrap_or_else(|obstacle| {
+    let stages = front::on_large_stack(|| dataflow::split(program, &texts, defaults))?;
+    if let Err(obstacle) = &stages {
         text::note(&format!("note: {STAGES_LOST}: {obstacle}"));
-        None
-    });
-    let has_stages = stages.is_some();
-    let support = Vec::from_iter(has_stages.then(|| scheduler(defaults)));
+    }
+    let can_be_timed = request.is_timed() && stages.is_ok();
+    let stages = stages.unwrap_or_default();
+    let (has_stages, mut edits) = (stages.is_some(), stages.unwrap_or_else(|| vec![Edits::default(); texts.len()]));
+    let scheduler = |is_timed| has_stages.then(|| scheduler(defaults, is_timed));
 
+    // Each rewriting adds to the one before.
     let mut found = Vec::new();
-    if request.instrumentation.sanitize {
-        let mut edits = stages.clone().unwrap_or_else(|| vec![Edits::default(); texts.len()]);
-        if front::on_large_stack(|| rewrite::check_uninitialised(program, &texts, &mut edits))? {
-            // Fault reports skip the lines of a file with this name.
-            let declarations = format!("# 1 \"{OUR_HEADERS}/uninitialised\"\n{}", UNINITIALISED[0].1);
-            let texts = apply(edits).map(|text| [declarations.as_bytes(), &text].concat()).collect();
-            let support = [&support[..], &[joined(&UNINITIALISED)]].concat();
-            found.push(Rewritten { texts, support, has_stages, loss: CHECKS_LOST });
-        }
+    if has_stages {
+        found.push(Rewritten {
+            texts: apply(edits.clone()),
+            support: Vec::from_iter(scheduler(false)),
+            has_stages,
+            loss: STAGES_LOST,
+        });
     }
-    if let Some(edits) = stages {
-        found.push(Rewritten { texts: apply(edits).collect(), support, has_stages, loss: STAGES_LOST });
+    let mut support = Vec::new();
+    let mut declarations = Vec::new();
+    if request.instrumentation.sanitize
+        && front::on_large_stack(|| rewrite::check_uninitialised(program, &texts, &mut edits))?
+    {
+        support.push(joined(&UNINITIALISED));
+        declarations.push(UNINITIALISED[0]);
+        let texts = with_declarations(apply(edits.clone()), UNINITIALISED[0]);
+        found.push(Rewritten {
+            texts,
+            support: support.iter().cloned().chain(scheduler(false)).collect(),
+            has_stages,
+            loss: CHECKS_LOST,
+        });
     }
+    if can_be_timed {
+        let target = request.target()?;
+        let table = front::on_large_stack(|| timing::add_markers(program, &texts, &target, &mut edits))?;
+        support.extend([timing_support(), format!("{}{table}", TIMING[1].1)].into_iter().chain(scheduler(true)));
+        declarations.push(TIMING[0]);
+        let texts = declarations.into_iter().fold(apply(edits), with_declarations);
+        found.push(Rewritten { texts, support, has_stages, loss: CYCLES_LOST });
+    }
+    found.reverse();
     Ok(found)
 }
 

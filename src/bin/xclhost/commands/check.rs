@@ -1,16 +1,31 @@
-//! `xclhost check`: finds what would stop a kernel's synthesis or make a card differ, without running it.
+//! `xclhost check`: finds what would stop a kernel's synthesis or make a card differ, and estimates its speed,
+//! without running it.
 
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use xclhost::Result;
+use xclhost::{ErrorKind, Result};
+use xclhost_base::{Cause, bail, files};
 use xclhost_hls::check::{Flow, Severity};
 use xclhost_toolchain::CheckRequest;
 
 use crate::output;
 use crate::status::{FAILED, SUCCESS, Status};
 
+#[derive(Debug, thiserror::Error)]
+#[error("{path}: --html would overwrite this input; give the page another name")]
+struct PageIsAnInput {
+    path: PathBuf,
+}
+
+impl Cause for PageIsAnInput {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Input
+    }
+}
+
 #[derive(clap::Args)]
+#[command(after_help = "Example: xclhost check fir.cpp --kernel fir --html fir.html")]
 pub struct Args {
     /// HLS C++, C or OpenCL C files
     #[arg(required = true, value_name = "SOURCE")]
@@ -33,10 +48,10 @@ pub struct Args {
     /// The FPGA's part number, instead of a card
     #[arg(long, value_name = "PART", conflicts_with = "platform")]
     part: Option<String>,
-    /// The kernel's clock. It is recorded in the JSON, and no rule depends on it
+    /// The kernel's clock, which decides how many cycles each operator takes [default: the config's, else 300]
     #[arg(long, value_name = "MHZ", value_parser = megahertz)]
     clock: Option<f64>,
-    /// What the top function becomes [default: the config's, else vitis]
+    /// Whether the top function becomes a kernel for XRT, or a block with any interface [default: the config's, else vitis]
     #[arg(long, value_enum)]
     flow: Option<FlowName>,
     /// Print JSON
@@ -45,6 +60,9 @@ pub struct Args {
     /// What to print
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
+    /// Also write a web page, with the dataflow graph and the source beside its loops' figures
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -71,22 +89,28 @@ fn megahertz(text: &str) -> Result<f64, &'static str> {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let Self { sources, kernels, include_directories, defines, configs, platform, part, .. } = self;
+        let Self { sources, kernels, include_directories, defines, configs, platform, part, clock: megahertz, .. } =
+            self;
+        if let Some(page) = &self.html
+            && let Some(input) = sources.iter().chain(&configs).find(|input| files::is_same_place(input, page))
+        {
+            bail!(PageIsAnInput { path: input.clone() });
+        }
         let flow = self.flow.map(|name| match name {
             FlowName::Vitis => Flow::Vitis,
             FlowName::Vivado => Flow::Vivado,
         });
-        let request = CheckRequest { sources, kernels, include_directories, defines, configs, platform, part, flow };
+        let request =
+            CheckRequest { sources, kernels, include_directories, defines, configs, platform, part, megahertz, flow };
         let report = xclhost_toolchain::check(request)?;
+        if let Some(page) = &self.html {
+            files::write_atomically(page, report.html().as_bytes())?;
+        }
 
         match if self.json { Format::Json } else { self.format } {
             Format::Text => output::print(&report.to_string())?,
             Format::Sarif => output::print_json(&report.sarif())?,
-            Format::Json => {
-                let mut json = report.json();
-                json["clock_mhz"] = self.clock.into();
-                output::print_json(&json)?;
-            }
+            Format::Json => output::print_json(&report.json())?,
         }
         Ok(if report.count(Severity::Error) == 0 { SUCCESS } else { FAILED })
     }

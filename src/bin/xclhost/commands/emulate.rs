@@ -13,12 +13,13 @@ use crate::status::{FAILED, SUCCESS, Status};
 use crate::{debugging, emulated_cards, output, simulation, strict};
 
 #[derive(clap::Args)]
-#[command(after_help = "The exit status is the command's, except that a kernel fault or a lost card is never 0.")]
+#[command(after_help = "Example: xclhost emulate -- make run TARGET=sw_emu\n\n\
+    The exit status is the command's, except that a kernel fault, a lost card or a timeout is never 0.")]
 pub struct Args {
-    /// sw_emu, hw_emu, or hw for cards that XRT takes for real ones [default: XCL_EMULATION_MODE, else sw_emu]
+    /// sw_emu, hw_emu, or hw for a rehearsal, in which XRT takes the cards for real ones [default: XCL_EMULATION_MODE, else sw_emu]
     #[arg(long)]
     mode: Option<Target>,
-    /// u50, u55c, u200, u250, u280, or a full platform name [default: as in EMCONFIG_PATH, else u250]
+    /// The card to emulate: u50, u55c, u200, u250, u280, or a full platform name [default: as in EMCONFIG_PATH, else u250]
     #[arg(long, value_name = "NAME")]
     platform: Option<String>,
     /// How many cards [default: as in EMCONFIG_PATH, else 1]

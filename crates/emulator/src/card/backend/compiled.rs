@@ -67,6 +67,7 @@ impl CompiledKernel {
         let unit = self.unit_plan();
         let setup = Setup {
             measures_streams: self.reporter.stream_figures.is_some(),
+            figures: Some(UnitFigures::new(self.reporter.card, &unit.kernel, &unit.name)),
             has_debugger: debugger::claim(&unit.kernel.name, &unit.name, unit.is_free_running()),
             ..self.plan.worker_setup(self.unit)
         };

@@ -1,12 +1,9 @@
 //! Unrolling and pipelining.
 
-use std::collections::HashSet;
-
 use crate::check::design::Design;
 use crate::check::findings::Findings;
-use crate::check::report::LoopSummary;
 use crate::check::rule::Rule;
-use crate::check::trace::{Event, Linear, LoopRun, Source, all_events, is_full_unroll, is_on, word_of};
+use crate::check::trace::{Event, Linear, LoopRun, Source, is_full_unroll, is_on, word_of};
 use crate::front::{Callee, Expression, ExpressionKind, Node, Pragma};
 
 /// Beyond this many copies of a loop's body or registers for an array, synthesis takes hours or gives up.
@@ -101,37 +98,4 @@ fn has_assertion(design: &Design, run: &LoopRun) -> bool {
         let Node::Expression(Expression { kind: ExpressionKind::Call(call), .. }) = node else { return false };
         matches!(call.callee, Callee::Direct(callee) if ["__assert_fail", "__builtin_assume"].contains(&&*design.program[callee].name))
     })
-}
-
-/// The kernel's loops, for its report.
-pub fn loop_summaries(design: &Design) -> Vec<LoopSummary> {
-    let mut nested = HashSet::new();
-    let mut summaries = Vec::new();
-    each_loop(&design.trace.events, None, &mut |run, around| {
-        let inner: Vec<&LoopRun> = all_events(&run.events)
-            .filter_map(|event| if let Event::Loop(inner) = event { Some(inner) } else { None })
-            .collect();
-        nested.extend(inner.iter().map(|inner| inner.iteration));
-        let constant = run.count.as_ref().and_then(Linear::value);
-        let has = |name| run.pragmas.iter().any(|pragma| pragma.is(name));
-        let is_unrolled = constant.is_some() && (around.is_some() || unroll_of(run).is_some());
-        let pipelined = if is_unrolled || has("dataflow") {
-            Some(false)
-        } else if has("pipeline") {
-            Some(pipeline_of(&run.pragmas).is_some())
-        } else if inner.iter().any(|inner| inner.pragmas.iter().any(|pragma| pragma.is("pipeline"))) {
-            Some(false)
-        } else {
-            // Vitis pipelines a lone loop by default. In a nest, it chooses the level.
-            (inner.is_empty() && !nested.contains(&run.iteration)).then_some(true)
-        };
-        summaries.push(LoopSummary {
-            position: design.sources.position(run.statement.location),
-            function: design.program[run.function].name.clone(),
-            label: run.statement.label.clone(),
-            pipelined,
-            trip_count: if run.exits_early { None } else { constant.and_then(|count| count.try_into().ok()) },
-        });
-    });
-    summaries
 }

@@ -17,7 +17,6 @@ mod streams;
 mod types;
 mod values;
 
-pub use self::loops::loop_summaries;
 pub use self::memory::{check_total_memory, memory_bits};
 use super::design::Design;
 use super::findings::Findings;

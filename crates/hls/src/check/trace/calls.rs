@@ -2,9 +2,9 @@
 
 use super::event::{AccessKind, CallRun, Choice, Event, Place, Scope, Step};
 use super::number::Source;
-use super::syntax::{class_of, has_goto};
 use super::walker::{Flow, Frame, Value, Walker};
 use crate::front::{Call, Callee, Expression, ExpressionKind, FunctionId, FunctionKind, Location, TypeKind};
+use crate::syntax::{class_of, has_goto};
 
 /// After this many statements and expressions, a function that has been entered once is not entered again.
 const MAX_STEPS: usize = 1_000_000;

@@ -2,11 +2,11 @@
 
 use super::event::{AccessKind, Place, Step};
 use super::number::{Linear, Source};
-use super::syntax::{Operation, integer_type, is_number, operation, referred};
 use super::walker::{Flow, Value, Walker};
 use crate::front::{
     BinaryOperator, Expression, ExpressionKind, Length, Location, Storage, TypeId, TypeKind, UnaryOperator, VariableId,
 };
+use crate::syntax::{Operation, integer_type, is_number, operation, referred};
 
 impl<'p> Walker<'p> {
     /// Walks an expression. If it is an lvalue, that is not read.

@@ -2,11 +2,11 @@
 
 use super::event::{AccessKind, Place, Step, StreamUse};
 use super::number::Source;
-use super::syntax::{class_of, is_number, referred};
 use super::walker::{Value, Walker};
 use crate::front::{
     Call, Expression, Function, FunctionId, FunctionKind, Length, Origin, TemplateArgument, TypeId, TypeKind,
 };
+use crate::syntax::{class_of, is_number, referred};
 
 const STREAM_METHODS: [(&str, AccessKind, StreamUse); 11] = [
     ("read", AccessKind::Read, StreamUse::Blocking),

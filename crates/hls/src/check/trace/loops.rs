@@ -2,9 +2,9 @@
 
 use super::event::{AccessKind, Event, LoopRun, ObjectId, Scope, Step};
 use super::number::{Linear, Source, SymbolKind};
-use super::syntax::{Operation, assignments, ends_loop, integer_type, operation, plain_variable};
 use super::walker::{Flow, Value, Walker};
 use crate::front::{BinaryOperator, Expression, Loop, LoopKind, Node, Statement, StatementKind, TypeKind, VariableId};
+use crate::syntax::{Operation, assignments, ends_loop, integer_type, operation, plain_variable};
 
 /// A variable that a loop's header steps by a constant.
 pub struct Counter {

@@ -12,7 +12,6 @@ mod loops;
 mod number;
 mod regions;
 mod statements;
-mod syntax;
 mod walker;
 
 pub use self::event::{
@@ -20,8 +19,8 @@ pub use self::event::{
     Trace, accesses, all_events,
 };
 pub use self::number::{Linear, Source, SymbolId, SymbolKind};
-pub use self::syntax::{
+pub use self::walker::trace;
+pub use crate::syntax::{
     Operation, class_of, described, is_full_unroll, is_inlined, is_on, is_user_call, operation, plain_variable,
     pragmas_in, referred, word_of,
 };
-pub use self::walker::trace;

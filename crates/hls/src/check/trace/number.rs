@@ -36,41 +36,7 @@ pub enum Source {
     Other,
 }
 
-/// A constant plus multiples of unknowns.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Linear {
-    pub constant: i128,
-    /// In the order of the symbols, with no factor of 0.
-    pub terms: Vec<(SymbolId, i128)>,
-}
-
-impl Linear {
-    pub fn of(constant: i128) -> Self {
-        Self { constant, terms: Vec::new() }
-    }
-
-    pub fn value(&self) -> Option<i128> {
-        self.terms.is_empty().then_some(self.constant)
-    }
-
-    pub fn factor_of(&self, symbol: SymbolId) -> i128 {
-        self.terms.iter().find(|term| term.0 == symbol).map_or(0, |term| term.1)
-    }
-
-    /// `self + factor * other`, unless that overflows.
-    pub fn plus(&self, factor: i128, other: &Self) -> Option<Self> {
-        let mut terms = self.terms.clone();
-        for &(symbol, times) in &other.terms {
-            let added = times.checked_mul(factor)?;
-            match terms.binary_search_by_key(&symbol, |term| term.0) {
-                Ok(at) => terms[at].1 = terms[at].1.checked_add(added)?,
-                Err(at) => terms.insert(at, (symbol, added)),
-            }
-        }
-        terms.retain(|term| term.1 != 0);
-        Some(Self { constant: self.constant.checked_add(other.constant.checked_mul(factor)?)?, terms })
-    }
-}
+pub type Linear = crate::linear::Linear<SymbolId>;
 
 /// All the unknowns of a trace.
 #[derive(Debug, Default)]

@@ -2,9 +2,9 @@
 
 use super::event::{AccessKind, Event, LoopRun, ObjectId, Process, Region, accesses, all_events};
 use super::number::{Linear, Source, SymbolKind};
-use super::syntax::{described, ends_loop, is_full_unroll, is_inlined, is_user_call, pragmas_in};
 use super::walker::{Flow, Value, Walker};
 use crate::front::{Callee, Expression, ExpressionKind, Loop, Node, Statement, StatementKind};
+use crate::syntax::{described, ends_loop, is_full_unroll, is_inlined, is_user_call, pragmas_in};
 
 /// The most processes that one unrolled loop is divided into. A longer one is taken as a single process.
 const MAX_UNROLLED: i128 = 1024;

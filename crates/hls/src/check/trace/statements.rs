@@ -2,12 +2,12 @@
 
 use super::event::{Event, Place};
 use super::number::Source;
-use super::syntax::{Operation, assignments, class_of, integer_type, is_number, operation};
 use super::walker::{Flow, Value, Walker};
 use crate::front::{
     BinaryOperator, Callee, Expression, ExpressionKind, FunctionKind, Location, Meaning, Node, Origin, Pragma,
     Statement, StatementKind, Storage, TemplateArgument, TypeKind, VariableId,
 };
+use crate::syntax::{Operation, assignments, class_of, integer_type, is_number, operation};
 
 /// Functions that never return.
 const ENDINGS: [&str; 7] =

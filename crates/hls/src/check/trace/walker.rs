@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::event::{Access, AccessKind, Arm, Branch, Event, Object, ObjectId, Place, Scope, Step, Trace};
 use super::number::{Linear, Source, SymbolKind};
-use super::syntax::{aliased_variables, class_of, integer_type};
 use crate::front::{Expression, FunctionId, Length, Pragma, Program, Storage, TypeKind, VariableId};
+use crate::syntax::{aliased_variables, class_of, integer_type};
 
 /// What an expression gives.
 #[derive(Clone, Debug, PartialEq)]
@@ -278,7 +278,7 @@ impl<'p> Walker<'p> {
         place
     }
 
-    /// Forgets the values of variables, which [`super::syntax::assignments`] found.
+    /// Forgets the values of variables, which [`crate::syntax::assignments`] found.
     pub fn forget(&mut self, assignments: &[(VariableId, bool)], source: Source) {
         for &(variable, only_adds) in assignments {
             let Some(Some(Place { object, path })) = self.places.get(&variable) else { continue };

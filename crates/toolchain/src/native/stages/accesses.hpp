@@ -4,6 +4,7 @@
 
 #include "declarations.hpp"
 #include "regions.hpp"
+#include "stamps.hpp"
 
 // Kernels are compiled without tail calls, so that a fault's call stack is whole.
 #if defined(__clang__)
@@ -50,12 +51,8 @@ bool is_ready_on_card(const channel &queue, side which) {
     return which == reader ? held > 0 : held < queue.limit || held < depth_of(queue);
 }
 
-// A non-blocking access has found the channel empty or full. Returns whether that changes.
-__attribute__((noinline)) bool poll_channel(channel &queue, side which, const void *code) {
-    if (poll(code, &queue, which, [&] { return is_ready_on_card(queue, which); })) {
-        return true;
-    }
-    // The reader may be a stage that would have started on a card.
+// A full channel grows if its reader may be a stage that would have started on a card.
+bool grows_for_late_reader(channel &queue, side which) {
     if (which == writer && all.lags > 0 && queue.limit * queue.item_size < (64u << 20)) {
         const stage *reading = live_user(queue.ends[reader]);
         if (!reading || reading->lags > 0 || all.running->lags > 0) {
@@ -65,6 +62,28 @@ __attribute__((noinline)) bool poll_channel(channel &queue, side which, const vo
         }
     }
     return false;
+}
+
+// A non-blocking access has found the channel empty or full. Returns whether that changes.
+__attribute__((noinline)) bool poll_channel(channel &queue, side which, const void *code) {
+    return poll(code, &queue, which, [&] { return is_ready_on_card(queue, which); }) ||
+           grows_for_late_reader(queue, which);
+}
+
+// Whether one side can go on in the cycle in which the running stage comes to it.
+bool is_ready_in_its_cycle(channel &queue, side which, const void *code) {
+    note_poll(*all.running);
+    const cycles arrival = queue.times->arrival(queue, which);
+    if (queue.times->is_decided(queue, which)) {
+        take_turns();
+    } else {
+        // An item that is written in the cycle before is in time, so those stages go first.
+        pause_at(code, &queue, which, arrival + 1);
+    }
+    if (queue.times->is_decided(queue, which)) {
+        return queue.times->opening(queue, which) <= arrival;
+    }
+    return is_ready_on_card(queue, which) || grows_for_late_reader(queue, which);
 }
 
 // Raises the limit of a channel that is full, if it has a greater depth.
@@ -106,6 +125,9 @@ struct stage_scheduler final : scheduler {
     void open(channel &queue) override {
         check_worker();
         add_open_channel(queue);
+        if (is_timed()) {
+            queue.times = new stamps;
+        }
     }
 
     void close(channel &queue) override {
@@ -126,8 +148,12 @@ struct stage_scheduler final : scheduler {
         if (queue.held() > 0) {
             warn_of_items_left(queue.called().text, queue.held());
         }
+        if (XCLHOST_IS_TIMED && queue.times) {
+            queue.times->report(queue);
+        }
         // Tasks are never stopped, so one may still be waiting on this channel.
         if (!has_tasks || !is_awaited(queue)) {
+            delete queue.times;
             delete &queue;
         }
     }
@@ -182,11 +208,23 @@ struct stage_scheduler final : scheduler {
 
     void end(channel &queue, side done) override {
         counters::transfers++;
-        all.wake_all(queue.ends[done == reader ? writer : reader].waiting);
-        queue.is_watched = queue.kind == channel::family::split_or_merge;
+        counters::ready.take_all(queue.ends[done == reader ? writer : reader].waiting);
+        queue.is_watched = queue.times || queue.kind == channel::family::split_or_merge;
+        if (!XCLHOST_IS_TIMED || !queue.times) {
+            return;
+        }
+        // Each side gets code of its own.
+        if (done == reader) {
+            queue.times->record(queue, reader);
+        } else {
+            queue.times->record(queue, writer);
+        }
     }
 
     bool is_ready(channel &queue, side which) override {
+        if (XCLHOST_IS_TIMED && queue.times) {
+            return is_ready_in_its_cycle(queue, which, XCLHOST_CALLER);
+        }
         if (!is_ready_on_card(queue, which)) {
             return poll_channel(queue, which, XCLHOST_CALLER);
         }

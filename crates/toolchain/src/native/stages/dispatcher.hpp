@@ -26,7 +26,12 @@ class dispatcher {
     // How many times stages have gone round without waiting.
     unsigned steps = 0;
 
-    dispatcher() { stages.add(&top); }
+    dispatcher() {
+        stages.add(&top);
+        if (XCLHOST_IS_TIMED) {
+            xclhost_timing::running = &top.clock;
+        }
+    }
 
     // The turns that stages get must not depend on earlier launches.
     void begin_launch() { switches = steps = 0; }
@@ -71,6 +76,9 @@ class dispatcher {
         next.awaited = nullptr;
         running = &next;
         counters::running = next.serial;
+        if (XCLHOST_IS_TIMED) {
+            xclhost_timing::running = &next.clock;
+        }
         return next;
     }
 
@@ -110,6 +118,8 @@ class dispatcher {
     // How many switches pass between looks at the ports, and between turns for stages that poll,
     // while other stages are always ready.
     static constexpr uint64_t port_interval = 256, poller_interval = 1 << 16;
+    // With clocks, a poll that has its turn too soon gives a wrong answer. So it is a last resort.
+    static constexpr uint64_t timed_poller_interval = 1 << 24;
     // After this many polls with no transfer, a deadlock among the other stages is looked for.
     static constexpr uint64_t polls_before_search = 64;
     // After this many, a stage stops waiting for one with which it only may share memory.
@@ -130,9 +140,52 @@ class dispatcher {
 
     __attribute__((noinline)) void prevent_starvation() {
         wake_ports();
-        if (switches % poller_interval == 0) {
+        if (is_timed() && pollers.first) {
+            wake_overtaken_poller();
+        }
+        if (switches % (is_timed() ? timed_poller_interval : poller_interval) == 0) {
             wake_all(pollers);
         }
+    }
+
+    // The stage whose poll has the earliest cycle, or without a clock, the one that came first.
+    stage &next_poller() const {
+        stage *earliest = pollers.first;
+        for (stage *one = earliest; is_timed() && one; one = one->next) {
+            earliest = one->polled_at < earliest->polled_at ? one : earliest;
+        }
+        return *earliest;
+    }
+
+    void wake_poller(stage &one) {
+        if (&one == pollers.first) {
+            pop(pollers);
+        } else {
+            remove(pollers, one);
+        }
+        make_ready(one);
+    }
+
+    // A poll can be answered once every stage that can go on is past its cycle.
+    void wake_overtaken_poller() {
+        stage &earliest = next_poller();
+        bool is_overtaken =
+            running->state != stage::status::ready || running->clock.now > earliest.polled_at;
+        for (const stage *one = counters::ready.first; one; one = one->next) {
+            is_overtaken &= one->clock.now > earliest.polled_at;
+        }
+        if (is_overtaken && counters::ready.first && &earliest != running) {
+            wake_poller(earliest);
+        }
+    }
+
+    // Whether a poll is only behind what other stages have done or will do, and so is not idle.
+    bool is_catching_up(const stage &poller) {
+        for (const stage *one = pollers.first; one && !has_horizon; one = one->next) {
+            idle_from = one->polled_at > idle_from ? one->polled_at : idle_from;
+        }
+        has_horizon = true;
+        return poller.polled_at < idle_from;
     }
 
     bool wake_ports() {
@@ -179,7 +232,7 @@ class dispatcher {
             card()->task_tried(true);
         }
         idle_polls = 0;
-        has_polled_port = false;
+        has_polled_port = has_horizon = false;
     }
 
     // A poll is answered only when every stage that can go on has done so.
@@ -187,6 +240,9 @@ class dispatcher {
         if (lift_trial_limits() ||
             (lags > 0 && count_full() > 0 && deepen(scope::excused, false))) {
             return;
+        }
+        if (is_timed() && is_catching_up(next_poller())) {
+            return wake_poller(next_poller());
         }
         idle_polls++;
         if (idle_polls == polls_before_search) {
@@ -209,7 +265,7 @@ class dispatcher {
             wait_for_card(only_endless_ones_poll ? standstill::only_endless_ones_poll
                                                  : standstill::some_poll);
         }
-        make_ready(pop(pollers));
+        wake_poller(next_poller());
     }
 
     void wait_for_card(decltype(standstill::kind) kind) {
@@ -420,6 +476,9 @@ class dispatcher {
     stage_queue pollers, outside;
     uint64_t switches = 0, transfers_seen = 0, idle_polls = 0;
     bool has_polled_port = false, only_endless_ones_poll = false;
+    // The latest cycle that was polled in when the last item moved, if `has_horizon`.
+    xclhost_timing::cycles idle_from = 0;
+    bool has_horizon = false;
     size_t smallest_full = 0;
     list<port_wait> port_waits;
     choice choices[remembered] = {};

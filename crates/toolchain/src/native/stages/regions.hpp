@@ -117,6 +117,8 @@ stage &new_stage(const char *name, uses touched, work body, const void *code) {
     one.code = code;
     one.owner = nullptr;
     one.has_had_regions = false;
+    one.clock = all.running->clock;
+    one.clock.task_row = 0;
     one.touches.count = 0;
     for (const use &each : touched) {
         one.touches.add(each);

@@ -14,6 +14,23 @@ void note_open_channels() {
     }
 }
 
+bool is_first_launch = true;
+
+// The kernel's static streams were made before it was known whether it has an estimate.
+void stamp_lasting_channels() {
+    for (channel *queue = newest_channel; queue; queue = queue->older) {
+        queue->times = new stamps;
+        queue->is_watched = true;
+        // A static object's constructor may have used it already.
+        for (const side which : {writer, reader}) {
+            while (queue->times->ends[which].count !=
+                   (which == reader ? queue->read : queue->written)) {
+                queue->times->record(*queue, which);
+            }
+        }
+    }
+}
+
 void launch(void (*kernel)(void **), void **values) {
     struct call {
         void (*kernel)(void **);
@@ -27,9 +44,16 @@ void launch(void (*kernel)(void **), void **values) {
         run_round({run, &once});
     } else {
         all.begin_launch();
+        if (is_timed() && is_first_launch) {
+            stamp_lasting_channels();
+        }
+        is_first_launch = false;
         run(&once);
         if (has_tasks) {
             let_others_finish(nullptr);
+        }
+        for (channel *queue = newest_channel; is_timed() && queue; queue = queue->older) {
+            queue->times->report(*queue);
         }
     }
     if (all.worker->measures_streams || all.found.has_noted_deadlock() ||

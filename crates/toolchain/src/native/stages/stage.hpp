@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "../timing/clock.hpp"
 #include "coroutine.hpp"
 #include "xclhost_region.h"
 
@@ -17,8 +18,14 @@
 #ifndef XCLHOST_OVERRIDING_DEPTH
 #define XCLHOST_OVERRIDING_DEPTH 0
 #endif
+// It defines this as true if the kernels count estimated cycles, and then links `timing/parts.cpp`.
+#ifndef XCLHOST_IS_TIMED
+#define XCLHOST_IS_TIMED false
+#endif
 
 namespace xclhost {
+
+XCLHOST_INLINE bool is_timed() { return XCLHOST_IS_TIMED && xclhost_timing::is_on; }
 
 // A growing array of plain values. This file is compiled in a user's first build, which std::vector
 // would make slower. Its memory is kept for reuse, and never freed.
@@ -97,6 +104,12 @@ struct stage {
     // The outermost region round it whose runs overlap on a card, as a loop's do, or null. Here
     // each run ends before the next begins.
     const void *overlapping_region = nullptr;
+
+    xclhost_timing::clock clock;
+    // The cycle that its last poll was for, and its clock then.
+    xclhost_timing::cycles polled_at = 0, clock_at_poll = 0;
+    // How many times it has polled since its clock last moved.
+    unsigned repeated_polls = 0;
 
     // For searches of the wait graph.
     list<stage *> waits_for;

@@ -13,6 +13,8 @@ namespace {
 constexpr unsigned longest_turn = 64;
 // How long a poll waits for an answer while other stages are making progress.
 constexpr unsigned rounds_per_poll = 16;
+// The most polls that one stage is taken to make in a cycle.
+constexpr unsigned polls_per_cycle = 1024;
 
 // The kernel's own static objects may hold streams and tasks, so this is made before them. It is
 // never destroyed.
@@ -25,8 +27,21 @@ void take_turns() {
     }
 }
 
-void pause_at(const void *code, channel *queue, side which) {
+// Code that has no schedule does not move its stage's clock. A stage that polls in such code would
+// otherwise stay in one cycle for ever.
+void note_poll(stage &self) {
+    self.repeated_polls = self.clock.now == self.clock_at_poll ? self.repeated_polls + 1 : 0;
+    self.clock.now += self.repeated_polls > polls_per_cycle;
+    self.clock_at_poll = self.clock.now;
+}
+
+// `cycle` is when the stage looks again. By default that is after all that has happened so far.
+void pause_at(const void *code, channel *queue, side which, xclhost_timing::cycles cycle = 0) {
     stage &self = *all.running;
+    if (is_timed()) {
+        const xclhost_timing::cycles horizon = xclhost_timing::horizon + 1;
+        self.polled_at = cycle ? cycle : self.polled_at >= horizon ? self.polled_at + 1 : horizon;
+    }
     self.code = code;
     self.awaited = queue;
     self.which = which;
@@ -57,7 +72,8 @@ void run_round(work body) {
     const uint64_t before = counters::transfers;
     body.run(body.closure);
     if (counters::transfers == before) {
-        pause_at(all.running->code, nullptr, reader);
+        const bool has_clock = is_timed() && all.running->clock.task_row;
+        pause_at(all.running->code, nullptr, reader, has_clock ? all.running->clock.now + 1 : 0);
     } else {
         take_turns();
     }

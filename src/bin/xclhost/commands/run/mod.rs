@@ -191,7 +191,8 @@ fn execute(request: &Request) -> Result<Report> {
     };
     report.elapsed = started.elapsed();
     // The timeline is saved even if the run failed, since that is when it is most useful.
-    let saved = trace.map_or(Ok(()), |(trace, path)| trace.save(path));
+    let saved = trace
+        .map_or(Ok(()), |(trace, path)| trace.save(path).and_then(|()| xclhost_emulator::add_stages_to_trace(path)));
     ran.and(saved).map(|()| report)
 }
 

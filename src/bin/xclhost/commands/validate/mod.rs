@@ -80,7 +80,9 @@ impl Args {
         } else {
             output::print(&report::to_text(&rows))?
         }
-        trace.map_or(Ok(()), |(trace, path)| trace.save(path))?;
+        trace.map_or(Ok(()), |(trace, path)| {
+            trace.save(path).and_then(|()| xclhost_emulator::add_stages_to_trace(path))
+        })?;
         report::status(&rows)
     }
 }

@@ -1,0 +1,135 @@
+//! The FPGA, the clock and the options of synthesis that an estimate is for.
+
+use std::path::PathBuf;
+
+use xclhost_base::Result;
+use xclhost_base::platform::CLOCK_HERTZ;
+
+use super::operators::Family;
+use crate::config::Config;
+
+/// The share of the clock's period that Vitis keeps for routing, unless it is told another.
+const UNCERTAINTY: f64 = 0.27;
+
+/// What the command line chooses. It takes precedence over the configs.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    /// The FPGA's part number.
+    pub part: Option<String>,
+    /// The kernel's clock.
+    pub megahertz: Option<f64>,
+    /// Whether the top function becomes an IP block, and not a kernel.
+    pub is_vivado_flow: Option<bool>,
+    /// Whether each pointer that names no bundle gets one of its own.
+    pub has_bundle_per_port: bool,
+}
+
+/// What a kernel is estimated for.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// The clock's period.
+    pub period_ns: f64,
+    pub(super) family: Family,
+    /// The part of the period that operators may fill.
+    pub(super) budget_ns: f64,
+    pub(super) is_kernel_flow: bool,
+    pub(super) has_bundle_per_port: bool,
+    pub(super) bus_latency: u32,
+    pub(super) widest_bus: u32,
+    /// Vitis pipelines the loop around one with at most this many iterations. With 0 it pipelines nothing by itself.
+    pub(super) pipeline_threshold: u64,
+    /// Vitis makes registers of an array with at most this many elements.
+    pub(super) partition_threshold: u64,
+    /// The depth of a stream that is given none.
+    pub(super) fifo_depth: u64,
+    /// Whether sums of floats may be done in any order.
+    pub(super) has_unsafe_math: bool,
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self::new(&Choices::default(), &Config::default())
+    }
+}
+
+impl Target {
+    /// Reads what configs and Tcl scripts say of the clock, the interfaces and automatic pipelining.
+    pub fn read(choices: &Choices, configs: &[PathBuf]) -> Result<Self> {
+        Ok(Self::new(choices, &Config::read(configs)?))
+    }
+
+    fn new(choices: &Choices, config: &Config) -> Self {
+        let configured = config.text("clock", "period").and_then(nanoseconds);
+        let period_ns =
+            choices.megahertz.map(|clock| 1e3 / clock).or(configured).unwrap_or(1e9 / CLOCK_HERTZ[0] as f64);
+        let uncertainty = config.text("clock", "uncertainty").and_then(|text| match text.strip_suffix('%') {
+            Some(percent) => Some(percent.parse::<f64>().ok()? / 100.0 * period_ns),
+            None => text.trim_end_matches("ns").parse().ok(),
+        });
+        let uncertainty =
+            uncertainty.filter(|given| (0.0..period_ns).contains(given)).unwrap_or(UNCERTAINTY * period_ns);
+        let is_ip = config.text("solution", "flow_target").is_some_and(|flow| flow.eq_ignore_ascii_case("vivado"));
+        let is_kernel_flow = !choices.is_vivado_flow.unwrap_or(is_ip);
+        let interface = |option, in_kernel_flow| {
+            config.number("interface", option).unwrap_or(if is_kernel_flow { in_kernel_flow } else { 0 })
+        };
+        Self {
+            period_ns,
+            family: choices.part.as_deref().or(config.text("device", "part")).map(Family::of_part).unwrap_or_default(),
+            budget_ns: period_ns - uncertainty,
+            is_kernel_flow,
+            has_bundle_per_port: choices.has_bundle_per_port,
+            bus_latency: interface("m_axi_latency", 64),
+            widest_bus: interface("m_axi_max_widen_bitwidth", 512),
+            pipeline_threshold: config.number("compile", "pipeline_loops").unwrap_or(64),
+            partition_threshold: config.number("array_partition", "complete_threshold").unwrap_or(4),
+            fifo_depth: config.number("dataflow", "fifo_depth").filter(|&depth| depth > 0).unwrap_or(2),
+            has_unsafe_math: config.is_on("compile", "unsafe_math_optimizations"),
+        }
+    }
+
+    /// The clock's frequency, to three decimals.
+    pub fn megahertz(&self) -> f64 {
+        (1e6 / self.period_ns).round() / 1e3
+    }
+
+    /// The family of FPGAs whose operators' timings are used.
+    pub fn family_name(&self) -> &'static str {
+        self.family.title()
+    }
+}
+
+/// Reads a period such as `4` or `3.33ns`, or a frequency such as `250MHz` or `250000000:kernel`.
+fn nanoseconds(text: &str) -> Option<f64> {
+    let text = text.split([':', '|']).next()?.to_ascii_lowercase();
+    let period = match text.strip_suffix("mhz") {
+        Some(megahertz) => 1e3 / megahertz.parse::<f64>().ok()?,
+        None => match text.trim_end_matches("ns").trim_end_matches("hz").parse::<f64>().ok()? {
+            hertz if hertz >= 1e6 => 1e9 / hertz,
+            period => period,
+        },
+    };
+    (0.1..=1e6).contains(&period).then_some(period)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_is_read_however_it_is_given() {
+        let texts = [
+            "create_clock -period 4 -name default",
+            "[hls]\r\nclock=250MHz",
+            "hls.clock = 250000000:k",
+            "kernel_frequency=0:250|1:500",
+        ];
+        for text in texts {
+            assert_eq!(Target::new(&Choices::default(), &Config::parse(text)).megahertz(), 250.0, "{text}");
+        }
+        let config = Config::parse("clock=10ns\nclock_uncertainty=12.5%");
+        assert_eq!(Target::new(&Choices::default(), &config).budget_ns, 8.75);
+        assert_eq!(Target::new(&Choices { megahertz: Some(200.0), ..Choices::default() }, &config).period_ns, 5.0);
+        assert_eq!(Target::default().megahertz(), 300.0);
+    }
+}

@@ -1,0 +1,186 @@
+//! Writes the schedules of some kernels as the C++ data that `native/timing/table.hpp` declares.
+
+use std::collections::VecDeque;
+
+use super::sites::Sites;
+use crate::estimate::{Estimate, LoopForm, LoopSchedule, Part, PartKind, StreamUse, Target, Unknown};
+use crate::front::Program;
+use crate::rewrite::edits::{file_and_line, literal};
+
+/// One call or loop that has a marker. `table.hpp` explains the fields.
+#[derive(Default)]
+struct Row {
+    site: usize,
+    name: String,
+    flags: Vec<&'static str>,
+    offset: u64,
+    lead: u64,
+    step: u64,
+    fixed: u64,
+    copies: u32,
+    memory_waits: Vec<u32>,
+    streams: Vec<StreamUse>,
+    /// Positions among its siblings.
+    predecessors: Vec<usize>,
+    children: Vec<Row>,
+}
+
+struct Builder<'a, 'p> {
+    program: &'p Program,
+    sites: &'a mut Sites<'p>,
+}
+
+impl Builder<'_, '_> {
+    /// It is `None` if the part can have no marker.
+    fn site(&mut self, part: &Part) -> Option<usize> {
+        match &part.kind {
+            PartKind::Call { .. } => self.sites.function(part.function),
+            PartKind::Statements => None,
+            PartKind::Loop(figures) => match figures.form {
+                LoopForm::Written(span) => self
+                    .sites
+                    .written_loop(span, !part.children.is_empty() || !part.streams.is_empty() || part.is_dataflow),
+                LoopForm::Copy(size) => size.and_then(|(span, bytes)| self.sites.copy(part.function, span, bytes)),
+                LoopForm::Function => None,
+            },
+        }
+    }
+
+    fn row(&mut self, part: &Part, site: usize, is_flattened: bool) -> Result<Row, Unknown> {
+        let own = part.own_cycles.clone()?;
+        let mut row = Row {
+            site,
+            name: part.name(self.program),
+            offset: part.offset,
+            lead: part.extra_cycles,
+            copies: part.loop_figures().map_or(1, |figures| figures.copies),
+            memory_waits: part.memory_waits.clone(),
+            streams: part.streams.clone(),
+            ..Row::default()
+        };
+        let schedule = part.loop_figures().map(|figures| &figures.schedule);
+        let is_task = matches!(part.kind, PartKind::Call { is_task: true });
+        let flags = [(part.is_dataflow, "is_dataflow"), (part.is_parallel, "is_parallel"), (is_task, "is_task")];
+        row.flags.extend(flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1));
+        match schedule {
+            None => row.fixed = own + u64::from(is_task),
+            Some(LoopSchedule::Sequential { .. }) => {
+                row.flags.push("is_sequential_loop");
+                row.step = own;
+            }
+            Some(LoopSchedule::Pipelined { ii, .. }) => {
+                row.step = ii.clone()?;
+                row.fixed = if is_flattened { 0 } else { own.saturating_sub(row.step) };
+            }
+            // The pipeline fills once for the whole nest.
+            Some(LoopSchedule::Flattened) if !is_flattened => row.fixed = filling(part)?,
+            Some(LoopSchedule::Flattened) => {}
+        }
+        if part.is_dataflow {
+            row.children = self.stages(&part.children)?;
+            return Ok(row);
+        }
+        // What has no marker always takes the cycles of its static estimate.
+        let mut unmarked = 0;
+        for child in &part.children {
+            if let Some(site) = self.site(child) {
+                let child = self.row(child, site, matches!(schedule, Some(LoopSchedule::Flattened)))?;
+                row.children.push(Row { offset: child.offset + unmarked, ..child });
+                continue;
+            }
+            let cycles = child.latency.clone()?.1;
+            row.streams.extend(
+                child
+                    .streams
+                    .iter()
+                    .map(|stream| StreamUse { offset: stream.offset + child.offset + unmarked, ..stream.clone() }),
+            );
+            unmarked += cycles;
+            // A pipelined task starts its next round before this one ends.
+            if let (true, Some(LoopSchedule::Pipelined { ii, .. })) =
+                (is_task, child.loop_figures().map(|figures| &figures.schedule))
+            {
+                (row.fixed, unmarked) = (ii.clone()?, 0);
+            }
+        }
+        *if schedule.is_some() { &mut row.step } else { &mut row.fixed } += unmarked;
+        Ok(row)
+    }
+
+    /// A stage that is no call has no marker of its own, so the loops and calls in it stand for it.
+    fn stages(&mut self, stages: &[Part]) -> Result<Vec<Row>, Unknown> {
+        let (mut rows, mut positions) = (Vec::new(), Vec::<std::ops::Range<usize>>::new());
+        for stage in stages {
+            let waited_for = stage.channels.iter().filter(|channel| channel.depth.is_none());
+            let predecessors: Vec<usize> = waited_for.flat_map(|channel| positions[channel.from].clone()).collect();
+            let (first, is_call) = (rows.len(), !matches!(stage.kind, PartKind::Statements));
+            let own = stage.own_cycles.clone()?;
+            for part in if is_call { std::slice::from_ref(stage) } else { &stage.children[..] } {
+                let Some(site) = self.site(part) else { continue };
+                let mut row = Row { predecessors: predecessors.clone(), ..self.row(part, site, false)? };
+                if !is_call {
+                    (row.lead, row.fixed) = (row.lead + row.offset, row.fixed + own.saturating_sub(row.offset + 1));
+                    row.name = stage.name(self.program);
+                }
+                rows.push(row);
+            }
+            positions.push(first..rows.len());
+        }
+        Ok(rows)
+    }
+}
+
+/// The cycles that the pipeline of a flattened nest takes beyond those of its iterations.
+fn filling(part: &Part) -> Result<u64, Unknown> {
+    match (part.loop_figures().map(|figures| &figures.schedule), part.children.first()) {
+        (Some(LoopSchedule::Pipelined { ii, .. }), _) => Ok(part.own_cycles.clone()?.saturating_sub(ii.clone()?)),
+        (_, Some(inner)) => filling(inner),
+        (_, None) => Ok(0),
+    }
+}
+
+pub fn write<'p>(program: &'p Program, estimates: &[Estimate], target: &Target, sites: &mut Sites<'p>) -> String {
+    let (mut builder, mut kernels, mut waiting) = (Builder { program, sites }, Vec::new(), VecDeque::new());
+    for estimate in estimates {
+        let top = &estimate.top;
+        let no_marker = || Unknown { location: top.location, cause: "its function cannot be rewritten".to_owned() };
+        let cause = match builder.site(top).ok_or_else(no_marker).and_then(|site| builder.row(top, site, false)) {
+            Ok(row) => {
+                waiting.push_back(row);
+                "nullptr".to_owned()
+            }
+            Err(unknown) => literal(&format!("{} ({})", unknown.cause, file_and_line(program, unknown.location))),
+        };
+        kernels.push(format!("{{{}, {cause}}},", literal(&program[top.function].name)));
+    }
+    // The first row stands for the caller of all the kernels. Each row's children are neighbours.
+    waiting = VecDeque::from([Row { children: waiting.into(), copies: 1, ..Row::default() }]);
+    let (mut rows, mut uses, mut predecessors) = (Vec::new(), Vec::new(), Vec::new());
+    while let Some(row) = waiting.pop_front() {
+        let Row { site, offset, lead, step, fixed, copies, .. } = row;
+        let (name, flags) = (literal(&row.name), [&["0"], &row.flags[..]].concat().join(" | "));
+        let (waits, expected) = (row.memory_waits.len(), row.memory_waits.iter().min().unwrap_or(&0));
+        let [children, streams, earlier] = [
+            (rows.len() + waiting.len() + 1, row.children.len()),
+            (uses.len(), row.streams.len()),
+            (predecessors.len(), row.predecessors.len()),
+        ]
+        .map(|(first, count)| format!("{{{first}, {count}}}"));
+        rows.push(format!("{{{site}, {name}, {flags}, {offset}u, {lead}u, {step}u, {fixed}u, {copies}, {waits}, {expected}, {children}, {streams}, {earlier}}},"));
+        uses.extend(
+            row.streams.iter().map(|one| format!("{{{}, {}, {}u}},", literal(&one.variable), one.is_write, one.offset)),
+        );
+        predecessors.extend(row.predecessors.iter().map(|position| format!("{position},")));
+        waiting.extend(row.children);
+    }
+    format!(
+        "namespace xclhost_timing {{\nconst double megahertz = {:?};\nconst unsigned row_count = {};\nconst row rows[] = {{\n{}\n}};\n\
+         const stream_use stream_uses[] = {{\n{}\n{{}}}};\nconst unsigned predecessors[] = {{{} 0}};\nconst kernel kernels[] = {{\n{}\n{{}}}};\n}}\n",
+        target.megahertz(),
+        rows.len(),
+        rows.join("\n"),
+        uses.join("\n"),
+        predecessors.join(" "),
+        kernels.join("\n"),
+    )
+}
