@@ -11,7 +11,8 @@ extern "C" void factorial(unsigned *out, unsigned n, unsigned divisor) {
     unsigned product = 1, quotient = 0, remainder = 0;
 ids:
     for (unsigned id = 0; id < n; id++) {
-#pragma HLS PIPELINE
+// The multiplication takes two cycles, and the next id may need its result.
+#pragma HLS PIPELINE II = 2
         out[id] = product;
         if (++remainder == divisor) {
             product *= quotient == 0 ? 1 : quotient;
