@@ -98,7 +98,7 @@ test-guides: wheel headers
 	scripts/test-guides.sh "$(C_LIBRARY)" $(if $(UPDATE),--update) $(PAGES)
 
 # These modules of tests do not depend on XRT's version, or need what its root lacks.
-SAME_ON_ANY_XRT := without_xrt slurm c_interface debugging dataflow check front_end build build_warnings imports \
+SAME_ON_ANY_XRT := without_xrt slurm c_interface debugging dataflow check estimates front_end build build_warnings imports \
     fallback manifest_files manual maths headers aliases array_files printing records fixed_point building card_only_mistakes
 
 test-xrt-2.25: headers

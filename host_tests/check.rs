@@ -13,8 +13,8 @@ use xclhost_hls::check::Rule;
 use crate::support::{Finish, Scratch, files_in, source};
 
 const CASES: [&str; 4] = ["calls", "pragmas", "dataflow", "indirect"];
-/// The rules that need more than a marked line, and have tests of their own below.
-const TESTED_APART: [Rule; 3] = [Rule::UnusedDirective, Rule::CompileError, Rule::Incomplete];
+/// The rules that need more than a marked line, and have tests of their own, below or in `estimates.rs`.
+const TESTED_APART: [Rule; 4] = [Rule::MissedIi, Rule::UnusedDirective, Rule::CompileError, Rule::Incomplete];
 
 const RECURSIVE: &str = "static int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }\n\
                          extern \"C\" void k(int *out) { *out = fib(*out); }\n";
@@ -37,7 +37,7 @@ fn marks(text: &str) -> BTreeSet<Mark> {
 
 fn found(report: &Value) -> BTreeSet<Mark> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
-    let findings = report["findings"].as_array().unwrap().iter();
+    let findings = report["findings"].as_array().unwrap().iter().filter(|one| one["rule"] != Rule::MissedIi.name());
     findings.map(|one| (one["line"].as_u64().unwrap(), text(&one["severity"]), text(&one["rule"]))).collect()
 }
 
@@ -173,15 +173,10 @@ fn the_flow_the_part_and_the_directives_count() {
 
     let report = check("--config hls_config.cfg --platform u50 --clock 300");
     assert_eq!(rules_found(&report), ["kernel-signature", "on-chip-memory", "unused-directive"]);
-    let rows = json!({
-        "function": "k", "label": "rows", "file": "k.cpp", "line": 3, "pipelined": true, "trip_count": 3,
-        "ii": null, "depth": null, "limited_by": null,
-    });
-    assert_eq!((&report["loops"][0], &report["loops"][1]["pipelined"]), (&rows, &json!(false)));
-    assert_eq!(
-        (&report["latency"], &report["memory"]["bytes"]),
-        (&json!({ "min": null, "max": null }), &json!(40_000_000))
-    );
+    let [rows, columns] = [0, 1].map(|position| &report["loops"][position]);
+    let described = ["function", "label", "file", "line", "pipelined", "trip_count", "ii"].map(|key| &rows[key]);
+    assert_eq!(json!(described), json!(["k", "rows", "k.cpp", 3, true, 3, 1]));
+    assert_eq!((&columns["pipelined"], &report["memory"]["bytes"]), (&json!(false), &json!(40_000_000)));
 
     assert_eq!(check("--flow vivado --part xcu250-figd2104-2L-e")["findings"], json!([]));
     assert_eq!(check("--flow vivado --part xc7z020-clg400-1")["memory"]["available_bytes"], Value::Null);

@@ -27,6 +27,7 @@ mod corpus;
 mod dataflow;
 mod debugging;
 mod emulate;
+mod estimates;
 mod fallback;
 mod fit;
 mod front_end;

@@ -1,0 +1,208 @@
+//! Estimates of speed: those of `xclhost check`, and the cycles of a run in `hw_emu`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::projects::xclhost;
+use crate::support::{Finish, Finished, Scratch, XCLHOST, assert_has, source};
+
+fn loops(report: &Value) -> &[Value] {
+    report["loops"].as_array().unwrap()
+}
+
+fn labelled<'a>(report: &'a Value, label: &str) -> &'a Value {
+    loops(report).iter().find(|row| row["label"] == label).unwrap_or_else(|| panic!("no loop is labelled {label}"))
+}
+
+fn check(scratch: &Scratch, code: &str, options: &str) -> Value {
+    scratch.write("k.cpp", code);
+    xclhost(scratch, &format!("check k.cpp --json {options}")).finish().exits(0).json()
+}
+
+#[test]
+fn each_loop_gets_its_ii_and_the_reason() {
+    needs!(COMPILER, CLANG);
+    let text = fs::read_to_string(source("host_tests/fixtures/estimates/loops.cpp.in")).unwrap();
+    let kernels = text.split([' ', '(']).filter(|word| word.starts_with("k_") && !word.ends_with('.'));
+    let report = check(&Scratch::new(), &text, &kernels.map(|kernel| format!(" -k {kernel}")).collect::<String>());
+    let mut wrong = Vec::new();
+    for (label, wanted) in text.lines().filter_map(|line| line.trim().split_once(": // ")) {
+        let (row, (schedule, words)) = (labelled(&report, label), wanted.split_once(": ").unwrap_or((wanted, "")));
+        let found = match (&row["ii"], row["schedule"].as_str().unwrap()) {
+            (Value::Null, "pipelined") => "unknown".to_owned(),
+            (Value::Null, other) => other.to_owned(),
+            (ii, _) => ii.to_string(),
+        };
+        let reason = format!("{} {}", row["limited_by"], row["unknown_because"]);
+        if found != schedule || !reason.contains(words) || (words.is_empty() && !row["limited_by"].is_null()) {
+            wrong.push(format!("{label}: {found}: {reason}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+
+    let severity = |label| {
+        let findings = report["findings"].as_array().unwrap().iter();
+        let mut here =
+            findings.filter(|one| one["rule"] == "missed-ii" && one["line"] == labelled(&report, label)["line"]);
+        here.next().map(|one| one["severity"].as_str().unwrap())
+    };
+    assert_eq!(["asked", "automatic", "relaxed"].map(severity), [Some("warning"), Some("note"), None]);
+}
+
+#[test]
+fn latency_follows_the_trip_counts_the_part_and_the_clock() {
+    needs!(COMPILER, CLANG);
+    let code = "void k(const float x[1000], float *out, int n) {\n  float sum = 0;\n\
+        all: for (int i = 0; i < BOUND; i++) {\n#pragma HLS pipeline II=1\n#pragma HLS loop_tripcount min=10 max=100\n\
+        sum += x[i];\n}\n  *out = sum;\n}\n";
+    let scratch = Scratch::new();
+    let figures = |options: &str| {
+        let report = check(&scratch, code, &format!("-k k --flow vivado {options}"));
+        let ii = labelled(&report, "all")["ii"].as_u64().unwrap();
+        // What is left is the pipeline's depth, and the cycles that start and end the function.
+        let counts = ["min", "max"].map(|end| report["latency"][end].as_u64().unwrap() / ii / 10 * 10);
+        (ii, counts)
+    };
+    assert_eq!(figures("-D BOUND=1000"), (6, [1000, 1000]));
+    assert_eq!(figures("-D BOUND=n"), (6, [10, 100]));
+    assert_eq!(figures("-D BOUND=1000 --clock 100"), (2, [1000, 1000]));
+    scratch.write("zynq.tcl", "set_part {xc7z020-clg400-1}\r\ncreate_clock -period 10 -name default\r\n");
+    assert_eq!(figures("-D BOUND=1000 --config zynq.tcl"), (4, [1000, 1000]));
+
+    let report = check(&scratch, &code.replace("loop_tripcount min=10 max=100", "loop_flatten off"), "-k k -D BOUND=n");
+    assert_eq!(report["latency"], json!({ "min": null, "max": null }));
+    assert_has(report["functions"][0]["unknown_because"].as_str().unwrap(), &["no `loop_tripcount`", "k.cpp:3"]);
+}
+
+#[test]
+fn each_access_says_whether_it_bursts_and_why_not() {
+    needs!(COMPILER, CLANG);
+    let code = "void k(const int *a, const int *b, const int *c, const int *d, const int *e, const int *f, int *out, int n) {\n\
+        for (int i = 0; i < 8; i++) for (int j = 0; j < 100; j++) out[100 * i + j] = a[100 * i + j];\n\
+        int sum = 0;\n\
+        for (int i = 0; i < n; i++) sum += b[2 * i];\n\
+        for (int i = n; i > 0; i--) sum += c[i];\n\
+        for (int i = 0; i < n; i++) if (sum > 0) sum += d[i];\n\
+        for (int i = 0; i < n; i++) sum += e[sum & 63];\n\
+        for (int i = 0; i < n; i++) { sum += f[i]; if (sum == 7) break; }\n\
+        out[0] = sum;\n}\n";
+    let report = check(&Scratch::new(), code, "-k k");
+    let burst = |name: &str| report["bursts"].as_array().unwrap().iter().find(|row| row["argument"] == name).unwrap();
+    assert_eq!(
+        [&burst("a")["burst"], &burst("a")["length"], &burst("a")["bits"]],
+        [&json!(true), &json!(800), &json!(32)]
+    );
+    for (name, words) in
+        [("b", "not consecutive"), ("c", "fall"), ("d", "condition"), ("e", "from data"), ("f", "end early")]
+    {
+        assert_has(burst(name)["limited_by"].as_str().unwrap(), &[words]);
+    }
+}
+
+#[test]
+fn the_tuned_kernels_have_ii_1_on_bursts_of_512_bits() {
+    needs!(COMPILER, CLANG);
+    for (kernel, ports) in [("vec_add_tuned", 3), ("vec_scale_tuned", 2), ("vector_mult_tuned", 3)] {
+        let scratch = Scratch::new();
+        let mut command = xclhost(&scratch, &format!("check --json -k {kernel}"));
+        let report = command.arg(source(&format!("hw/{kernel}.cpp"))).finish().exits(0).json();
+        assert!(loops(&report).iter().all(|row| row["ii"] == 1 || row["schedule"] == "unrolled"), "{report}");
+        let bursts = report["bursts"].as_array().unwrap();
+        assert!(bursts.iter().all(|row| row["burst"] == true));
+        assert_eq!(bursts.iter().filter(|row| row["bits"] == 512).count(), ports);
+    }
+}
+
+#[test]
+fn a_kernel_that_is_too_large_to_estimate_says_so() {
+    needs!(COMPILER, CLANG);
+    let code = "void k(float *out) {\n  float x = *out;\n  for (int i = 0; i < 200000; i++) {\n#pragma HLS unroll\n x = x * x;\n}\n  *out = x;\n}\n";
+    let report = check(&Scratch::new(), code, "-k k");
+    assert_has(report["functions"][0]["unknown_because"].as_str().unwrap(), &["too many operations"]);
+}
+
+#[test]
+fn the_page_has_the_graph_and_keeps_users_text_as_text() {
+    needs!(COMPILER, CLANG);
+    let (scratch, name) = (Scratch::new(), "<b>&\"k\".cpp");
+    let code = fs::read_to_string(source("host_tests/fixtures/estimates/timed.cpp")).unwrap();
+    scratch.write(name, format!("// </td><script>alert(1)</script>\n{code}"));
+    xclhost(&scratch, "check -k overlapped --html page.html").arg(name).finish().exits(0);
+    let page = scratch.read("page.html");
+    assert_has(
+        &page,
+        &["items, depth 2", r#"<g class="bottleneck"><title>consume_slowly</title>"#, "<b>pipelined</b>, II 3"],
+    );
+    assert_has(&page, &["&lt;/td&gt;&lt;script&gt;alert(1)", "&lt;b&gt;&amp;&quot;k&quot;.cpp"]);
+    assert!(!["<script", "<b>&", "src=", "http:", "https:"].iter().any(|text| page.contains(text)));
+
+    xclhost(&scratch, "check -k overlapped --html").args([name, name]).finish().exits(2).says(&["would overwrite"]);
+    assert!(scratch.read(name).contains("consume_slowly"));
+}
+
+const TIMED: &str = "overlapped triangle copied bypassed dropping ping_pong tasked unmodelled";
+
+fn build_timed(scratch: &Scratch, kernels: &str, options: &str) {
+    let kernels: String = kernels.split(' ').map(|kernel| format!(" -k {kernel}")).collect();
+    let mut command = xclhost(scratch, &format!("build --target hw_emu -o k.xclbin {kernels} {options}"));
+    let said = command.arg(source("host_tests/fixtures/estimates/timed.cpp")).finish().exits(0).stderr;
+    assert!(!said.contains("did not compile"), "{said}");
+}
+
+/// Runs a kernel of `k.xclbin`. Gives its entry in the report, its result, and what was printed.
+fn run(scratch: &Scratch, kernel: &str, n: u32, options: &str) -> (Value, i64, Finished) {
+    let mut command = xclhost(scratch, &format!("emulate --mode hw_emu --report report.json {options} --"));
+    let line = format!("run {kernel} --xclbin k.xclbin --out out=out.txt:i32:1 n={n} --trace trace.json");
+    let ran = command.arg(XCLHOST).args(line.split(' ')).finish().exits(0);
+    let report: Value = serde_json::from_str(&scratch.read("report.json")).unwrap();
+    let unit = report["units"].as_array().unwrap().iter().find(|unit| unit["kernel"] == kernel).unwrap().clone();
+    (unit, scratch.read("out.txt").trim().parse().unwrap(), ran)
+}
+
+#[track_caller]
+fn assert_takes(unit: &Value, cycles: std::ops::Range<u64>) {
+    assert!(cycles.contains(&unit["estimated_cycles"].as_u64().unwrap()), "{unit}");
+}
+
+#[test]
+fn hw_emu_counts_cycles_with_real_trip_counts_and_stalls() {
+    needs!(XRT, LIBCLANG);
+    let scratch = Scratch::new();
+    build_timed(&scratch, TIMED, "");
+
+    let (unit, sum, ran) = run(&scratch, "overlapped", 1000, "");
+    assert_takes(&unit, 3000..3100);
+    assert_eq!(
+        (sum, &unit["model"], &unit["estimated_bottleneck"]),
+        (499_500, &json!("functional"), &json!("consume_slowly"))
+    );
+    let producer = &unit["estimated_stages"][0];
+    assert!((1980..2000).contains(&producer["waiting_to_write_cycles"].as_u64().unwrap()), "{producer}");
+    ran.says(&["an estimated 30", "us at 300 MHz", "The bottleneck is `consume_slowly`", "would not make it faster"]);
+    let trace: Value = serde_json::from_str(&scratch.read("trace.json")).unwrap();
+    let span = trace["traceEvents"].as_array().unwrap().iter().find(|event| event["name"] == "consume_slowly").unwrap();
+    assert!((10.0..10.4).contains(&span["dur"].as_f64().unwrap()), "{span}");
+    // Its one write waits for memory once.
+    assert_takes(&run(&scratch, "overlapped", 1000, "--memory-latency 564").0, 3500..3600);
+
+    assert_takes(&run(&scratch, "triangle", 100, "").0, 9900..10_400);
+    assert_takes(&run(&scratch, "copied", 1000, "").0, 5096..5300);
+    assert_takes(&run(&scratch, "ping_pong", 50, "").0, 10_100..10_600);
+    assert_takes(&run(&scratch, "tasked", 1000, "").0, 5000..5100);
+    let (unit, taken, _) = run(&scratch, "dropping", 4000, "");
+    assert_takes(&unit, 4000..4100);
+    assert!((1000..=1003).contains(&taken), "{taken}");
+
+    let (unit, count, ran) = run(&scratch, "unmodelled", 5, "");
+    assert_eq!((count, &unit["estimated_cycles"]), (5, &Value::Null));
+    ran.says(&["cycles not estimated, because `goto` is not modelled (timed.cpp:"]);
+
+    let (unit, ..) = run(&scratch, "bypassed", 1000, "");
+    assert_takes(&unit, 10_000..20_000);
+    let stall = unit["estimated_stalls"].as_array().unwrap().iter().find(|stall| stall["name"] == "bypass").unwrap();
+    build_timed(&scratch, "bypassed", &format!("-D BYPASS_DEPTH={}", stall["depth_without_stalls"]));
+    let (deeper, ..) = run(&scratch, "bypassed", 1000, "");
+    assert_takes(&deeper, 1000..1200);
+    assert_eq!(deeper["estimated_cycles"], unit["estimated_cycles_without_stalls"]);
+}
