@@ -54,6 +54,7 @@ mod sharing;
 mod signatures;
 mod soak;
 mod speed;
+mod staged_pipelines;
 mod stored;
 mod swap;
 mod transfers;
@@ -61,6 +62,7 @@ mod traps;
 mod trust;
 mod unusable_cards;
 mod workloads;
+mod zero_copy;
 
 fn main() -> std::process::ExitCode {
     // A test that is run again in a child keeps the signals as `xclhost emulate` set them.

@@ -236,6 +236,38 @@ fn slices_of_any_length_are_right_on_two_cpu_devices() {
     in_child(&[], &[("POCL_DEVICES", "pthread pthread")], |_| check_every_path(from_source())).map(|ran| ran.exits(0));
 }
 
+/// The library tries other chunk sizes, depths, threads and stores as calls of one size are repeated.
+fn check_every_cutting(mut devices: Devices, extra: u32) {
+    devices.declare_elementwise("add", "n");
+    let (kernel, n) = (devices.kernel("add").unwrap(), (1 << 20) + 77);
+    let add = kernel.elementwise().unwrap();
+    let check = |call: u32, a: &mut [u32], sum: &mut [u32]| {
+        a.iter_mut().zip(call..).for_each(|(a, i)| *a = i);
+        add.run((&*a, &*a, Out(sum), n)).unwrap();
+        assert!(sum.iter().zip(call..).all(|(&sum, i)| sum == 2 * i + extra), "call {call}");
+    };
+    let (mut a, mut sum) = (vec![0; n], vec![0; n]);
+    (0..24).for_each(|call| check(call, &mut a, &mut sum));
+    let (mut a, _, mut sum) = operands(&kernel.slot().unwrap(), n);
+    (0..12).for_each(|call| check(call, &mut a.write().unwrap(), &mut sum.write().unwrap()));
+}
+
+#[test]
+fn repeated_large_calls_stay_right_while_they_are_tuned_on_a_card() {
+    emulated(&[], |scratch| check_every_cutting(loaded(scratch.image("k.xclbin", "", "")), 0));
+}
+
+#[test]
+fn repeated_large_calls_stay_right_while_they_are_tuned_on_a_cpu_device() {
+    needs!(POCL);
+    let ran = in_child(&[], &[], |_| {
+        let mut devices = Devices::new();
+        devices.add_fallback("add", crate::fallback::add());
+        check_every_cutting(devices, 9);
+    });
+    ran.map(|ran| ran.exits(0));
+}
+
 /// `add` uses one element for each item, whatever the lengths of the slices.
 fn check_long_slices(mut devices: Devices, extra: u32) {
     devices.declare_elementwise("add", "n");
@@ -305,7 +337,16 @@ fn a_scalar_may_decide_how_much_of_a_slice_is_used() {
 
 #[test]
 fn waiting_calls_share_launches_and_a_lone_one_does_not_wait() {
-    pci_cards::on_cards("", |scratch| {
+    check_shared_launches("");
+}
+
+#[test]
+fn waiting_calls_share_launches_on_two_cards_too() {
+    check_shared_launches("--cards 2");
+}
+
+fn check_shared_launches(options: &str) {
+    pci_cards::on_cards(options, |scratch| {
         let (_, k) = elementwise(on_cards(scratch));
         check(&k, 1, 100).unwrap();
         opencl_spy::calls();

@@ -22,8 +22,8 @@
 //! kernel: to the end with [`Slot::run`], or while the host goes on with [`Slot::start`] and
 //! [`Slot::enqueue`].
 //!
-//! A [`Pipeline`] streams many jobs through every compute unit, and [`Elementwise`] does so for plain
-//! slices. [`Xclbin`] reads an image, and [`Device`] describes a card.
+//! A [`Pipeline`] or a [`StagedPipeline`] streams many jobs through every compute unit, and [`Elementwise`] does so
+//! for plain slices. [`Xclbin`] reads an image, and [`Device`] describes a card.
 //!
 //! A [`Plan`] shows what would happen to each card before it is applied, and can undo a change in the [`history`].
 //!
@@ -57,9 +57,9 @@ pub use self::opencl::{DeviceKind, needs_new_process};
 pub use self::plan::{Applied, Plan};
 pub use self::runtime::{
     Argument, Arguments, Buffer, BufferHandles, ByValue, Devices, DynArgument, DynOperand, DynQueued, Elementwise,
-    FixedPoint, InFlight, Kernel, Launch, NdRange, Number, NumberClass, Operand, Operands, Out, Parameter, Pipeline,
-    QueuedArgument, QueuedArguments, ReadGuard, Register, Signature, Slot, SlotHandles, Source, Timings, Trace,
-    WriteGuard,
+    FixedPoint, InFlight, Kernel, Launch, Launcher, NdRange, Number, NumberClass, Operand, Operands, Out, Parameter,
+    Pipeline, QueuedArgument, QueuedArguments, ReadGuard, Register, Signature, Slot, SlotHandles, Source,
+    StagedPipeline, Timings, Trace, WriteGuard,
 };
 pub use self::xclbin::Xclbin;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ptr;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use opencl3::context::context;
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
@@ -11,6 +11,7 @@ use xclhost_base::{Result, lock};
 use super::driver::DriverLog;
 use super::error::OrFailedTo;
 use super::handle::Handle;
+use super::host_buffers::HostBuffers;
 use super::info::{DeviceId, DeviceInfo};
 use super::queue::Queue;
 
@@ -22,6 +23,10 @@ pub(crate) struct Context {
     pub(super) device: DeviceInfo,
     /// The pinned host memory, which the device can reach directly: the size of each block, by its address.
     pub(super) pinned: Mutex<BTreeMap<usize, usize>>,
+    /// Set once it is known whether kernels can use host memory.
+    pub(super) host_buffers: OnceLock<Option<HostBuffers>>,
+    /// For [`Queue::take_turn`].
+    turn: Arc<Mutex<()>>,
     /// The failures that a card's driver reports. For any other device it stays empty.
     pub driver_log: &'static DriverLog,
 }
@@ -29,11 +34,14 @@ pub(crate) struct Context {
 impl Context {
     pub fn new(device: &DeviceInfo) -> Result<Self> {
         let handle = create_context(device.id).or_failed_to("open the device")?;
+        let turn = Arc::default();
         Ok(Self {
-            service: Queue::new(&handle, device, false)?,
+            service: Queue::new(&handle, device, false, &turn)?,
             handle,
             device: device.clone(),
             pinned: Mutex::default(),
+            host_buffers: OnceLock::new(),
+            turn,
             driver_log: DriverLog::new(),
         })
     }
@@ -46,7 +54,7 @@ impl Context {
 
     /// Makes a queue. The events of a timed queue carry timestamps, which take a little time to record.
     pub fn queue(&self, is_timed: bool) -> Result<Queue> {
-        Queue::new(&self.handle, &self.device, is_timed)
+        Queue::new(&self.handle, &self.device, is_timed, &self.turn)
     }
 
     /// Makes a buffer that kernels may read and write. `flags` are further `CL_MEM_` flags.

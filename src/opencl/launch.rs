@@ -48,27 +48,40 @@ impl Queue {
         enqueued.or_failed_to("launch the kernel")
     }
 
-    /// Uploads and launches without asking for events, which NVIDIA's driver takes time to make. This calls the
-    /// driver through `cl3`, because the functions of `opencl3` always ask for an event.
+    /// Uploads without asking for events, which NVIDIA's driver takes time to make. This calls the driver through
+    /// `cl3`, because the functions of `opencl3` always ask for an event.
     ///
     /// # Safety
-    /// As for `upload` and `launch`, until a later command has ended or `finish` has returned.
-    pub unsafe fn start_unobserved(&self, parts: &[Transfer<'_>], kernel: &KernelObject, grid: &Grid) -> Result<()> {
+    /// As for `upload`, until a later command has ended or `finish` has returned.
+    pub unsafe fn upload_unobserved(&self, parts: &[Transfer<'_>]) -> Result<()> {
         let Ok(driver) = cl3::load_library() else { bail!(OpenClError::NotInstalled) };
-        let (queue, kernel) = (self.raw(), kernel.handle.raw);
-        let (none, no_event) = (ptr::null(), ptr::null_mut());
-        // `None` means that the library has no such function.
-        let checked = |code: Option<i32>| match code.unwrap_or(CL_INVALID_OPERATION) {
-            CL_SUCCESS => Ok(()),
-            refusal => Err(refusal),
-        };
+        let (queue, none, no_event) = (self.raw(), ptr::null(), ptr::null_mut());
         for &Transfer { memory, offset, host, size } in parts {
             let (buffer, host) = (memory.on_device.raw, host.cast());
             checked(driver.clEnqueueWriteBuffer(queue, buffer, CL_NON_BLOCKING, offset, size, host, 0, none, no_event))
                 .or_failed_to(UPLOAD)?;
         }
+        Ok(())
+    }
+
+    /// Launches after an event, if there is one, and asks for none.
+    ///
+    /// # Safety
+    /// As for `launch`, until a later command has ended or `finish` has returned.
+    pub unsafe fn launch_unobserved(&self, kernel: &KernelObject, grid: &Grid, after: Option<&Event>) -> Result<()> {
+        let Ok(driver) = cl3::load_library() else { bail!(OpenClError::NotInstalled) };
+        let (queue, kernel, after, none) = (self.raw(), kernel.handle.raw, after.map(Event::raw), ptr::null_mut());
+        let (count, list) = after.as_ref().map_or((0, ptr::null()), |event| (1, ptr::from_ref(event)));
         let (offset, global, local) = (ptr::null(), grid.global.as_ptr(), grid.local_ptr());
-        checked(driver.clEnqueueNDRangeKernel(queue, kernel, grid.dimensions, offset, global, local, 0, none, no_event))
+        checked(driver.clEnqueueNDRangeKernel(queue, kernel, grid.dimensions, offset, global, local, count, list, none))
             .or_failed_to("launch the kernel")
+    }
+}
+
+/// The status of a call through `cl3`, where `None` means that the library has no such function.
+fn checked(status: Option<i32>) -> Result<(), i32> {
+    match status.unwrap_or(CL_INVALID_OPERATION) {
+        CL_SUCCESS => Ok(()),
+        refusal => Err(refusal),
     }
 }

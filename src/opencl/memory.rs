@@ -2,7 +2,8 @@
 //!
 //! On XRT both are one OpenCL buffer, and migrating it copies between the two. OpenCL does not define what
 //! happens to a buffer that is used while it is mapped, and NVIDIA gives wrong results with no error. So on other
-//! drivers the host copy is a second, pinned buffer that no kernel ever sees, and the copies are explicit.
+//! drivers the host copy is a second, pinned buffer that no kernel ever sees, and the copies are explicit. The
+//! exception is a pinned buffer from `HostBuffers`, which a kernel may be given in place of the device's.
 
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use super::context::Context;
 use super::error::{OpenClError, OrFailedTo};
 use super::event::Progress;
 use super::handle::Handle;
+use super::host_buffers::HostBuffers;
 use super::info::{DeviceInfo, DeviceKind};
 use super::kernel::KernelObject;
 use super::numa::Preference;
@@ -39,6 +41,8 @@ pub(crate) struct Memory {
     pub(super) on_device: Handle,
     /// The pinned buffer that holds the host copy, on drivers other than XRT.
     pub(super) staging: Option<Handle>,
+    /// Whether kernels can use that buffer.
+    is_zero_copy: bool,
     /// The host copy on a real card. It comes after the buffer, so that it is dropped after that.
     _own_pages: Option<MmapMut>,
     pub(super) host: NonNull<u8>,
@@ -63,6 +67,8 @@ pub(crate) struct Request {
     pub is_in_host_bank: bool,
     /// Whether the device is an emulated card, whose memory is the host's.
     pub is_emulated: bool,
+    /// What to make the host copy with, if kernels are to use it.
+    pub zero_copy: Option<HostBuffers>,
 }
 
 impl Memory {
@@ -70,7 +76,7 @@ impl Memory {
     pub fn new(
         context: &Arc<Context>,
         kernel: &mut KernelObject,
-        Request { index, size, is_in_host_bank, is_emulated }: Request,
+        Request { index, size, is_in_host_bank, is_emulated, zero_copy }: Request,
         timeout: Option<Duration>,
     ) -> Result<Self> {
         let device = &context.device;
@@ -103,7 +109,11 @@ impl Memory {
             let host = context.service.map(&buffer, CL_MAP_READ, size, timeout)?;
             (buffer, None, host)
         } else {
-            let (buffer, staging) = (create(0)?, create(CL_MEM_ALLOC_HOST_PTR)?);
+            let buffer = create(0)?;
+            let staging = match zero_copy {
+                Some(buffers) => buffers.create(&context.handle, size).or_failed_to(ACTION)?,
+                None => create(CL_MEM_ALLOC_HOST_PTR)?,
+            };
             let host = context.service.map(&staging, CL_MAP_READ | CL_MAP_WRITE, size, timeout)?;
             (buffer, Some(staging), host)
         };
@@ -113,13 +123,28 @@ impl Memory {
         if staging.is_some() {
             lock(&context.pinned).insert(host.addr().get(), size);
         }
-        let memory = Self { on_device, staging, _own_pages: own_pages, host, size, timeout, context: context.clone() };
+        let is_zero_copy = staging.is_some() && zero_copy.is_some();
+        let memory = Self {
+            on_device,
+            staging,
+            is_zero_copy,
+            _own_pages: own_pages,
+            host,
+            size,
+            timeout,
+            context: context.clone(),
+        };
         if device.kind == DeviceKind::Card { Ok(memory) } else { memory.claim_device_memory() }
     }
 
     /// The `cl_mem` on the device, the host copy, and the size of both.
     pub fn handles(&self) -> (*mut std::ffi::c_void, *mut u8, usize) {
         (self.on_device.raw, self.host.as_ptr(), self.size)
+    }
+
+    /// Whether a kernel can be given the host copy.
+    pub fn is_zero_copy(&self) -> bool {
+        self.is_zero_copy
     }
 
     /// Whether a range that starts anywhere can be transferred without the rest.
@@ -200,6 +225,14 @@ impl KernelObject {
     /// this kernel object unusable.
     pub fn set_buffer(&mut self, index: usize, memory: &Memory) -> Result<()> {
         self.set_handle(index, &memory.on_device).or_failed_to("set the argument")
+    }
+
+    /// Sets a buffer argument to the host copy, which must be one that [kernels can use](Memory::is_zero_copy).
+    pub fn set_host_copy(&mut self, index: usize, memory: &Memory) -> Result<()> {
+        let (Some(host_copy), true) = (&memory.staging, memory.is_zero_copy) else {
+            panic!("kernels cannot use this host copy")
+        };
+        self.set_handle(index, host_copy).or_failed_to("set the argument")
     }
 }
 

@@ -13,6 +13,7 @@ mod environment;
 mod error;
 mod event;
 mod handle;
+mod host_buffers;
 mod host_memory;
 mod info;
 mod kernel;
@@ -27,6 +28,7 @@ mod setup;
 mod snapshot;
 mod transfer;
 mod xrt_log;
+mod zero_copy;
 
 pub(crate) use xclhost_base::installed::vendors::HOW_TO_INSTALL;
 
@@ -37,6 +39,7 @@ pub(crate) use self::environment::change_environment;
 pub use self::error::needs_new_process;
 pub(crate) use self::error::{DOWNLOAD, UPLOAD, driver_refusal};
 pub(crate) use self::event::{Event, Listener, Progress};
+pub(crate) use self::host_buffers::HostBuffers;
 pub(crate) use self::info::DeviceInfo;
 pub use self::info::DeviceKind;
 pub(crate) use self::kernel::{Declared, KernelObject};

@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use opencl3::command_queue as cl;
@@ -17,15 +17,20 @@ use super::event::{Event, Progress};
 use super::handle::Handle;
 use super::info::{DeviceInfo, DeviceKind};
 
+/// How long a thread waits for its turn to enqueue before it goes ahead all the same.
+const LONGEST_TURN: Duration = Duration::from_millis(2);
+
 /// A queue whose commands run one after another.
 pub(crate) struct Queue {
     handle: Handle,
     is_card: bool,
     is_timed: bool,
+    /// On a GPU, a lock that all its queues share.
+    turn: Option<Arc<Mutex<()>>>,
 }
 
 impl Queue {
-    pub(super) fn new(context: &Handle, device: &DeviceInfo, is_timed: bool) -> Result<Self> {
+    pub(super) fn new(context: &Handle, device: &DeviceInfo, is_timed: bool, turn: &Arc<Mutex<()>>) -> Result<Self> {
         let properties = if is_timed { cl::CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the device is the context's.
         let raw =
@@ -34,6 +39,7 @@ impl Queue {
             handle: Handle { raw, release: cl::release_command_queue },
             is_card: device.kind == DeviceKind::Card,
             is_timed,
+            turn: (device.kind == DeviceKind::Gpu).then(|| turn.clone()),
         })
     }
 
@@ -45,6 +51,21 @@ impl Queue {
     /// checked, and a timed queue needs each command's timestamps.
     pub fn needs_only_last_event(&self) -> bool {
         !self.is_card && !self.is_timed
+    }
+
+    /// Waits until no other thread is enqueueing on this GPU. NVIDIA's driver puts threads that meet in it to sleep,
+    /// which takes them far longer than the calls. This is only for speed, so after a while it gives up.
+    pub fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
+        let (turn, mut since) = (self.turn.as_ref()?, None);
+        loop {
+            if let Ok(guard) = turn.try_lock() {
+                return Some(guard);
+            }
+            if turn.is_poisoned() || since.get_or_insert_with(Instant::now).elapsed() > LONGEST_TURN {
+                return None;
+            }
+            std::thread::yield_now();
+        }
     }
 
     /// Waits for everything, with no limit. After an error, some commands may still be running.

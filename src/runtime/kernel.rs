@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use xclhost_base::{Result, bail, lock};
+use xclhost_base::{About, Result, bail, lock};
 use xclhost_xclbin::Xclbin;
 
 use super::error::KernelError;
+use super::memory::{KernelQueue, SharedQueues};
 use super::slot::Slot;
 use super::unit::Unit;
 use crate::device::Device;
@@ -60,8 +61,26 @@ impl Kernel {
         self.slot_among(Some(device), true)
     }
 
+    /// The device of the compute unit that has the fewest slots.
+    pub(super) fn least_used_device(&self) -> Device {
+        self.units.iter().min_by_key(|unit| unit.usage.slots()).unwrap_or(&self.units[0]).device.clone()
+    }
+
     /// A slot on the least used compute unit, of the device `only` if that is given.
     pub(super) fn slot_among(&self, only: Option<&Device>, is_timed: bool) -> Result<Slot> {
+        self.slot_with(only, |unit| KernelQueue::new(unit, is_timed, self.count.is_some()))
+    }
+
+    /// As [`Self::slot_among`], for an untimed slot that takes one of `queues` where sharing those is faster.
+    pub(super) fn slot_sharing(&self, only: Option<&Device>, queues: &mut SharedQueues) -> Result<Slot> {
+        self.slot_with(only, |unit| KernelQueue::sharing(unit, queues))
+    }
+
+    fn slot_with(
+        &self,
+        only: Option<&Device>,
+        make_queue: impl FnOnce(&Arc<Unit>) -> Result<Arc<KernelQueue>>,
+    ) -> Result<Slot> {
         // Held until the slot is counted, so that threads which ask at the same time get different units.
         static CHOOSING: Mutex<()> = Mutex::new(());
         let choosing = lock(&CHOOSING);
@@ -78,7 +97,7 @@ impl Kernel {
         };
         let user = unit.usage.join();
         drop(choosing);
-        Slot::new(unit, user, self.count.clone(), is_timed)
+        Ok(Slot::new(make_queue(unit).map_err(|e| e.about(unit))?, user, self.count.clone()))
     }
 }
 

@@ -4,7 +4,7 @@
 //! A plain `Condvar` would make every notification take a lock. This one takes it only if a thread is asleep.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use xclhost_base::lock;
@@ -32,6 +32,16 @@ impl Signal {
             std::thread::yield_now();
         }
         true
+    }
+
+    /// Locks a mutex that is held only briefly, without going to sleep as soon as `Mutex::lock` does.
+    pub fn lock<'a, T>(&self, mutex: &'a Mutex<T>) -> MutexGuard<'a, T> {
+        let mut guard = None;
+        self.spin_until(|| {
+            guard = mutex.try_lock().ok();
+            guard.is_some()
+        });
+        guard.unwrap_or_else(|| lock(mutex))
     }
 
     /// Waits until `is_ready`. What that reads must be written before [`Self::notify`], and both must use `SeqCst`.

@@ -1,7 +1,7 @@
 //! One thread's way to run a kernel.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use xclhost_base::{About, Error, Result};
@@ -13,7 +13,7 @@ use super::launch::Launch;
 use super::memory::{self, KernelQueue, SpareSubmission, Submission, Value};
 use super::range::NdRange;
 use super::timings::Timings;
-use super::unit::Unit;
+use super::tuner::Tuners;
 use super::{check, overruns};
 use crate::device::{Device, User};
 
@@ -29,19 +29,15 @@ pub struct Slot {
     /// If the kernel is elementwise, the argument that counts its elements.
     count: Option<String>,
     pub(super) spare: SpareSubmission,
+    /// Whether a launch is faster with transfers or without.
+    tuners: Tuners<1>,
     /// Counts the slot among those of its compute unit.
     _user: User,
 }
 
 impl Slot {
-    pub(super) fn new(unit: &Arc<Unit>, user: User, count: Option<String>, is_timed: bool) -> Result<Self> {
-        Ok(Self {
-            queue: KernelQueue::new(unit, is_timed).map_err(|e| e.about(unit))?,
-            range: None,
-            count,
-            spare: None,
-            _user: user,
-        })
+    pub(super) fn new(queue: Arc<KernelQueue>, user: User, count: Option<String>) -> Self {
+        Self { queue, range: None, count, spare: None, tuners: Tuners::default(), _user: user }
     }
 
     /// The device that the slot is on.
@@ -78,7 +74,7 @@ impl Slot {
     pub fn set_timed(&mut self, is_timed: bool) -> Result<()> {
         if is_timed != self.queue.is_timed {
             let unit = &self.queue.unit;
-            let queue = KernelQueue::new(unit, is_timed).map_err(|e| e.about(unit))?;
+            let queue = KernelQueue::new(unit, is_timed, self.count.is_some()).map_err(|e| e.about(unit))?;
             queue.set_timeout(self.queue.timeout());
             self.queue = queue;
         }
@@ -99,9 +95,36 @@ impl Slot {
     }
 
     pub(super) fn run_values(&mut self, values: &[Value<'_>]) -> Result<Timings> {
-        let outcome = self.submit(values).and_then(|submission| submission.wait());
+        let outcome = self.run_to_end(values);
         memory::after_launch(values, outcome.is_ok());
         outcome
+    }
+
+    /// Runs a launch and waits for it. An elementwise kernel on a GPU may do without transfers, if that is faster: it
+    /// is not if the kernel goes back to an element many times.
+    pub(super) fn run_to_end(&mut self, values: &[Value<'_>]) -> Result<Timings> {
+        if self.queue.zero_copy.is_none() || self.queue.is_timed {
+            return self.submit(values)?.wait();
+        }
+        let grid = check::launch(&self.queue.unit, values, self.range.as_ref())?;
+        let bytes = values.iter().map(Value::buffer_bytes).sum();
+        let (tuner, started) = (self.tuners.for_size(bytes, [2]), Instant::now());
+        let has_run = match (tuner.setting(), &grid) {
+            ([1], Some(grid)) => memory::run_zero_copy(&self.queue, values, grid)?,
+            _ => false,
+        };
+        if !has_run {
+            let submission = memory::bind(&self.queue, values)?.submit(grid.as_ref(), &mut self.spare)?;
+            submission.wait()?;
+        }
+        tuner.record(started.elapsed(), bytes);
+        Ok(Timings::default())
+    }
+
+    /// As [`Self::submit`], with the checks and the care for the buffers that [`Self::run`] takes.
+    pub(super) fn start_values(&mut self, values: &[Value<'_>]) -> Result<Arc<Submission>> {
+        self.check_elementwise_count(values)?;
+        self.submit(values).inspect_err(|_| memory::after_launch(values, false))
     }
 
     /// Checks, binds and submits a launch, and returns without waiting for it.

@@ -164,7 +164,7 @@ impl Unit {
     /// What to ask the driver for, to get a buffer of `size` bytes for the parameter.
     pub fn request(&self, parameter: &Parameter, size: usize) -> Request {
         let is_in_host_bank = self.image.as_ref().is_some_and(|image| image.banks.is_host(&parameter.reach));
-        Request { index: parameter.index, size, is_in_host_bank, is_emulated: self.is_emulated() }
+        Request { index: parameter.index, size, is_in_host_bank, is_emulated: self.is_emulated(), zero_copy: None }
     }
 
     /// The parameters, as C would declare them.

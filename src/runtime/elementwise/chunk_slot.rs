@@ -7,9 +7,12 @@ use xclhost_xclbin::ArgKind;
 
 use super::call::{Call, Scalars};
 use super::settings::Settings;
+use crate::device::Device;
 use crate::runtime::check;
 use crate::runtime::inline_vec::InlineVec;
-use crate::runtime::memory::{Access, Arrays, Buffers, InPlaceLaunches, Inputs, Outputs, RawBuffer, Submission, Value};
+use crate::runtime::memory::{
+    Access, Arrays, Buffers, InPlaceLaunches, Inputs, Outputs, RawBuffer, SharedQueues, Submission, Value,
+};
 use crate::runtime::parameter::Element;
 use crate::runtime::slot::Slot;
 
@@ -22,9 +25,17 @@ pub(super) struct ChunkSlot {
 }
 
 impl ChunkSlot {
-    /// With buffers of `chunk` bytes.
-    pub fn new(settings: &Settings, chunk: usize) -> Result<Self> {
-        let mut slot = settings.kernel.slot_among(None, false)?;
+    /// With buffers of `chunk` bytes, on `device` if that is given.
+    pub fn new(settings: &Settings, device: Option<&Device>, chunk: usize) -> Result<Self> {
+        Self::of(settings.kernel.slot_among(device, false)?, settings, chunk)
+    }
+
+    /// As [`Self::new`], for one of many that run at the same time.
+    pub fn sharing(settings: &Settings, chunk: usize, queues: &mut SharedQueues) -> Result<Self> {
+        Self::of(settings.kernel.slot_sharing(None, queues)?, settings, chunk)
+    }
+
+    fn of(mut slot: Slot, settings: &Settings, chunk: usize) -> Result<Self> {
         slot.set_timeout(settings.timeout);
         let arrays = slot.queue.unit.parameters.iter().filter(|parameter| parameter.kind == ArgKind::Buffer);
         let buffers = arrays.map(|array| RawBuffer::new(&slot.queue, &array.name, Element::UNTYPED, chunk, false));
@@ -46,6 +57,12 @@ impl ChunkSlot {
     ) -> Result<Arc<Submission>> {
         self.buffers = inputs.into_buffers();
         self.slot.submit(&values(&mut self.buffers, scalars, arrays, items))
+    }
+
+    /// As [`Self::start`], and waits for the launch.
+    pub fn run(&mut self, inputs: Inputs, scalars: &Scalars, arrays: &Arrays<'_>, items: usize) -> Result<()> {
+        self.buffers = inputs.into_buffers();
+        self.slot.run_to_end(&values(&mut self.buffers, scalars, arrays, items)).map(drop)
     }
 
     /// Gives out the buffers, for their results to be copied to `arrays`.
@@ -74,7 +91,7 @@ impl ChunkSlot {
     pub fn run_whole(mut self, call: &mut Call<'_>) -> Result<()> {
         let mut inputs = self.take_inputs(&call.arrays)?;
         inputs.fill(&call.arrays);
-        self.start(inputs, &call.scalars, &call.arrays, call.items())?.wait()?;
+        self.run(inputs, &call.scalars, &call.arrays, call.items())?;
         self.take_outputs(&call.arrays)?.copy_to(&mut call.arrays, 0);
         Ok(())
     }

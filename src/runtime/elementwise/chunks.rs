@@ -4,14 +4,18 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
 
 use xclhost_base::Result;
 
 use super::call::Call;
 use super::chunk_slot::ChunkSlot;
+use super::cutting::{Cutting, PARAMETERS};
 use super::settings::Settings;
-use crate::runtime::memory::{Arrays, CopyJob, CopyPool, CopyScope, InPlaceLaunches, Inputs, Outputs, Submission};
-use crate::runtime::pipeline::SLOTS_PER_UNIT;
+use crate::runtime::memory::{
+    Arrays, CopyJob, CopyPool, CopyScope, InPlaceLaunches, Inputs, Outputs, SharedQueues, Submission,
+};
+use crate::runtime::tuner::Tuners;
 
 /// How many chunks may wait in each slot's queue, when they need no copying.
 const QUEUED_IN_PLACE: usize = 8;
@@ -20,29 +24,37 @@ const QUEUED_IN_PLACE: usize = 8;
 #[derive(Default)]
 pub(super) struct Chunker {
     slots: Vec<ChunkSlot>,
+    /// The command queues of those slots.
+    queues: SharedQueues,
     copy_pool: Option<CopyPool>,
+    tuners: Tuners<PARAMETERS>,
 }
 
 impl Chunker {
-    /// Runs the call in chunks that have at most `chunk` bytes of each array.
-    pub fn run(&mut self, settings: &Settings, call: Call<'_>, chunk: usize) -> Result<()> {
-        let capacity = call.capacity(chunk);
+    /// Runs the call in chunks that have at most `largest_chunk` bytes of each array. One item must fit that.
+    pub fn run(&mut self, settings: &Settings, call: Call<'_>, largest_chunk: usize) -> Result<()> {
         let is_in_place = settings.timeout.is_none() && is_pinned(settings, &call);
-        // With nothing to fill or empty, fewer slots are enough, and each is then free again sooner.
-        let usual = if is_in_place { SLOTS_PER_UNIT * settings.kernel.units().len() } else { settings.depth() };
-        let depth = settings.depth.unwrap_or(usual).min(call.items().div_ceil(capacity));
+        let pool = if is_in_place { None } else { Some(self.copy_pool.get_or_insert_with(CopyPool::new)) };
+        let threads = pool.as_ref().map(|pool| pool.threads());
+        let bytes = call.arrays.contents().map(|(_, bytes)| bytes.len()).sum();
+        let tuner = self.tuners.for_size(bytes, Cutting::options(settings, threads));
+        let cutting = Cutting::new(settings, threads, largest_chunk, tuner.setting());
+        let capacity = call.capacity(cutting.chunk).max(1);
+        let depth = cutting.depth.min(call.items().div_ceil(capacity));
         while self.slots.len() < depth {
-            self.slots.push(ChunkSlot::new(settings, chunk)?);
+            self.slots.push(ChunkSlot::sharing(settings, largest_chunk, &mut self.queues)?);
         }
-        // The slots are kept only if the call succeeds.
-        let mut slots = std::mem::take(&mut self.slots);
-        if is_in_place {
-            run_in_place(&mut slots[..depth], call, capacity)?;
-        } else {
-            let pool = self.copy_pool.get_or_insert_with(CopyPool::new);
-            pool.scope(|copies| run_with_copies(&mut slots[..depth], copies, call, capacity))?;
-        }
-        self.slots = slots;
+        // The slots and their queues are kept only if the call succeeds.
+        let (mut slots, queues) = (std::mem::take(&mut self.slots), std::mem::take(&mut self.queues));
+        let (used, started) = (&mut slots[..depth], Instant::now());
+        match pool {
+            None => run_in_place(used, call, capacity),
+            Some(pool) => pool.scope(cutting.threads, |copies| run_with_copies(used, copies, &cutting, call, capacity)),
+        }?;
+        let time = started.elapsed();
+        log::trace!("{bytes} bytes took {time:?} with {cutting:?}");
+        tuner.record(time, bytes);
+        (self.slots, self.queues) = (slots, queues);
         Ok(())
     }
 }
@@ -74,6 +86,7 @@ fn run_in_place(slots: &mut [ChunkSlot], mut call: Call<'_>, capacity: usize) ->
 fn run_with_copies<'pool, 'a>(
     slots: &mut [ChunkSlot],
     copies: &mut CopyScope<'pool, 'a>,
+    cutting: &Cutting,
     mut call: Call<'a>,
     capacity: usize,
 ) -> Result<()> {
@@ -93,7 +106,7 @@ fn run_with_copies<'pool, 'a>(
             pop_if(&mut running, |(submission, _)| has_nothing_else || submission.is_over())
         {
             submission.wait()?;
-            emptying.push_back((slot, copies.empty(slots[slot].take_outputs(&chunk)?, chunk)));
+            emptying.push_back((slot, copies.empty(slots[slot].take_outputs(&chunk)?, chunk, cutting.empty_stores)));
         } else if let Some((slot, job)) = pop_if(&mut emptying, CopyJob::is_done) {
             let (outputs, _) = job.finish();
             slots[slot].put_back(outputs);
@@ -102,7 +115,7 @@ fn run_with_copies<'pool, 'a>(
             && let Some(slot) = idle.pop_front()
             && let Some(chunk) = call.arrays.take_front(capacity)
         {
-            filling.push_back((slot, copies.fill(slots[slot].take_inputs(&chunk)?, chunk)));
+            filling.push_back((slot, copies.fill(slots[slot].take_inputs(&chunk)?, chunk, cutting.fill_stores)));
         } else {
             copies.pause();
         }

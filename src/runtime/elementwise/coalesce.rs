@@ -1,7 +1,9 @@
 //! Joins small calls from many threads into one launch.
 //!
-//! A call copies its inputs into an open batch, or else opens a batch and becomes its leader. The leader launches as
-//! soon as a compute unit is free, so calls gather only while they could not have run anyway.
+//! A call copies its inputs into an open batch, or else opens a batch and becomes its leader. The leader launches at
+//! once if nothing is running. Beside a running launch it needs a free compute unit, and its share of the calls that
+//! are under way. Otherwise more units would only make the batches smaller, and each launch costs the host the same.
+//! On emulated cards it always needs its share.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -14,6 +16,7 @@ use super::call::{Call, Scalars};
 use super::chunk_slot::ChunkSlot;
 use super::error::ElementwiseError;
 use super::settings::Settings;
+use crate::device::Device;
 use crate::runtime::memory::{Outputs, SharedInputs};
 use crate::runtime::signal::Signal;
 
@@ -26,8 +29,20 @@ pub(super) struct Coalescer {
     /// The size of the slots' buffers.
     chunk: usize,
     state: Mutex<State>,
-    /// How many more launches may run at once.
-    permits: AtomicUsize,
+    /// How many launches may run at once.
+    most_launches: usize,
+    /// Whether a batch waits for its share of the calls even if nothing is running. Those are then calls that are about
+    /// to return, on the same cores that an emulated launch would need.
+    is_emulated: bool,
+    /// The card of all its slots, if emulated launches run one at a time. Taking turns between cards would only keep
+    /// more threads awake.
+    only_device: OnceLock<Device>,
+    /// How many launches are running.
+    launches: AtomicUsize,
+    /// How many batches have a leader, and have not been launched.
+    waiting_batches: AtomicUsize,
+    /// How many calls have joined a batch that another leads, and have not yet returned.
+    followers: AtomicUsize,
     /// Goes up whenever a batch opens or a slot becomes free, so that a waiting call knows when to look again.
     changes: AtomicUsize,
     signal: Signal,
@@ -50,6 +65,8 @@ struct OpenBatch {
 /// The calls that share one launch.
 #[derive(Default)]
 struct Batch {
+    /// How many calls have joined its leader.
+    followers: AtomicUsize,
     outcome: OnceLock<BatchOutcome>,
     /// The slot that ran it, if it succeeded.
     slot: Mutex<Option<ChunkSlot>>,
@@ -68,19 +85,33 @@ struct Member<'a> {
     batch: Option<Arc<Batch>>,
     /// Where the call's items start in the batch.
     first_item: usize,
+    is_follower: bool,
 }
 
 impl Coalescer {
     pub fn new(settings: &Settings, chunk: usize) -> Self {
         let units = settings.kernel.units();
-        // Emulated cards run on this machine's cores, which waiting threads must leave to them.
-        let (permits, spin) = if units[0].is_emulated() {
-            (settings.kernel.devices().len(), Duration::ZERO)
+        // Emulated cards run on this machine's cores, which waiting threads must leave to them. A launch takes two:
+        // one for the kernel, and one for the thread in which XRT polls for its end without a pause.
+        let (most_launches, spin) = if units[0].is_emulated() {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            (settings.kernel.devices().len().min(cores / 2).max(1), Duration::ZERO)
         } else {
             (units.len(), SPIN)
         };
-        let state = State { open_batches: Vec::new(), free_slots: (0..permits + EXTRA_SLOTS).map(|_| None).collect() };
-        Self { chunk, state: state.into(), permits: permits.into(), changes: 0.into(), signal: Signal::new(spin) }
+        let free_slots = (0..most_launches + EXTRA_SLOTS).map(|_| None).collect();
+        Self {
+            chunk,
+            state: State { open_batches: Vec::new(), free_slots }.into(),
+            most_launches,
+            is_emulated: units[0].is_emulated(),
+            only_device: OnceLock::new(),
+            launches: 0.into(),
+            waiting_batches: 0.into(),
+            followers: 0.into(),
+            changes: 0.into(),
+            signal: Signal::new(spin),
+        }
     }
 
     /// Runs the call, in a launch that others may share.
@@ -105,12 +136,19 @@ impl Coalescer {
     fn join_or_lead(&self, settings: &Settings, call: &Call<'_>, capacity: usize) -> Member<'_> {
         loop {
             let changes_seen = self.changes.load(SeqCst);
-            let mut state = lock(&self.state);
+            let mut state = self.state();
             if let Some(open) = state.open_batches.iter_mut().find(|open| open.can_take(call, capacity)) {
                 let part = open.inputs.reserve(call.items());
-                let member = Member { coalescer: self, batch: Some(open.batch.clone()), first_item: part.first_item() };
+                let (batch, first_item) = (open.batch.clone(), part.first_item());
+                batch.followers.fetch_add(1, SeqCst);
+                self.followers.fetch_add(1, SeqCst);
                 drop(state);
+                let may_launch = self.may_launch(&batch, self.launches.load(SeqCst));
+                let member = Member { coalescer: self, batch: Some(batch), first_item, is_follower: true };
                 part.fill(&call.arrays);
+                if may_launch {
+                    self.signal.notify();
+                }
                 return member;
             }
             if let Some(slot) = state.free_slots.pop() {
@@ -134,16 +172,16 @@ impl Coalescer {
         // making a slot takes too long for that.
         let state = slot.is_some().then_some(state);
         let batch = Arc::<Batch>::default();
-        let member = Member { coalescer: self, batch: Some(batch.clone()), first_item: 0 };
+        let member = Member { coalescer: self, batch: Some(batch.clone()), first_item: 0, is_follower: false };
         let mut items = call.items();
         let run = || {
             let mut slot = match slot {
                 Some(slot) => slot,
-                None => ChunkSlot::new(settings, self.chunk)?,
+                None => self.new_slot(settings)?,
             };
             let mut inputs = SharedInputs::new(slot.take_inputs(&call.arrays)?);
             let own_part = inputs.reserve(call.items());
-            let mut state = state.unwrap_or_else(|| lock(&self.state));
+            let mut state = state.unwrap_or_else(|| self.state());
             let unshared_inputs = if is_shared {
                 state.open_batches.push(OpenBatch { batch: batch.clone(), scalars: call.scalars.clone(), inputs });
                 None
@@ -151,15 +189,17 @@ impl Coalescer {
                 Some(inputs)
             };
             drop(state);
+            self.waiting_batches.fetch_add(1, SeqCst);
             self.announce_change();
             own_part.fill(&call.arrays);
 
-            self.signal.wait_until(|| self.permits.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok());
-            let inputs = unshared_inputs.unwrap_or_else(|| lock(&self.state).close(&batch));
+            let one_more = |launches| self.may_launch(&batch, launches).then_some(launches + 1);
+            self.signal.wait_until(|| self.launches.fetch_update(SeqCst, SeqCst, one_more).is_ok());
+            self.waiting_batches.fetch_sub(1, SeqCst);
+            let inputs = unshared_inputs.unwrap_or_else(|| self.state().close(&batch));
             items = inputs.items();
-            let submission = slot.start(inputs.finish(), &call.scalars, &call.arrays, items);
-            let ran = submission.and_then(|submission| submission.wait());
-            self.permits.fetch_add(1, SeqCst);
+            let ran = slot.run(inputs.finish(), &call.scalars, &call.arrays, items);
+            self.launches.fetch_sub(1, SeqCst);
             self.signal.notify();
             ran?;
             let outputs = slot.take_outputs(&call.arrays)?;
@@ -171,6 +211,24 @@ impl Coalescer {
             .unwrap_or_else(|_| Err(ElementwiseError::LeaderPanicked.into_error()));
         let _ = batch.outcome.set(BatchOutcome { outputs, items });
         member
+    }
+
+    fn new_slot(&self, settings: &Settings) -> Result<ChunkSlot> {
+        let uses_one_card = self.is_emulated && self.most_launches == 1;
+        let device = uses_one_card.then(|| self.only_device.get_or_init(|| settings.kernel.least_used_device()));
+        ChunkSlot::new(settings, device, self.chunk)
+    }
+
+    /// Whether `batch` may start while this many `launches` are running.
+    fn may_launch(&self, batch: &Batch, launches: usize) -> bool {
+        let has_its_share = || batch.followers.load(SeqCst) >= self.followers.load(SeqCst) / self.most_launches;
+        // If a second batch has been opened, then the other calls do not all fit this one.
+        let is_ready = || has_its_share() || self.waiting_batches.load(SeqCst) > 1;
+        (launches == 0 && !self.is_emulated) || (launches < self.most_launches && is_ready())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.signal.lock(&self.state)
     }
 
     fn announce_change(&self) {
@@ -213,12 +271,15 @@ impl Member<'_> {
 
 impl Drop for Member<'_> {
     fn drop(&mut self) {
+        if self.is_follower {
+            self.coalescer.followers.fetch_sub(1, SeqCst);
+        }
         let Some(batch) = self.batch.take().and_then(Arc::into_inner) else { return };
         let mut slot = lock(&batch.slot).take();
         if let (Some(slot), Some(BatchOutcome { outputs: Ok(outputs), .. })) = (&mut slot, batch.outcome.into_inner()) {
             slot.put_back(outputs);
         }
-        lock(&self.coalescer.state).free_slots.push(slot);
+        self.coalescer.state().free_slots.push(slot);
         self.coalescer.announce_change();
     }
 }

@@ -2,12 +2,14 @@
 //! be joined. It keeps slots and buffers of its own, and touches the caller's arrays only through `memory`.
 //!
 //! `operands` and `call` check a call, and `strides` finds out whether it may be cut or joined. Then `chunks` runs a
-//! large call and `coalesce` a small one, both on the slots of `chunk_slot`.
+//! large call and `coalesce` a small one, both on the slots of `chunk_slot`. `cutting` has the choices
+//! that `chunks` tries out.
 
 mod call;
 mod chunk_slot;
 mod chunks;
 mod coalesce;
+mod cutting;
 mod dynamic;
 mod error;
 mod operands;
@@ -32,9 +34,6 @@ use super::kernel::Kernel;
 use super::parameter::Parameter;
 use super::pipeline;
 
-/// The default size of a chunk. It is large enough to hide the cost of a launch, and small enough that the first
-/// upload and the last download, which overlap with nothing, are short.
-const DEFAULT_CHUNK: usize = 4 << 20;
 /// A smaller chunk would save nothing, because a buffer takes at least a page of its bank.
 const SMALLEST_CHUNK: usize = 4096;
 /// All the buffers together take at most the size of a bank divided by this.
@@ -44,10 +43,10 @@ const BANK_DIVISOR: usize = 2;
 ///
 /// - A large call is cut into chunks, whose uploads, launches and downloads overlap on every compute
 ///   unit and card. Several threads copy them through pinned buffers. On a GPU, the slices of a
-///   [`Buffer`](crate::Buffer) need no such copy.
+///   [`Buffer`](crate::Buffer) need no such copy. Calls of about the same size are timed, to find the chunk
+///   size, the depth and the number of threads that are fastest on this machine.
 /// - Small calls that are waiting at the same time share one transfer and one launch, if their
-///   scalars are equal. Each gets its own result or error, and none is delayed in
-///   the hope that others will join it.
+///   scalars are equal. Each gets its own result or error, and a lone one does not wait.
 ///
 /// ```
 /// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
@@ -74,7 +73,7 @@ impl Kernel {
     pub fn elementwise(&self) -> Result<Elementwise> {
         let Some(count) = &self.count else { bail!(ElementwiseError::NotDeclared { kernel: self.name().to_owned() }) };
         let count = Parameter::find(&self.units()[0].parameters, count).map_err(|e| e.about(self.name()))?;
-        Ok(Elementwise::new(Settings { kernel: self.clone(), count, chunk: DEFAULT_CHUNK, depth: None, timeout: None }))
+        Ok(Elementwise::new(Settings { kernel: self.clone(), count, chunk: None, depth: None, timeout: None }))
     }
 }
 
@@ -87,7 +86,7 @@ impl Elementwise {
             unit.parameters.iter().filter_map(|parameter| unit.image.as_ref()?.banks.capacity(&parameter.reach))
         });
         let largest_chunk_in = |bank_size: u64| (bank_size as usize / BANK_DIVISOR / buffers).max(SMALLEST_CHUNK);
-        let chunk = bank_sizes.map(largest_chunk_in).fold(settings.chunk, usize::min);
+        let chunk = bank_sizes.map(largest_chunk_in).fold(settings.chunk(), usize::min);
         Self {
             chunk,
             chunker: Mutex::default(),
@@ -97,15 +96,15 @@ impl Elementwise {
         }
     }
 
-    /// Sets the most bytes of one array that a launch takes. The default is 4 MiB, or less if the
-    /// banks are small.
+    /// Sets the most bytes of one array that a launch takes. By default that is 4 MiB, or less if the
+    /// banks are small or smaller chunks prove faster.
     #[must_use]
     pub fn chunk(self, bytes: usize) -> Self {
-        Self::new(Settings { chunk: bytes, ..self.settings })
+        Self::new(Settings { chunk: Some(bytes), ..self.settings })
     }
 
-    /// Sets how many chunks of a large call may be under way at once. The default is 8 for each
-    /// compute unit.
+    /// Sets how many chunks of a large call may be under way at once. By default that is 8 for each
+    /// compute unit, or fewer if those prove faster.
     #[must_use]
     pub fn depth(self, chunks: usize) -> Self {
         Self::new(Settings { depth: Some(chunks), ..self.settings })
@@ -160,7 +159,7 @@ impl Elementwise {
         let items = call.items();
         let largest = call.arrays.layouts().map(|layout| items * layout.stride).max().unwrap_or(0);
         if items <= call.scalars.count.largest() {
-            match ChunkSlot::new(&self.settings, largest) {
+            match ChunkSlot::new(&self.settings, None, largest) {
                 Ok(slot) => {
                     call.arrays.upload_all();
                     return slot.run_whole(&mut call);

@@ -17,7 +17,7 @@ pub(in crate::runtime) fn bind<'a>(queue: &'a Arc<KernelQueue>, values: &[Value<
     let unit = &queue.unit;
     let mut objects = lock(&queue.objects);
     let arguments = &mut queue.if_open(&mut objects).map_err(|e| e.about(unit))?.arguments;
-    set_arguments(queue, arguments, values).map_err(|e| e.about(unit))?;
+    set_arguments(queue, arguments, values, |_| false).map_err(|e| e.about(unit))?;
     if unit.is_emulated() {
         note_readers(queue, values);
     }
@@ -30,7 +30,13 @@ pub(in crate::runtime) fn bind<'a>(queue: &'a Arc<KernelQueue>, values: &[Value<
     Ok(BoundLaunch { buffers: locked.collect(), objects, queue })
 }
 
-fn set_arguments(queue: &Arc<KernelQueue>, arguments: &mut KernelArguments, values: &[Value<'_>]) -> Result<()> {
+/// `is_on_host` says, by position, which buffers are passed as their host copies.
+pub(super) fn set_arguments(
+    queue: &Arc<KernelQueue>,
+    arguments: &mut KernelArguments,
+    values: &[Value<'_>],
+    is_on_host: impl Fn(usize) -> bool,
+) -> Result<()> {
     let unit = &queue.unit;
     // An argument that was left out would keep its last value, which may be a buffer that has been freed.
     assert_eq!(values.len(), unit.parameters.len());
@@ -38,6 +44,11 @@ fn set_arguments(queue: &Arc<KernelQueue>, arguments: &mut KernelArguments, valu
         let set = match *value {
             Value::Scalar(scalar) => arguments.set_scalar(unit, position, &parameter.encode(scalar)),
             Value::Bytes(bytes, _) => arguments.set_scalar(unit, position, bytes),
+            Value::Buffer(buffer) if is_on_host(position) => {
+                arguments.set_buffer(unit, position, buffer.storage.host_copy_id, |kernel| {
+                    buffer.storage.set_host_copy_as_argument(unit, kernel, parameter.index)
+                })
+            }
             Value::Buffer(buffer) => arguments.set_buffer(unit, position, buffer.storage.id, |kernel| {
                 buffer.storage.set_as_argument(queue, kernel, parameter.index)
             }),

@@ -202,6 +202,12 @@ impl State {
         self.changed.clear();
     }
 
+    /// Notes that a kernel has written its results to the host's copy.
+    pub fn note_results_on_host(&mut self) {
+        self.note_host_write();
+        self.is_unread = true;
+    }
+
     /// Notes that the host is about to change these bytes of its copy. If the device's copy is the newer, they must
     /// just have been downloaded. That uploaded the earlier changes, so no two ranges are joined across old bytes.
     pub fn note_host_write_to(&mut self, bytes: Range<usize>) {
@@ -223,6 +229,14 @@ impl State {
     /// Whether the two copies are equal, provided that kernels wrote only what they were given to write.
     pub fn copies_should_be_equal(&self) -> bool {
         !self.needs_upload(Part::Whole) && !self.device_is_newer && self.failure.is_none()
+    }
+
+    /// Whether the contents can be trusted, and all work is known to have succeeded. It asks the driver nothing.
+    pub fn is_settled(&mut self) -> bool {
+        while self.work.front().is_some_and(|oldest| oldest.submission.has_succeeded()) {
+            self.work.pop_front();
+        }
+        self.work.is_empty() && self.failure.is_none()
     }
 
     /// Whether all work has certainly ended. It never waits.

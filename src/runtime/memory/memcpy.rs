@@ -2,6 +2,10 @@
 
 /// The bytes that a cache moves at a time.
 const LINE: usize = 64;
+#[cfg(target_arch = "x86_64")]
+const PAGE: usize = 4096;
+#[cfg(target_arch = "x86_64")]
+const BLOCK: usize = 4 * PAGE;
 
 pub(super) struct Memcpy {
     pub from: *const u8,
@@ -50,9 +54,19 @@ impl Memcpy {
         use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
         // SAFETY: every x86-64 has these instructions, and the fence makes the stores visible before any later one.
         unsafe {
-            for at in (0..self.size).step_by(size_of::<__m128i>()) {
-                _mm_stream_si128(self.to.add(at).cast(), _mm_loadu_si128(self.from.add(at).cast()));
+            let copy_line = |line: usize| {
+                for at in (line..line + LINE).step_by(size_of::<__m128i>()) {
+                    _mm_stream_si128(self.to.add(at).cast(), _mm_loadu_si128(self.from.add(at).cast()));
+                }
+            };
+            // A processor prefetches only within a page, so reading several pages at once keeps more loads under way.
+            let in_blocks = self.size / BLOCK * BLOCK;
+            for block in (0..in_blocks).step_by(BLOCK) {
+                for first in (block..block + PAGE).step_by(LINE) {
+                    (first..first + BLOCK).step_by(PAGE).for_each(copy_line);
+                }
             }
+            (in_blocks..self.size).step_by(LINE).for_each(copy_line);
             _mm_sfence();
         }
     }
@@ -67,6 +81,17 @@ impl Memcpy {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_copy_of_several_pages_puts_every_byte_in_its_place() {
+        let from: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(1..)).take(70_000).collect();
+        for size in [16_383, 16_384, 16_384 + LINE, 65_536, 69_999] {
+            let mut to = vec![0; from.len()];
+            // SAFETY: both sides have room, and are ours.
+            unsafe { Memcpy { from: from.as_ptr(), to: to.as_mut_ptr(), size }.run_past_the_caches() };
+            assert!(to[..size] == from[..size] && to[size..].iter().all(|&byte| byte == 0), "{size}");
+        }
+    }
 
     #[test]
     fn every_alignment_and_size_copies_just_its_bytes() {

@@ -1,7 +1,8 @@
 //! Decides who may touch a buffer's memory, and when. This is the only part of the runtime with `unsafe`
 //! code, and the only part that gives memory to the driver. What it exports is safe however it is used.
 //!
-//! A launch passes through three files here: [`mod@bind`], [`submit`] and [`wait`].
+//! A launch passes through three files here: [`mod@bind`], [`submit`] and [`wait`]. One that needs no transfers
+//! is all in [`zero_copy`].
 //!
 //! # Invariants
 //!
@@ -22,6 +23,8 @@
 //!    access or work can begin.
 //! 6. **A caller's arrays are lent only within a scope.** [`CopyPool::scope`] and [`InPlaceLaunches::scope`] do not
 //!    return until the threads or the device have finished with the [`Arrays`] that they were given.
+//! 7. **A zero-copy launch ends within its borrows.** It is the one exception to rule 2: its buffers have no work that
+//!    could write them, and stay borrowed until it has ended. If that cannot be seen, it is recorded as lost (rule 4).
 //!
 //! Locks are taken in this order: a queue's objects, and then the states of buffers by ascending id.
 //!
@@ -49,23 +52,27 @@ mod kernel_arguments;
 mod lost_writes;
 mod memcpy;
 mod queue;
+mod shared_queues;
 mod staging;
 mod storage;
 mod submit;
 mod use_count;
 mod value;
 mod wait;
+mod zero_copy;
 
 pub(super) use self::arrays::{Arrays, Slice};
 pub(super) use self::bind::bind;
 pub(super) use self::channel::into_receiver;
 pub(super) use self::coherence::Access;
-pub(super) use self::copy_pool::{CopyJob, CopyPool, CopyScope};
+pub(super) use self::copy_pool::{CopyJob, CopyPool, CopyScope, Stores};
 pub use self::guard::{ReadGuard, WriteGuard};
 pub(super) use self::in_place::InPlaceLaunches;
 pub(super) use self::queue::KernelQueue;
+pub(super) use self::shared_queues::SharedQueues;
 pub(super) use self::staging::{Buffers, Inputs, Outputs, SharedInputs};
 pub(super) use self::storage::RawBuffer;
 pub(super) use self::submit::SpareSubmission;
-pub(super) use self::value::{BufferArgument, Value, after_launch};
+pub(super) use self::value::{BufferArgument, Value, WrittenBuffers, after_launch};
 pub(super) use self::wait::Submission;
+pub(super) use self::zero_copy::run_zero_copy;

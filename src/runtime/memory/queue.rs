@@ -9,8 +9,9 @@ use std::time::Duration;
 use xclhost_base::{Error, Result, lock};
 
 use super::kernel_arguments::KernelArguments;
+use super::shared_queues::{SharedQueues, SlotQueues};
 use crate::device::{ImageUser, Obstacle, Registration};
-use crate::opencl::{DriverLog, Memory, Queue, Registers};
+use crate::opencl::{DriverLog, HostBuffers, Memory, Queue, Registers, Request};
 use crate::runtime::trace;
 use crate::runtime::unit::Unit;
 use crate::runtime::warning::warn_once;
@@ -29,6 +30,8 @@ pub(in crate::runtime) struct KernelQueue {
     pub(super) lost: OnceLock<Error>,
     /// Whether its events carry timestamps.
     pub is_timed: bool,
+    /// Set if its kernel may work on the host copies of buffers, which are then made with this.
+    pub zero_copy: Option<HostBuffers>,
     /// Identifies it in a trace.
     pub(super) number: u64,
     pub unit: Arc<Unit>,
@@ -39,7 +42,9 @@ pub(in crate::runtime) struct KernelQueue {
 /// The OpenCL objects, which a swap takes away.
 pub(super) struct Objects {
     pub arguments: KernelArguments,
-    pub commands: Queue,
+    pub commands: Arc<Queue>,
+    /// See [`SlotQueues::uploads`].
+    pub upload_commands: Option<Arc<Queue>>,
     /// A second queue, which downloads snapshots while launches go on in the first.
     pub snapshot_commands: Option<Queue>,
     /// Opened when they are first used.
@@ -53,7 +58,24 @@ pub(super) trait PendingWork: Send + Sync {
 }
 
 impl KernelQueue {
-    pub fn new(unit: &Arc<Unit>, is_timed: bool) -> Result<Arc<Self>> {
+    /// With a command queue of its own. An elementwise kernel uses each element once, so it may do without transfers.
+    pub fn new(unit: &Arc<Unit>, is_timed: bool, is_elementwise: bool) -> Result<Arc<Self>> {
+        let zero_copy = if is_elementwise { unit.device.context()?.zero_copy() } else { None };
+        Self::with(unit, is_timed, zero_copy, None)
+    }
+
+    /// An untimed one, which takes one of `queues` unless it is on a card or is traced.
+    pub fn sharing(unit: &Arc<Unit>, queues: &mut SharedQueues) -> Result<Arc<Self>> {
+        let shared = if unit.is_on_card() || trace::is_on() { None } else { Some(queues.next(&unit.device)?) };
+        Self::with(unit, false, None, shared)
+    }
+
+    fn with(
+        unit: &Arc<Unit>,
+        is_timed: bool,
+        zero_copy: Option<HostBuffers>,
+        shared: Option<SlotQueues>,
+    ) -> Result<Arc<Self>> {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         let is_timed = is_timed || trace::is_on();
         let context = unit.device.context()?;
@@ -72,6 +94,7 @@ impl KernelQueue {
             has_launched: AtomicBool::new(false),
             lost: OnceLock::new(),
             is_timed,
+            zero_copy,
             number: NEXT_NUMBER.fetch_add(1, Ordering::Relaxed),
             unit: unit.clone(),
             driver_log: context.driver_log,
@@ -79,9 +102,11 @@ impl KernelQueue {
         });
         let mut objects = lock(&queue.objects);
         unit.check_open()?;
+        let SlotQueues { main, uploads } = shared.map_or_else(|| SlotQueues::own(&context, is_timed), Ok)?;
         *objects = Some(Objects {
             arguments: KernelArguments::new(unit)?,
-            commands: context.queue(is_timed)?,
+            commands: main,
+            upload_commands: uploads,
             snapshot_commands: None,
             registers: None,
         });
@@ -145,7 +170,7 @@ impl KernelQueue {
         let mut objects = lock(&self.objects);
         let arguments = &mut self.if_open(&mut objects)?.arguments;
         let (context, timeout) = (unit.device.context()?, self.timeout());
-        let request = unit.request(&unit.parameters[position], size);
+        let request = Request { zero_copy: self.zero_copy, ..unit.request(&unit.parameters[position], size) };
         // On a card, making a buffer sets the argument. Elsewhere the first launch does.
         let id = unit.is_on_card().then_some(id);
         keep(arguments.replace_buffer(unit, position, id, |kernel| Memory::new(&context, kernel, request, timeout))?);

@@ -19,6 +19,7 @@ use crate::device::{ImageUser, Obstacle, Registration};
 use crate::opencl::KernelObject;
 use crate::runtime::buffer_info::BufferInfo;
 use crate::runtime::parameter::Element;
+use crate::runtime::unit::Unit;
 
 /// Saved results are aligned to a page, as a driver's memory is.
 const PAGE: usize = 4096;
@@ -30,6 +31,8 @@ pub(in crate::runtime) struct RawBuffer(pub(super) Arc<Storage>);
 pub(super) struct Storage {
     /// No two buffers ever have the same.
     pub id: u64,
+    /// Stands for the host copy, where that is a kernel's argument. It is no buffer's `id`.
+    pub host_copy_id: u64,
     pub state: Mutex<State>,
     host_accesses: UseCount,
     /// The queue of the slot that made the buffer.
@@ -49,6 +52,7 @@ impl RawBuffer {
         let (position, size) = (info.position, info.size);
         let storage = Arc::new_cyclic(|this: &Weak<Storage>| Storage {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            host_copy_id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             state: Mutex::default(),
             host_accesses: UseCount::default(),
             queue: queue.clone(),
@@ -195,6 +199,12 @@ impl Storage {
             others.push(Arc::downgrade(queue));
         }
         kernel.set_buffer(index, self.state().memory.as_ref().ok_or_else(|| self.info.unit.stale())?)
+    }
+
+    /// Makes the host copy the argument `index` of `kernel`, which belongs to `unit`. Kernels must be able to use it.
+    pub fn set_host_copy_as_argument(&self, unit: &Unit, kernel: &mut KernelObject, index: usize) -> Result<()> {
+        self.info.check_device(unit)?;
+        kernel.set_host_copy(index, self.state().memory.as_ref().ok_or_else(|| self.info.unit.stale())?)
     }
 
     pub fn wait_for_work(&self) {

@@ -37,8 +37,8 @@ pub(super) struct LockedBuffer<'a> {
 #[derive(Clone, Copy)]
 enum Operation<'a> {
     TransfersOnly,
-    /// With no grid, the kernel runs once, as a task.
-    Kernel(&'a KernelObject, Option<&'a Grid>),
+    /// With no grid, the kernel runs once, as a task. The uploads may go to the queue, if there is one.
+    Kernel(&'a KernelObject, Option<&'a Grid>, Option<&'a Queue>),
     /// Takes a snapshot of the only buffer, which this second command queue then downloads.
     Snapshot(&'a Queue),
 }
@@ -53,11 +53,18 @@ impl BoundLaunch<'_> {
     /// Enqueues the launch over `grid`, or as a task, and returns without waiting for it.
     pub fn submit(mut self, grid: Option<&Grid>, spare: &mut SpareSubmission) -> Result<Arc<Submission>> {
         let unit = &self.queue.unit;
-        let Objects { arguments, commands, .. } = self.objects.as_mut().expect("`bind` found the objects");
+        let Objects { arguments, commands, upload_commands, .. } =
+            self.objects.as_mut().expect("`bind` found the objects");
         let kernel = arguments.kernel(unit).map_err(|e| e.about(unit))?;
         // OpenCL 1.2 refuses an empty range.
         let is_empty = grid.is_some_and(|grid| grid.global.contains(&0));
-        let operation = if is_empty { Operation::TransfersOnly } else { Operation::Kernel(kernel, grid) };
+        // Earlier work is ordered only by the main queue.
+        let mut states = self.buffers.iter_mut().map(|buffer| &mut buffer.state);
+        let uploads = match upload_commands {
+            Some(queue) if states.all(|state| state.is_settled()) => Some(&**queue),
+            _ => None,
+        };
+        let operation = if is_empty { Operation::TransfersOnly } else { Operation::Kernel(kernel, grid, uploads) };
         submit(self.queue, commands, &mut self.buffers, operation, spare)
     }
 }
@@ -129,8 +136,10 @@ fn submit(
     if queue.unit.is_on_card() && matches!(operation, Operation::Kernel(..)) {
         submission.claim_registers();
     }
+    let turn = commands.take_turn();
     // SAFETY: the submission is recorded below, even after a refusal, since the commands before that still run.
     let enqueued = unsafe { enqueue(commands, buffers, operation, &dependencies, &mut submission) };
+    drop(turn);
     submission.refusal = enqueued.err().map(|e| e.about(&queue.unit));
 
     let submission = share(submission, spare);
@@ -181,7 +190,7 @@ unsafe fn enqueue(
         }
     }
     // Events take a GPU's driver time to make, so where possible only the downloads get them.
-    if let Operation::Kernel(kernel, Some(grid)) = operation
+    if let Operation::Kernel(kernel, Some(grid), upload_commands) = operation
         && dependencies.is_empty()
         && !downloads.is_empty()
         && commands.needs_only_last_event()
@@ -190,12 +199,12 @@ unsafe fn enqueue(
         // SAFETY: as for the same commands below. The downloads end last, so their events stand for all the commands.
         // After a refusal there may be no such event, so we wait here.
         let started = unsafe {
-            commands.start_unobserved(&uploads, kernel, grid).and_then(|()| {
+            start_unobserved(commands, upload_commands, &uploads, kernel, grid).and_then(|()| {
                 commands.download(&downloads, dependencies, |event| submission.add(Phase::Download, event))
             })
         };
         if started.is_err()
-            && let Err(cause) = commands.finish()
+            && let Err(cause) = upload_commands.into_iter().chain([commands]).try_for_each(Queue::finish)
         {
             submission.set_lost(cause.about(submission.unit()));
         }
@@ -205,7 +214,7 @@ unsafe fn enqueue(
     unsafe { commands.upload(&uploads, dependencies, |event| submission.add(Phase::Upload, event)) }?;
     match operation {
         Operation::TransfersOnly => {}
-        Operation::Kernel(kernel, grid) => {
+        Operation::Kernel(kernel, grid, _) => {
             // SAFETY: `bind` has set every argument, and the buffers outlive their recorded work (rule 3).
             submission.add(Phase::Compute, unsafe { commands.launch(kernel, grid, dependencies) }?);
         }
@@ -225,4 +234,29 @@ unsafe fn enqueue(
     // has ended (rules 3 and 6). A buffer that was not resident has just been uploaded.
     unsafe { commands.download(&downloads, dependencies, |event| submission.add(Phase::Download, event)) }?;
     commands.submit()
+}
+
+/// Enqueues the uploads, in `upload_commands` if that is given, and then the kernel, with as few events as can be.
+///
+/// # Safety
+/// As for `upload` and `launch`, until a later command in `commands` has ended or both queues have been finished.
+unsafe fn start_unobserved(
+    commands: &Queue,
+    upload_commands: Option<&Queue>,
+    uploads: &[Transfer<'_>],
+    kernel: &KernelObject,
+    grid: &Grid,
+) -> Result<()> {
+    let mut uploaded = None;
+    // SAFETY: the caller has promised what these need.
+    unsafe {
+        if let (Some(queue), [others @ .., last]) = (upload_commands, uploads) {
+            queue.upload_unobserved(others)?;
+            queue.upload(std::slice::from_ref(last), &[], |event| uploaded = Some(event))?;
+            queue.submit()?;
+        } else {
+            commands.upload_unobserved(uploads)?;
+        }
+        commands.launch_unobserved(kernel, grid, uploaded.as_ref())
+    }
 }

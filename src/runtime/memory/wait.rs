@@ -99,6 +99,11 @@ impl Submission {
         progress != Progress::Unfinished
     }
 
+    /// Whether somebody has waited for the commands, and they succeeded.
+    pub(super) fn has_succeeded(&self) -> bool {
+        matches!(self.outcome.get(), Some(Outcome::Done(_)))
+    }
+
     pub fn unit(&self) -> &Unit {
         &self.queue.unit
     }
@@ -137,7 +142,7 @@ impl Submission {
     /// Makes it fail if the driver has failed, or will fail, the `earlier` work whose data it uses.
     pub(super) fn depend_on(&mut self, earlier: &Self) {
         if let (Some(own), Some(theirs)) = (&mut self.driver, &earlier.driver)
-            && !matches!(earlier.outcome.get(), Some(Outcome::Done(_)))
+            && !earlier.has_succeeded()
         {
             own.include(theirs);
         }

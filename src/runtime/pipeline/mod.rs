@@ -1,53 +1,29 @@
 //! Streams a sequence of jobs through a kernel, on every compute unit and card at once. It uses ordinary slots,
 //! and starts threads that end before each run returns.
 
+mod error;
 mod jobs;
 mod scheduler;
+mod staged;
+mod threads;
 
-use std::thread::Scope;
-use std::time::Duration;
+use xclhost_base::Result;
 
-use xclhost_base::{Cause, ErrorKind, Result, bail};
-
-use self::jobs::Jobs;
-use self::scheduler::{Scheduler, Stop};
+pub(super) use self::error::check_depth;
+use self::scheduler::Scheduler;
+pub use self::staged::{Launcher, StagedPipeline};
+pub(super) use self::threads::SLOTS_PER_UNIT;
+use self::threads::Worker;
 use super::kernel::Kernel;
 use super::slot::Slot;
-use super::warning::announce;
 use crate::device::Device;
-
-/// The slots that keep one compute unit busy: one uploads while one computes and one downloads.
-pub(super) const SLOTS_PER_UNIT: usize = 3;
-/// By default there is a slot for each core, to fill and read buffers, up to this many.
-const MAX_SLOTS_FOR_CORES: usize = 16;
-const MAX_DEPTH: usize = 1024;
-/// How long a run that has failed waits for its iterator before it warns that it is waiting.
-const SILENT_WAIT: Duration = Duration::from_secs(1);
-
-#[derive(Debug, thiserror::Error)]
-enum PipelineError {
-    #[error("a depth of {depth} slots is not from 1 to {MAX_DEPTH}")]
-    Depth { depth: usize },
-    #[error(
-        "cannot start a pipeline's thread, for lack of memory or of threads ({source}); use fewer or smaller buffers, or see `ulimit -a`"
-    )]
-    NoThread { source: std::io::Error },
-}
-
-impl Cause for PipelineError {
-    fn kind(&self) -> ErrorKind {
-        match self {
-            Self::Depth { .. } => ErrorKind::Input,
-            Self::NoThread { .. } => ErrorKind::Environment,
-        }
-    }
-}
 
 /// Slots with buffers `S` that are made once and reused. Each slot has a thread of its own.
 ///
 /// While one job is being uploaded, others are filled, computed, downloaded and read. Results keep
 /// their order. At most twice the depth of jobs are under way or undelivered at a time, so memory is
-/// bounded, and a slow consumer slows the producer.
+/// bounded, and a slow consumer slows the producer. A thread is idle while its launch runs, which one of a
+/// [`StagedPipeline`] is not.
 ///
 /// ```
 /// # let devices = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/host_tests/fixtures/examples/devices.rs"));
@@ -74,7 +50,7 @@ pub struct Pipeline<S> {
 impl<S: Send> Pipeline<S> {
     /// With three slots for each compute unit, or one for each core if that is more, up to 16.
     pub fn new(kernel: &Kernel, setup: impl FnMut(&mut Slot) -> Result<S>) -> Result<Self> {
-        Self::with_depth(kernel, default_depth(kernel), setup)
+        Self::with_depth(kernel, threads::default_depth::<(Slot, S)>(kernel), setup)
     }
 
     /// With this many slots, spread over the compute units. `setup` makes each one's buffers.
@@ -105,41 +81,22 @@ impl<S: Send> Pipeline<S> {
         work: impl Fn(&mut Slot, &mut S, &J) -> Result<R> + Sync,
         deliver: impl FnMut(R) -> Result<()>,
     ) -> Result<()> {
-        let mut devices: Vec<Device> = self.workers.iter().map(|(slot, _)| slot.device().clone()).collect();
-        devices.sort_by_key(Device::index);
-        devices.dedup();
-        let scheduler = Scheduler::new(2 * self.workers.len(), devices);
-        let jobs = Jobs::new(jobs);
-        let outcome = std::thread::scope(|scope| {
-            let stop = Stop::Always(&scheduler);
-            for (slot, buffers) in &mut self.workers {
-                let (scheduler, work) = (&scheduler, &work);
-                let serve = move || {
-                    let _stop = Stop::OnPanic(scheduler);
-                    while let Some((number, job)) = scheduler.take_job(slot.device()) {
-                        let result = work(slot, buffers, &job);
-                        scheduler.finish_job(slot.device(), number, job, result);
-                    }
-                };
-                spawn(scope, serve)?;
+        let serve = |(slot, buffers): &mut (Slot, S), scheduler: &Scheduler<J, R>| {
+            while let Some((number, job)) = scheduler.take_job(slot.device()) {
+                let result = work(slot, buffers, &job);
+                scheduler.finish_job(slot.device(), number, job, result);
             }
-            spawn(scope, || {
-                let _stop = Stop::OnPanic(&scheduler);
-                scheduler.feed(jobs);
-            })?;
-            let outcome = deliver_all(&scheduler, deliver);
-            drop(stop);
-            if let Err(cause) = &outcome
-                && !scheduler.feeder_ends_within(SILENT_WAIT)
-            {
-                announce(&format!(
-                    "a pipeline has failed, and returns once its source of jobs yields or ends: {cause}"
-                ));
-            }
-            outcome
-        });
-        self.workers.retain(|(slot, _)| !scheduler.has_failed(slot.device()));
-        outcome
+        };
+        threads::run(&mut self.workers, jobs, serve, deliver)
+    }
+}
+
+impl<S: Send> Worker for (Slot, S) {
+    const SLOTS: usize = 1;
+    const JOBS: usize = 2;
+
+    fn device(&self) -> &Device {
+        self.0.device()
     }
 }
 
@@ -147,28 +104,4 @@ impl<S> std::fmt::Debug for Pipeline<S> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_list().entries(self.workers.iter().map(|(slot, _)| slot)).finish()
     }
-}
-
-/// Drops `deliver` at the end, which closes any channel of results that it owns.
-fn deliver_all<J, R>(scheduler: &Scheduler<J, R>, mut deliver: impl FnMut(R) -> Result<()>) -> Result<()> {
-    (0..).map_while(|number| scheduler.result(number)).try_for_each(|result| deliver(result?))
-}
-
-fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, body: impl FnOnce() + Send + 'scope) -> Result<()> {
-    match std::thread::Builder::new().spawn_scoped(scope, body) {
-        Ok(_) => Ok(()),
-        Err(source) => bail!(PipelineError::NoThread { source }),
-    }
-}
-
-fn default_depth(kernel: &Kernel) -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    (SLOTS_PER_UNIT * kernel.units().len()).max(cores.min(MAX_SLOTS_FOR_CORES)).min(MAX_DEPTH)
-}
-
-pub(super) fn check_depth(depth: usize) -> Result<()> {
-    if !(1..=MAX_DEPTH).contains(&depth) {
-        bail!(PipelineError::Depth { depth });
-    }
-    Ok(())
 }

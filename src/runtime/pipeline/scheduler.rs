@@ -11,6 +11,8 @@ use crate::device::Device;
 
 pub(super) struct Scheduler<J, R> {
     state: Mutex<State<J, R>>,
+    /// The feeder is woken only when no more than this many jobs are waiting, so that it gets several each time.
+    few_jobs: usize,
     for_feeder: Condvar,
     for_workers: Condvar,
     for_consumer: Condvar,
@@ -33,6 +35,14 @@ struct State<J, R> {
     /// The jobs that wait for a worker, by number.
     waiting: BTreeMap<usize, J>,
     results: BTreeMap<usize, Result<R>>,
+    /// The number of the result that is to be delivered next.
+    wanted: usize,
+}
+
+impl<J, R> State<J, R> {
+    fn has_use_for(&self, device: &Device) -> bool {
+        !self.is_stopped && self.devices.contains(device)
+    }
 }
 
 fn wait<'a, T>(condition: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
@@ -41,7 +51,7 @@ fn wait<'a, T>(condition: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, 
 
 impl<J, R> Scheduler<J, R> {
     /// No more than `room` jobs are ever under way or undelivered.
-    pub fn new(room: usize, devices: Vec<Device>) -> Self {
+    pub fn new(room: usize, workers: usize, devices: Vec<Device>) -> Self {
         let state = State {
             room,
             unfinished: 0,
@@ -52,9 +62,11 @@ impl<J, R> Scheduler<J, R> {
             devices,
             waiting: BTreeMap::new(),
             results: BTreeMap::new(),
+            wanted: 0,
         };
         Self {
             state: state.into(),
+            few_jobs: workers,
             for_feeder: Condvar::new(),
             for_workers: Condvar::new(),
             for_consumer: Condvar::new(),
@@ -99,15 +111,34 @@ impl<J, R> Scheduler<J, R> {
     /// The next job for a worker on `device`, or `None` when it is to end.
     pub fn take_job(&self, device: &Device) -> Option<(usize, J)> {
         let mut state = lock(&self.state);
-        while !state.is_stopped && state.devices.contains(device) {
-            if state.waiting.first_key_value().is_some_and(|(&number, _)| number < state.first_failure) {
-                return state.waiting.pop_first();
+        while state.has_use_for(device) {
+            if let Some(job) = self.pop_job(&mut state) {
+                return Some(job);
             }
             state = wait(&self.for_workers, state);
         }
         // This worker may have been woken for a job that it will not take, so another must be.
         self.for_workers.notify_all();
         None
+    }
+
+    /// As [`Self::take_job`], but also gives `None` if no job is waiting.
+    pub fn try_take_job(&self, device: &Device) -> Option<(usize, J)> {
+        let mut state = lock(&self.state);
+        if state.has_use_for(device) { self.pop_job(&mut state) } else { None }
+    }
+
+    fn pop_job(&self, state: &mut State<J, R>) -> Option<(usize, J)> {
+        let (&number, _) = state.waiting.first_key_value()?;
+        let job = if number < state.first_failure { state.waiting.pop_first() } else { None };
+        self.wake_feeder_if_needed(state);
+        job
+    }
+
+    fn wake_feeder_if_needed(&self, state: &State<J, R>) {
+        if state.room > 0 && state.waiting.len() <= self.few_jobs {
+            self.for_feeder.notify_one();
+        }
     }
 
     /// Takes a job's result. If the device is at fault and another is left, the job waits for that one instead.
@@ -129,7 +160,9 @@ impl<J, R> Scheduler<J, R> {
                 }
                 state.unfinished -= 1;
                 state.results.insert(number, result);
-                self.for_consumer.notify_one();
+                if number == state.wanted {
+                    self.for_consumer.notify_one();
+                }
             }
         }
     }
@@ -138,9 +171,10 @@ impl<J, R> Scheduler<J, R> {
     /// the previous result has been delivered, which makes room for another job.
     pub fn result(&self, number: usize) -> Option<Result<R>> {
         let mut state = lock(&self.state);
+        state.wanted = number;
         if number > 0 {
             state.room += 1;
-            self.for_feeder.notify_one();
+            self.wake_feeder_if_needed(&state);
         }
         loop {
             let result = state.results.remove(&number);

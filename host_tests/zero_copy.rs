@@ -1,0 +1,171 @@
+//! Launches whose kernels work on the host copies of their buffers. The spy gives PoCL the extension that this needs.
+//! A buffer's two copies are apart there, as on a GPU, so a missing transfer shows.
+
+use fastrand::Rng;
+use xclhost::{Buffer, Devices, ErrorKind, Kernel, NdRange, Slot, Source};
+
+use crate::support::{Scratch, assert_refused, in_child, is_child, opencl_spy};
+
+const LENGTH: usize = 300;
+
+/// `y[i] = 3 * y[i] + x[i]`. `x_qualifier` is `const` or nothing.
+fn kernel(x_qualifier: &str, is_elementwise: bool) -> Kernel {
+    let text = format!(
+        "kernel void k(global {x_qualifier} uint *x, global uint *y, uint n) {{
+             uint i = get_global_id(0);
+             if (i < n) y[i] = 3 * y[i] + x[i]; }}"
+    );
+    let mut devices = Devices::new();
+    devices.add_fallback("k", Source::new("k.cl", &text).range(NdRange::from_argument("n", 1)));
+    if is_elementwise {
+        devices.declare_elementwise("k", "n");
+    }
+    devices.kernel("k").unwrap()
+}
+
+fn untimed(kernel: &Kernel) -> Slot {
+    let mut slot = kernel.slot().unwrap();
+    slot.set_timed(false).unwrap();
+    slot
+}
+
+fn model(x: &[u32], y: &mut [u32], n: usize) {
+    y[..n].iter_mut().zip(x).for_each(|(y, x)| *y = y.wrapping_mul(3).wrapping_add(*x));
+}
+
+/// A buffer, and what it should hold.
+type Modelled = (Buffer<u32>, Vec<u32>);
+
+/// Uses two buffers in every way, in a random order. A new slot tries both kinds of launch, whichever is faster.
+fn check_random_steps(kernel: &Kernel, seed: u64, steps: usize) {
+    let (mut random, mut slot, mut timed) = (Rng::with_seed(seed), untimed(kernel), kernel.slot().unwrap());
+    let modelled = || (slot.input("x", LENGTH).unwrap(), vec![0; LENGTH]);
+    let (mut x, mut y): (Modelled, Modelled) = (modelled(), modelled());
+    for step in 0..steps {
+        let (n, value) = (random.usize(..=LENGTH), random.u32(..));
+        let (part, kind) = (random.usize(..=n)..n, random.u8(..14));
+        match kind {
+            0 => std::mem::swap(&mut x, &mut y),
+            1 | 2 => [&mut x.0.write().unwrap()[..], &mut x.1].into_iter().for_each(|x| x.fill(value)),
+            3 => [&mut y.0.write_range(part.clone()).unwrap()[..], &mut y.1[part]]
+                .into_iter()
+                .for_each(|y| y.fill(value)),
+            4 => _ = timed.run((&x.0, &mut y.0, n)).unwrap(),
+            5..=7 => {
+                // The results of the first launch are only on the device, and may not have been waited for.
+                let (lent_x, mut lent_y) = (x.0.lend(), y.0.lend());
+                if kind == 5 { &mut timed } else { &mut slot }.enqueue((&lent_x, &mut lent_y, LENGTH)).unwrap();
+                model(&x.1, &mut y.1, LENGTH);
+                if kind == 7 {
+                    lent_y.write_range(part.clone()).unwrap().fill(value);
+                    y.1[part].fill(value);
+                }
+                x.0 = lent_x.wait().unwrap();
+                slot.run((&lent_y, &mut x.0, n)).unwrap();
+                model(&y.1, &mut x.1, n);
+                y.0 = lent_y.wait().unwrap();
+            }
+            _ => _ = slot.run((&x.0, &mut y.0, n)).unwrap(),
+        }
+        if kind == 4 || kind >= 8 {
+            model(&x.1, &mut y.1, n);
+        }
+        if random.bool() {
+            assert!(*x.0.read().unwrap() == x.1 && *y.0.read().unwrap() == y.1, "step {step} of seed {seed}");
+        }
+        if step % 12 == 0 {
+            slot = untimed(kernel);
+        }
+    }
+}
+
+/// Small calls from several threads, which are joined.
+fn check_joined_calls(kernel: &Kernel, calls: u32) {
+    let elementwise = &kernel.elementwise().unwrap();
+    std::thread::scope(|scope| {
+        for thread in 0..4 {
+            scope.spawn(move || {
+                for call in 0..calls {
+                    let (x, mut y) = ([thread << 16 | call; LENGTH], [call; LENGTH]);
+                    elementwise.run((&x[..], &mut y[..], LENGTH)).unwrap();
+                    assert_eq!(y, [3 * call + x[0]; LENGTH]);
+                }
+            });
+        }
+    });
+}
+
+/// Runs `test` on PoCL, whose host buffers kernels see if they are `shared`, and not if they are `separate`.
+fn with_host_buffers(kind: &str, test: impl FnOnce()) {
+    if is_child() {
+        return test();
+    }
+    needs!(POCL);
+    let scratch = Scratch::new();
+    let variables = opencl_spy::variables(&scratch);
+    let mut variables: Vec<_> = variables.iter().map(|(name, value)| (*name, value.as_str())).collect();
+    variables.push(("XCLHOST_TEST_HOST_BUFFERS", kind));
+    in_child(&[], &variables, |_| {}).unwrap().exits(0);
+}
+
+/// How often a host copy has been made a kernel's argument since this was last asked.
+fn host_copies_set() -> usize {
+    opencl_spy::calls().iter().filter(|call| *call == "host buffer").count()
+}
+
+/// Enough launches for both kinds to be tried. It gives how often a host copy was made an argument.
+fn launch_repeatedly(mut slot: Slot) -> usize {
+    let (mut x, mut y) = (slot.input::<u32>("x", LENGTH).unwrap(), slot.output::<u32>("y", LENGTH).unwrap());
+    host_copies_set();
+    for launch in 0..8 {
+        x.write().unwrap().fill(launch);
+        y.write().unwrap().fill(1);
+        slot.run((&x, &mut y, LENGTH)).unwrap();
+        assert_eq!(*y.read().unwrap(), [3 + launch; LENGTH]);
+    }
+    host_copies_set()
+}
+
+#[test]
+fn launches_with_and_without_transfers_can_be_mixed_in_any_order() {
+    with_host_buffers("shared", || {
+        let kernel = kernel("const", true);
+        check_random_steps(&kernel, 1, 600);
+        assert!(host_copies_set() > 20);
+        check_joined_calls(&kernel, 100);
+        assert!(host_copies_set() > 0);
+    });
+}
+
+#[test]
+fn only_an_untimed_and_unlimited_elementwise_launch_that_cannot_write_its_inputs_does_without_transfers() {
+    with_host_buffers("shared", || {
+        let suitable = kernel("const", true);
+        assert_eq!(launch_repeatedly(untimed(&suitable)), 2);
+        let mut limited = untimed(&suitable);
+        limited.set_timeout(Some(std::time::Duration::from_secs(200)));
+        let others = [limited, suitable.slot().unwrap(), untimed(&kernel("", true)), untimed(&kernel("const", false))];
+        assert_eq!(others.map(launch_repeatedly), [0; 4]);
+    });
+}
+
+#[test]
+fn host_buffers_that_kernels_do_not_see_are_not_used() {
+    with_host_buffers("separate", || assert_eq!(launch_repeatedly(untimed(&kernel("const", true))), 0));
+}
+
+#[test]
+fn a_launch_that_may_not_have_ended_keeps_its_buffers() {
+    with_host_buffers("shared", || {
+        let mut slot = untimed(&kernel("const", true));
+        let (mut x, mut y) = (slot.input::<u32>("x", LENGTH).unwrap(), slot.output::<u32>("y", LENGTH).unwrap());
+        opencl_spy::script("clFinish", "fail");
+        let failure = (0..8).try_for_each(|_| {
+            x.write().unwrap().fill(1);
+            slot.run((&x, &mut y, LENGTH)).map(drop)
+        });
+        assert_refused(failure, ErrorKind::Device, &["wait for the work"]);
+        assert_refused(x.write(), ErrorKind::Device, &["may still be using"]);
+        assert_refused(y.read(), ErrorKind::Device, &["may still be using"]);
+    });
+}
