@@ -89,6 +89,25 @@ fn growth(what: &str) -> [f64; 2] {
     [0, 1].map(|which| median(rounds.map(|[usual, large]| large[which] / usual[which])))
 }
 
+/// The events a second of `vector-mult-256-words` on this many emulated cards, and that over the plain host's.
+fn coalesced(cards: &str) -> [f64; 2] {
+    let mut bench = Command::new(XCLHOST);
+    bench.args([
+        "emulate",
+        "--cards",
+        cards,
+        "--",
+        XCLHOST,
+        "bench",
+        "vector-mult-256-words",
+        "--device",
+        "card",
+        "--json",
+    ]);
+    let report = json(&mut bench);
+    ["value", "speedup"].map(|key| report["results"][0][key].as_f64().expect("it is a number"))
+}
+
 fn prepare(directory: &Path) -> std::io::Result<()> {
     std::env::set_current_dir(directory)?;
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/hw/vector_mult.cpp");
@@ -111,13 +130,15 @@ fn main() -> Result<ExitCode> {
     prepare(scratch.path()).expect("the directory is writable");
 
     let [cost, _] = apart(&["XCL_EMULATION_MODE=noop"], "launch", 101);
-    let benchmark = ["emulate", "--", XCLHOST, "bench", "vector-mult-256-words", "--device", "card", "--json"];
-    let coalesced =
-        json(Command::new(XCLHOST).args(benchmark))["results"][0]["speedup"].as_f64().expect("it is a number");
+    let pairs = [0; 5].map(|_| ["1", "2"].map(coalesced));
+    let over_plain = [0, 1].map(|cards| median(pairs.map(|pair| pair[cards][1])));
+    let second_card = median(pairs.map(|[one, two]| two[0] / one[0]));
     let ([pipeline_time, pipeline_memory], [batch_time, batch_memory]) = (growth("pipeline"), growth("batch"));
     Ok(judge(&[
         ("an event over the raw calls, on the no-op driver", cost, 0.0..1.05),
-        ("coalesced 256-word events over plain, emulated", coalesced, 10.0..f64::INFINITY),
+        ("coalesced 256-word events over plain, on an emulated card", over_plain[0], 10.0..f64::INFINITY),
+        ("the same on two", over_plain[1], 10.0..f64::INFINITY),
+        ("those events on two emulated cards over one", second_card, 0.9..f64::INFINITY),
         ("a pipeline at ten times the size: time", pipeline_time, 0.0..12.0),
         ("a pipeline at ten times the size: memory", pipeline_memory, 0.0..1.05),
         ("a batch at ten times the size: time", batch_time, 0.0..12.0),

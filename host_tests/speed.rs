@@ -112,7 +112,9 @@ fn bench_gives_every_figure_on_cards_and_from_source() {
         assert!(results.iter().all(|row| row["value"].as_f64() > Some(0.0)
             && row["plain"].as_f64() > Some(0.0)
             && row["unit"].is_string()));
-        assert!(results[0]["limit"].as_f64() > Some(0.0));
+        let [limit, transfers, host, expert] =
+            ["limit", "transfer_limit", "host_limit", "expert"].map(|key| results[0][key].as_f64().unwrap());
+        assert!(limit == transfers.min(host) && limit > 0.0 && expert > 0.0);
     }
 }
 

@@ -3,7 +3,7 @@
 use xclhost::Result;
 
 use crate::bench::events::{KERNEL, WORDS, buffers, plain_hosts, plain_launch};
-use crate::bench::rounds::{Bench, Row, seconds};
+use crate::bench::rounds::{Bench, Role, Row, Ways, seconds};
 
 /// What one event costs in calls alone, with no filling or checking. It is for XRT's no-op driver,
 /// which moves no data.
@@ -20,5 +20,8 @@ pub fn launch_cost(bench: &Bench<'_>) -> Result<Row> {
         slot.run((&a, &b, &mut out, WORDS))?;
         out.read().map(drop)
     };
-    bench.compare("us", &mut || micros(&mut ours), &mut [&mut || micros(&mut || plain_launch(&mut host, WORDS))], None)
+    let mut ways = Ways::default();
+    ways.add(Role::Plain, || micros(&mut || plain_launch(&mut host, WORDS)));
+    ways.add(Role::Ours, || micros(&mut ours));
+    bench.compare("us", ways)
 }

@@ -1,12 +1,15 @@
 //! Large arrays. Outputs are poisoned before each run and checked after it, off the clock.
 
+use std::cell::{Cell, RefCell};
+
 use bytemuck::{cast_slice, cast_slice_mut};
 use xclhost::{DeviceKind, Out};
 use xclhost_base::Result;
 
-use super::limits::{Limits, REPEATS};
+use super::expert::ScalingHost;
+use super::limits::{self, REPEATS};
 use super::plain::{Command, PlainHost, Scalar};
-use super::rounds::{Bench, Row, check, seconds};
+use super::rounds::{Bench, Role, Row, Ways, check, seconds};
 use crate::workloads::{factorials, fill_random};
 
 const FACTOR: f32 = 10.0;
@@ -29,22 +32,19 @@ fn scaled(src: &[f32], dst: &mut [f32], work: impl FnMut(&mut [f32]) -> Result<(
     Ok(time * 1e3 / (dst.len() / src.len()) as f64)
 }
 
-/// Ours runs on the given arrays. The plain way writes, launches and reads with arrays of its own.
-fn scale(bench: &Bench<'_>, src: &mut [f32], dst: &mut [f32]) -> Result<Row> {
+/// Ours runs on the given arrays, and so does the expert's host if they are pinned. The plain way writes, launches and
+/// reads with arrays of its own.
+fn scale(bench: &Bench<'_>, src: &mut [f32], dst: &mut [f32], is_pinned: bool) -> Result<Row> {
     let (kernel, n) = (bench.devices.kernel("VectorMul")?, src.len());
     fill_random(src, 3);
     let (from, mut to) = (src.to_vec(), dst.to_vec());
-    let (src, elementwise) = (&*src, kernel.elementwise()?);
-    let mut ours = || scaled(src, dst, |dst| elementwise.run((src, FACTOR, Out(dst), n)));
-
+    let (src, dst, elementwise) = (&*src, &RefCell::new(dst), kernel.elementwise()?);
     let scalars = [("value", Scalar::Float(FACTOR)), ("n", Scalar::Count(n))];
-    let mut host = PlainHost::new(
-        kernel.slot_on(&bench.device)?,
-        &kernel.signature(),
-        &[("src", 4 * n), ("dst", 4 * n)],
-        &scalars,
-    )?;
-    let mut plain = || {
+    let buffers = [("src", 4 * n), ("dst", 4 * n)];
+    let mut host = PlainHost::new(kernel.slot_on(&bench.device)?, &kernel.signature(), &buffers, &scalars)?;
+
+    let mut ways = Ways::default();
+    ways.add(Role::Plain, || {
         scaled(&from, &mut to, |to| {
             host.run(&mut [
                 Command::Write(0, cast_slice(&from)),
@@ -52,19 +52,26 @@ fn scale(bench: &Bench<'_>, src: &mut [f32], dst: &mut [f32]) -> Result<Row> {
                 Command::Read(1, cast_slice_mut(to)),
             ])
         })
-    };
-    let mut limits = Limits::new(bench, 4 * n)?;
-    bench.compare("ms", &mut ours, &mut [&mut plain], Some(&mut || Ok(4e3 * n as f64 / limits.both_ways()?)))
+    });
+    ways.add(Role::Ours, || scaled(src, &mut dst.borrow_mut(), |dst| elementwise.run((src, FACTOR, Out(dst), n))));
+    if is_pinned {
+        for chunks in [8, 16] {
+            let mut expert = ScalingHost::new(bench, &kernel, n / chunks, FACTOR)?;
+            ways.add(Role::Expert, move || scaled(src, &mut dst.borrow_mut(), |dst| expert.run(src, dst)));
+        }
+    }
+    limits::add_link(&mut ways, bench, [4 * n; 2], |seconds| 1e3 * seconds)?;
+    bench.compare("ms", ways)
 }
 
 pub(super) fn scale_pinned(bench: &Bench<'_>) -> Result<Row> {
     let (slot, n) = (bench.devices.kernel("VectorMul")?.slot_on(&bench.device)?, scale_size(bench));
     let (mut src, mut dst) = (slot.input::<f32>("src", n)?, slot.output::<f32>("dst", burst(bench) * n)?);
-    scale(bench, &mut src.write()?, &mut dst.write()?)
+    scale(bench, &mut src.write()?, &mut dst.write()?, true)
 }
 
 pub(super) fn scale_ordinary(bench: &Bench<'_>) -> Result<Row> {
-    scale(bench, &mut vec![0.0; scale_size(bench)], &mut vec![0.0; burst(bench) * scale_size(bench)])
+    scale(bench, &mut vec![0.0; scale_size(bench)], &mut vec![0.0; burst(bench) * scale_size(bench)], false)
 }
 
 pub(super) fn async_transfer(bench: &Bench<'_>) -> Result<Row> {
@@ -79,7 +86,7 @@ pub(super) fn async_transfer(bench: &Bench<'_>) -> Result<Row> {
     let mut slot = kernel.slot_on(&bench.device)?;
     let scalars = [("n", Scalar::Count(n)), ("divisor", Scalar::Count(divisor))];
     let mut host = PlainHost::new(kernel.slot_on(&bench.device)?, &kernel.signature(), &[("out", 4 * n); 2], &scalars)?;
-    let mut plain = || {
+    let plain = || {
         poison(host.host::<1, _>()[0]);
         host.run(&mut [Command::Upload(&[0])])?;
         let launch = |buffer| [Command::Bind { argument: 0, buffer }, Command::Launch(n, 256)];
@@ -90,7 +97,7 @@ pub(super) fn async_transfer(bench: &Bench<'_>) -> Result<Row> {
     };
 
     let (mut kept, mut other) = (Some(slot.output::<u32>("out", n)?), slot.output::<u32>("out", n)?.lend());
-    let mut ours = || {
+    let ours = || {
         let mut first = kept.take().map_or_else(|| slot.output("out", n), Ok)?;
         poison(&mut first.write()?);
         // As for the plain way, the poison goes up off the clock.
@@ -104,8 +111,11 @@ pub(super) fn async_transfer(bench: &Bench<'_>) -> Result<Row> {
         let time = seconds(|| (1..pairs).try_fold(pair()?, |_, _| pair())?.wait().map(drop))?;
         check("out", &kept.insert(first.wait()?).read()?, expected).map(|()| gigabytes / time)
     };
-    let mut limits = Limits::new(bench, 4 * n)?;
-    bench.compare("GB/s", &mut ours, &mut [&mut plain], Some(&mut || Ok(limits.down()? / 1e9)))
+    let mut ways = Ways::default();
+    ways.add(Role::Plain, plain);
+    ways.add(Role::Ours, ours);
+    limits::add_link(&mut ways, bench, [0, 4 * n], move |seconds| (4 * n) as f64 / 1e9 / seconds)?;
+    bench.compare("GB/s", ways)
 }
 
 /// Here the kernels are compared, and all run through our API on arrays that stay on the device.
@@ -120,7 +130,7 @@ pub(super) fn tuned_add(bench: &Bench<'_>) -> Result<Row> {
     fill_random(&mut a.write()?, 1);
     fill_random(&mut b.write()?, 2);
     let sums: Vec<f32> = a.read()?.iter().zip(b.read()?.iter()).map(|(a, b)| a + b).collect();
-    let (a, b, kept) = (a.lend(), b.lend(), std::cell::Cell::new(Some(maker.output::<f32>("C", n)?)));
+    let (a, b, kept) = (a.lend(), b.lend(), Cell::new(Some(maker.output::<f32>("C", n)?)));
 
     let measure = |slot: &mut xclhost::Slot| {
         let mut c = kept.take().map_or_else(|| slot.output("C", n), Ok)?;
@@ -134,11 +144,16 @@ pub(super) fn tuned_add(bench: &Bench<'_>) -> Result<Row> {
         kept.set(Some(c));
         Ok((LAUNCHES * 12 * n) as f64 / 1e9 / time)
     };
-    let [mut tuned, mut scalar, mut vector] =
-        [slot("vec_add_tuned")?, slot("vec_add_normal_io")?, slot("vec_add_vector_io")?];
+    let mut ways = Ways::default();
+    for (role, name) in
+        [(Role::Plain, "vec_add_normal_io"), (Role::Plain, "vec_add_vector_io"), (Role::Ours, "vec_add_tuned")]
+    {
+        let (mut slot, measure) = (slot(name)?, &measure);
+        ways.add(role, move || measure(&mut slot));
+    }
     // On a card a copy may go through the host, and says nothing of the memory.
-    let mut limits = (bench.device.kind() != DeviceKind::Card).then(|| Limits::new(bench, 4 * n)).transpose()?;
-    let mut limit = limits.as_mut().map(|limits| || Ok(limits.memory()? / 1e9));
-    let plains: &mut [super::rounds::Way<'_>] = &mut [&mut || measure(&mut scalar), &mut || measure(&mut vector)];
-    bench.compare("GB/s", &mut || measure(&mut tuned), plains, limit.as_mut().map(|limit| limit as _))
+    if bench.device.kind() != DeviceKind::Card {
+        limits::add_memory(&mut ways, bench, 4 * n)?;
+    }
+    bench.compare("GB/s", ways)
 }

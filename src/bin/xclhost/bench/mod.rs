@@ -1,4 +1,4 @@
-//! `xclhost bench`: our way against the plain way and against the hardware's limit.
+//! `xclhost bench`: our way against a plain host, an expert's host and the hardware's limit.
 //!
 //! The ways take turns within one process, so that they meet the same machine. Every result
 //! is checked. Our way uses the public API alone.
@@ -6,6 +6,7 @@
 mod arrays;
 mod error;
 pub mod events;
+mod expert;
 mod limits;
 pub mod plain;
 pub mod rounds;

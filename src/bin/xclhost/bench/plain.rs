@@ -1,14 +1,15 @@
-//! A plain OpenCL host, for `xclhost bench` to measure against: raw calls, with no checks, no
-//! bookkeeping, no timestamps, and one wait at the end.
+//! The hosts that `xclhost bench` measures against: raw OpenCL calls, with no checks, no bookkeeping and no timestamps.
 //!
 //! The library makes its queue, kernel object and buffers, so that both sides have the same kind of memory.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::ptr::null;
+use std::ops::Range;
+use std::ptr::{null, null_mut};
 
 use opencl3::command_queue as cl;
-use opencl3::event::release_event;
+use opencl3::error_codes::{CL_INVALID_OPERATION, CL_SUCCESS};
+use opencl3::event::{release_event, wait_for_events};
 use opencl3::kernel::set_kernel_arg;
 use opencl3::memory::CL_MIGRATE_MEM_OBJECT_HOST;
 use opencl3::types::CL_NON_BLOCKING;
@@ -24,9 +25,13 @@ pub enum Command<'a> {
     Upload(&'a [usize]),
     /// To a buffer's pinned host copy.
     Download(usize),
-    /// From ordinary memory.
+    /// These bytes, from a buffer's pinned host copy.
+    UploadPart(usize, Range<usize>),
+    /// These bytes, to a buffer's pinned host copy.
+    DownloadPart(usize, Range<usize>),
+    /// From any memory.
     Write(usize, &'a [u8]),
-    /// To ordinary memory.
+    /// To any memory.
     Read(usize, &'a mut [u8]),
     /// From one buffer to another, on the device.
     Copy { from: usize, to: usize },
@@ -34,8 +39,8 @@ pub enum Command<'a> {
     Bind { argument: usize, buffer: usize },
     /// With this many work-items in groups of this size. On a card it is a task.
     Launch(usize, usize),
-    /// What follows goes to the second queue, and so runs at the same time.
-    Alongside,
+    /// What follows goes to the queue with this position, and so runs beside what is in the others.
+    Queue(usize),
 }
 
 /// The value of a scalar argument.
@@ -50,6 +55,10 @@ pub struct PlainHost {
     kernel: *mut c_void,
     buffers: Vec<BufferHandles>,
     is_card: bool,
+    /// Whether every call asks for an event, as those of most wrappers do. That takes a GPU's driver a little time.
+    pub takes_events: bool,
+    /// The event of the download that [`Self::start`] ended with, until that has been waited for.
+    started: Option<*mut c_void>,
     /// These own the objects above, and are not otherwise used.
     _buffers: Vec<Buffer<u8>>,
     slots: Vec<Slot>,
@@ -74,6 +83,8 @@ impl PlainHost {
             kernel,
             buffers: owned.iter_mut().map(Buffer::opencl_handles).collect::<Result<_>>()?,
             is_card: slot.device().kind() == DeviceKind::Card,
+            takes_events: true,
+            started: None,
             _buffers: owned,
             slots: vec![slot],
         };
@@ -91,7 +102,7 @@ impl PlainHost {
         Ok(host)
     }
 
-    /// Takes the queue of another slot on the same device, for [`Command::Alongside`].
+    /// Takes the queue of another slot on the same device, for [`Command::Queue`].
     pub fn add_queue(&mut self, mut slot: Slot) -> Result<()> {
         slot.set_timed(false)?;
         self.queues.push(slot.opencl_handles()?.queue);
@@ -116,79 +127,154 @@ impl PlainHost {
 
     /// The pinned host copies of the first `N` buffers.
     pub fn host<const N: usize, T: bytemuck::Pod>(&mut self) -> [&mut [T]; N] {
+        assert!(self.started.is_none());
         std::array::from_fn(|buffer| {
             let BufferHandles { host, size, .. } = self.buffers[buffer];
-            // SAFETY: each buffer has its own memory, which `self` keeps, and `run` leaves no transfer running.
+            // SAFETY: each buffer has its own memory, which `self` keeps, and no transfer is running.
             bytemuck::cast_slice_mut(unsafe { std::slice::from_raw_parts_mut(host, size) })
         })
     }
 
     /// Enqueues the commands, and waits for them all.
     pub fn run(&mut self, commands: &mut [Command<'_>]) -> Result<()> {
-        let mut last_queue = 0;
+        let (mut current, mut last) = (0, 0);
         let enqueued = commands.iter_mut().try_for_each(|command| {
-            if matches!(command, Command::Alongside) {
-                // XRT starts work without a flush, and its flush would wait for the work.
-                if !self.is_card {
-                    cl::flush(self.queues[0])?;
-                }
-                last_queue = 1;
+            if let Command::Queue(next) = *command {
+                self.flush(self.queues[current])?;
+                (current, last) = (next, last.max(next));
             }
             // SAFETY: the queues are finished below, while everything is still borrowed.
-            unsafe { self.enqueue(self.queues[last_queue], command) }
+            unsafe { self.enqueue(self.queues[current], command, None, self.takes_events) }?.map_or(Ok(()), release)
         });
-        let finished =
-            self.queues[..=last_queue].iter().rev().map(|&queue| cl::finish(queue)).fold(Ok(()), Result::and);
+        let finished = self.queues[..=last].iter().rev().map(|&queue| cl::finish(queue)).fold(Ok(()), Result::and);
         enqueued.and(finished).map_err(refused)
     }
 
+    /// Starts uploading the buffers `inputs`, a launch, and downloading the buffer `output`. With `shared`, the
+    /// uploads go to that host's first queue and the rest to its second. [`Self::wait`] must come next.
+    pub fn start(
+        &mut self,
+        inputs: &[usize],
+        launch: Command<'static>,
+        output: usize,
+        shared: Option<&Self>,
+    ) -> Result<()> {
+        assert!(self.started.is_none());
+        let [first, second] = shared.map_or([self.queues[0]; 2], |shared| [shared.queues[0], shared.queues[1]]);
+        // SAFETY: the commands use only this host's buffers, which it neither gives out nor frees before they end.
+        let enqueue =
+            |queue, mut command, after, wants_event| unsafe { self.enqueue(queue, &mut command, after, wants_event) };
+        let enqueued = enqueue(first, Command::Upload(inputs), None, first != second).and_then(|uploaded| {
+            let flushed = if uploaded.is_some() { self.flush(first) } else { Ok(()) };
+            let launched = flushed.and_then(|()| enqueue(second, launch, uploaded, false));
+            uploaded.map_or(Ok(()), release).and(launched)?;
+            let downloaded = enqueue(second, Command::Download(output), None, true)?;
+            self.flush(second).map(|()| downloaded)
+        });
+        if enqueued.is_err() {
+            let _ = (cl::finish(first), cl::finish(second));
+        }
+        self.started = enqueued.map_err(refused)?;
+        Ok(())
+    }
+
+    /// Waits for what [`Self::start`] began, and says whether there was anything.
+    pub fn wait(&mut self) -> Result<bool> {
+        let Some(event) = self.started.take() else { return Ok(false) };
+        wait_for_events(&[event]).and(release(event)).map(|()| true).map_err(refused)
+    }
+
+    fn flush(&self, queue: *mut c_void) -> Result<(), i32> {
+        // XRT starts work without a flush, and its flush would wait for the work.
+        if self.is_card { Ok(()) } else { cl::flush(queue) }
+    }
+
+    /// Enqueues a command that runs `after` an event, and gives its own if the caller `wants_event`. This calls the
+    /// driver through `cl3`, because the functions of `opencl3` always ask for one.
+    ///
     /// # Safety
-    /// The buffers and the command's slices must be left alone until the queue has finished.
-    unsafe fn enqueue(&mut self, queue: *mut c_void, command: &mut Command<'_>) -> Result<(), i32> {
-        let (buffers, kernel) = (&self.buffers, self.kernel);
-        let (raw, size) = (|buffer: usize| buffers[buffer].memory, |buffer: usize| buffers[buffer].size);
-        // SAFETY: no transfer is longer than either of its sides, and the caller keeps those.
-        unsafe {
-            let write = |to, from: *const u8, most: usize| {
-                cl::enqueue_write_buffer(queue, raw(to), CL_NON_BLOCKING, 0, size(to).min(most), from.cast(), 0, null())
-            };
-            let read = |from, to: *mut u8, most: usize| {
-                let size = size(from).min(most);
-                cl::enqueue_read_buffer(queue, raw(from), CL_NON_BLOCKING, 0, size, to.cast(), 0, null())
-            };
-            let event = match command {
-                Command::Upload(list) if self.is_card => {
-                    let list: smallvec::SmallVec<[_; 4]> = list.iter().map(|&buffer| raw(buffer)).collect();
-                    cl::enqueue_migrate_mem_object(queue, list.len() as u32, list.as_ptr(), 0, 0, null())
+    /// The buffers and the command's slices must be left alone until it has ended.
+    unsafe fn enqueue(
+        &self,
+        queue: *mut c_void,
+        command: &mut Command<'_>,
+        after: Option<*mut c_void>,
+        wants_event: bool,
+    ) -> Result<Option<*mut c_void>, i32> {
+        let driver = cl3::load_library().as_ref().map_err(|_| CL_INVALID_OPERATION)?;
+        let (buffers, kernel, mut event) = (&self.buffers, self.kernel, null_mut());
+        let (count, list) = after.as_ref().map_or((0, null()), |after| (1, std::ptr::from_ref(after)));
+        let out = if wants_event { &raw mut event } else { null_mut() };
+        let raw = |buffer: usize| buffers[buffer].memory;
+        // The driver refuses bytes that are outside the buffer, and the host's copy has the buffer's size.
+        let write = |to, bytes: Range<usize>, from: *const u8| {
+            let (at, size) = (bytes.start, bytes.len());
+            driver.clEnqueueWriteBuffer(queue, raw(to), CL_NON_BLOCKING, at, size, from.cast(), count, list, out)
+        };
+        let read = |from, bytes: Range<usize>, to: *mut u8| {
+            let (at, size) = (bytes.start, bytes.len());
+            driver.clEnqueueReadBuffer(queue, raw(from), CL_NON_BLOCKING, at, size, to.cast(), count, list, out)
+        };
+        let migrate = |buffers: &[*mut c_void], flags| {
+            driver.clEnqueueMigrateMemObjects(queue, buffers.len() as u32, buffers.as_ptr(), flags, count, list, out)
+        };
+        let (host, size) = (|buffer: usize| buffers[buffer].host, |buffer: usize| buffers[buffer].size);
+        let status = match command {
+            Command::Upload(list) if self.is_card => {
+                migrate(&list.iter().map(|&buffer| raw(buffer)).collect::<smallvec::SmallVec<[_; 4]>>(), 0)
+            }
+            Command::Upload(list) => {
+                let Some((&last, others)) = list.split_last() else { return Ok(None) };
+                for buffer in others.chunks(1) {
+                    // SAFETY: the caller's promise covers these buffers.
+                    unsafe { self.enqueue(queue, &mut Command::Upload(buffer), after, self.takes_events) }?
+                        .map_or(Ok(()), release)?;
                 }
-                Command::Upload(list) => {
-                    return list
-                        .iter()
-                        .try_for_each(|&buffer| release_event(write(buffer, buffers[buffer].host, usize::MAX)?));
-                }
-                Command::Download(buffer) if self.is_card => {
-                    cl::enqueue_migrate_mem_object(queue, 1, &raw(*buffer), CL_MIGRATE_MEM_OBJECT_HOST, 0, null())
-                }
-                Command::Download(buffer) => read(*buffer, buffers[*buffer].host, usize::MAX),
-                Command::Write(buffer, bytes) => write(*buffer, bytes.as_ptr(), bytes.len()),
-                Command::Read(buffer, bytes) => read(*buffer, bytes.as_mut_ptr(), bytes.len()),
-                Command::Copy { from, to } => {
-                    cl::enqueue_copy_buffer(queue, raw(*from), raw(*to), 0, 0, size(*from), 0, null())
-                }
-                Command::Bind { argument, buffer } => {
-                    let memory = raw(*buffer);
-                    return set_kernel_arg(kernel, *argument as u32, size_of_val(&memory), (&raw const memory).cast());
-                }
-                Command::Launch(..) if self.is_card => cl::enqueue_task(queue, kernel, 0, null()),
-                Command::Launch(items, group) => {
-                    let items = items.next_multiple_of(*group);
-                    cl::enqueue_nd_range_kernel(queue, kernel, 1, null(), &items, group, 0, null())
-                }
-                Command::Alongside => return Ok(()),
-            };
-            release_event(event?)
+                write(last, 0..size(last), host(last))
+            }
+            Command::Download(buffer) if self.is_card => migrate(&[raw(*buffer)], CL_MIGRATE_MEM_OBJECT_HOST),
+            Command::Download(buffer) => read(*buffer, 0..size(*buffer), host(*buffer)),
+            Command::UploadPart(buffer, bytes) => {
+                write(*buffer, bytes.clone(), host(*buffer).wrapping_add(bytes.start))
+            }
+            Command::DownloadPart(buffer, bytes) => {
+                read(*buffer, bytes.clone(), host(*buffer).wrapping_add(bytes.start))
+            }
+            Command::Write(buffer, bytes) => write(*buffer, 0..bytes.len(), bytes.as_ptr()),
+            Command::Read(buffer, bytes) => read(*buffer, 0..bytes.len(), bytes.as_mut_ptr()),
+            Command::Copy { from, to } => {
+                driver.clEnqueueCopyBuffer(queue, raw(*from), raw(*to), 0, 0, size(*from), count, list, out)
+            }
+            Command::Bind { argument, buffer } => {
+                let memory = raw(*buffer);
+                // SAFETY: the value is a live buffer's handle, which the driver copies.
+                unsafe { set_kernel_arg(kernel, *argument as u32, size_of_val(&memory), (&raw const memory).cast()) }?;
+                return Ok(None);
+            }
+            Command::Launch(..) if self.is_card => driver.clEnqueueTask(queue, kernel, count, list, out),
+            Command::Launch(items, group) => {
+                let items = items.next_multiple_of(*group);
+                driver.clEnqueueNDRangeKernel(queue, kernel, 1, null(), &items, group, count, list, out)
+            }
+            Command::Queue(_) => return Ok(None),
+        };
+        // `None` means that the library has no such function.
+        match status.unwrap_or(CL_INVALID_OPERATION) {
+            CL_SUCCESS => Ok(wants_event.then_some(event)),
+            refusal => Err(refusal),
         }
     }
+}
+
+impl Drop for PlainHost {
+    fn drop(&mut self) {
+        let _ = self.wait();
+    }
+}
+
+fn release(event: *mut c_void) -> Result<(), i32> {
+    // SAFETY: this file releases each event that it was given once, and does not use it afterwards.
+    unsafe { release_event(event) }
 }
 
 fn refused(code: i32) -> xclhost::Error {

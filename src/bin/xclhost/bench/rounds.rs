@@ -14,16 +14,24 @@ use crate::workloads;
 pub struct Row {
     /// What was measured.
     pub name: &'static str,
-    /// The unit of the three figures. Only for `ms` and `us` is less better.
+    /// The unit of the figures. Only for `ms` and `us` is less better.
     pub unit: &'static str,
     /// Our way.
     pub value: f64,
     /// The best of the plain ways.
     pub plain: f64,
-    /// What the link or the memory allows, where that was measured.
+    /// The best of the expert's ways, where there are any.
+    pub expert: Option<f64>,
+    /// The lower of the next two, where either was measured.
     pub limit: Option<f64>,
+    /// What the link or the device's memory allows.
+    pub transfer_limit: Option<f64>,
+    /// What the host's cores allow, if they only fill and check.
+    pub host_limit: Option<f64>,
     /// How many times better than plain ours is.
     pub speedup: f64,
+    /// How many times better than the expert's it is.
+    pub speedup_over_expert: Option<f64>,
     /// How near the limit ours is, where 1 is at it.
     pub share_of_limit: Option<f64>,
     /// The interquartile range of ours, over its median.
@@ -43,7 +51,29 @@ pub struct Bench<'a> {
 }
 
 /// One way of doing a benchmark's work once, which gives its figure.
-pub type Way<'a> = &'a mut dyn FnMut() -> Result<f64>;
+type Way<'a> = Box<dyn FnMut() -> Result<f64> + 'a>;
+
+/// What a way stands for. Where several have one role, the one with the best median counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Ours,
+    /// A launch for each piece of work, with nothing overlapped.
+    Plain,
+    /// Raw calls that batch, pin and overlap by hand.
+    Expert,
+    TransferLimit,
+    HostLimit,
+}
+
+/// The ways of doing one benchmark.
+#[derive(Default)]
+pub struct Ways<'a>(Vec<(Role, Way<'a>)>);
+
+impl<'a> Ways<'a> {
+    pub fn add(&mut self, role: Role, way: impl FnMut() -> Result<f64> + 'a) {
+        self.0.push((role, Box::new(way)));
+    }
+}
 
 impl<'a> Bench<'a> {
     /// Each way runs once to warm up, and then `rounds` times.
@@ -61,29 +91,48 @@ impl<'a> Bench<'a> {
     }
 
     /// Runs each way in turn for every round, and sums up their figures.
-    pub fn compare(
-        &self,
-        unit: &'static str,
-        ours: Way<'_>,
-        plains: &mut [Way<'_>],
-        mut limit: Option<Way<'_>>,
-    ) -> Result<Row> {
-        let (mut own, mut limits, mut others) = (Vec::new(), Vec::new(), vec![Vec::new(); plains.len()]);
+    pub fn compare(&self, unit: &'static str, Ways(mut ways): Ways<'_>) -> Result<Row> {
+        let mut samples: Vec<_> = ways.iter().map(|(role, _)| (*role, Vec::new())).collect();
         for _ in 0..=self.rounds {
-            for (plain, samples) in plains.iter_mut().zip(&mut others) {
-                samples.push(plain()?);
-            }
-            own.push(ours()?);
-            if let Some(limit) = &mut limit {
-                limits.push(limit()?);
+            for ((_, way), (_, samples)) in ways.iter_mut().zip(&mut samples) {
+                samples.push(way()?);
             }
         }
+        for (role, samples) in &samples {
+            log::debug!("{role:?}: {} {unit}", summary(samples.clone()).0);
+        }
+        Ok(Row::of(unit, &samples))
+    }
+}
+
+impl Row {
+    fn of(unit: &'static str, samples: &[(Role, Vec<f64>)]) -> Self {
         let better = |a: f64, b: f64| if matches!(unit, "ms" | "us") { b / a } else { a / b };
-        let ((value, spread), limit) = (summary(own), limit.map(|_| summary(limits).0));
-        let best = others.into_iter().map(summary).max_by(|a, b| better(a.0, b.0).total_cmp(&1.0));
-        let (plain, plain_spread) = best.unwrap_or_default();
-        let (speedup, share_of_limit) = (better(value, plain), limit.map(|limit| better(value, limit)));
-        Ok(Row { name: "", unit, value, plain, limit, speedup, share_of_limit, spread, plain_spread })
+        let by_merit = |a: &f64, b: &f64| better(*a, *b).total_cmp(&1.0);
+        let best = |role: Role| {
+            let ways = samples.iter().filter(|(other, _)| *other == role);
+            ways.map(|(_, samples)| summary(samples.clone())).max_by(|a, b| by_merit(&a.0, &b.0))
+        };
+        let [(value, spread), (plain, plain_spread)] =
+            [Role::Ours, Role::Plain].map(|role| best(role).unwrap_or_default());
+        let [expert, transfer_limit, host_limit] =
+            [Role::Expert, Role::TransferLimit, Role::HostLimit].map(|role| best(role).map(|(median, _)| median));
+        let limit = transfer_limit.into_iter().chain(host_limit).min_by(by_merit);
+        Self {
+            name: "",
+            unit,
+            value,
+            plain,
+            expert,
+            limit,
+            transfer_limit,
+            host_limit,
+            speedup: better(value, plain),
+            speedup_over_expert: expert.map(|expert| better(value, expert)),
+            share_of_limit: limit.map(|limit| better(value, limit)),
+            spread,
+            plain_spread,
+        }
     }
 }
 
@@ -96,6 +145,10 @@ fn summary(mut samples: Vec<f64>) -> (f64, f64) {
         warm[at as usize] * (1.0 - at.fract()) + warm[at.ceil() as usize] * at.fract()
     };
     (quantile(0.5), (quantile(0.75) - quantile(0.25)) / quantile(0.5))
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 pub fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
@@ -117,6 +170,28 @@ pub fn check<T: Copy + PartialEq + std::fmt::Debug>(
 
 #[cfg(test)]
 mod tests {
+    use super::Role::{Expert, HostLimit, Ours, Plain, TransferLimit};
+    use super::Row;
+
+    #[test]
+    fn the_best_way_of_each_role_counts_and_the_lower_limit() {
+        let figures = [
+            (Ours, 8.0),
+            (Plain, 1.0),
+            (Plain, 2.0),
+            (Expert, 4.0),
+            (TransferLimit, 5.0),
+            (TransferLimit, 20.0),
+            (HostLimit, 10.0),
+        ];
+        let samples = figures.map(|(role, figure)| (role, vec![figure; 2]));
+        let rate = Row::of("GB/s", &samples);
+        assert_eq!((rate.speedup, rate.speedup_over_expert), (4.0, Some(2.0)));
+        assert_eq!((rate.transfer_limit, rate.limit, rate.share_of_limit), (Some(20.0), Some(10.0), Some(0.8)));
+        let time = Row::of("ms", &samples);
+        assert_eq!((time.plain, time.transfer_limit, time.limit), (1.0, Some(5.0), Some(10.0)));
+    }
+
     #[test]
     fn the_cold_sample_does_not_count() {
         assert_eq!(super::summary(vec![99.0, 5.0, 1.0, 4.0, 2.0, 3.0]), (3.0, 2.0 / 3.0));

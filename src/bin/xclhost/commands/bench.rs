@@ -40,14 +40,14 @@ impl Args {
             output::note(&format!("measuring {}", benchmark.0));
             rows.push(bench::run(&bench, benchmark)?);
         }
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = bench::rounds::cores();
         if self.json {
             let device = output::device_json(&bench.device);
             output::print_json(&json!({ "device": device, "cores": cores, "rounds": self.rounds, "results": rows }))?;
             return Ok(SUCCESS);
         }
         let table = output::table(
-            ["BENCHMARK", "UNIT", "XCLHOST", "PLAIN", "SPEED-UP", "LIMIT", "OF LIMIT"],
+            ["BENCHMARK", "UNIT", "XCLHOST", "PLAIN", "SPEED-UP", "EXPERT", "OVER EXPERT", "LIMIT", "OF LIMIT"],
             rows.iter().map(row),
         );
         let caveat =
@@ -60,7 +60,7 @@ impl Args {
     }
 }
 
-fn row(row: &Row) -> [String; 7] {
+fn row(row: &Row) -> [String; 9] {
     let figure = |value, spread: f64| format!("{} ({:.0}%)", rounded(value), 100.0 * spread);
     [
         row.name.to_owned(),
@@ -68,6 +68,8 @@ fn row(row: &Row) -> [String; 7] {
         figure(row.value, row.spread),
         figure(row.plain, row.plain_spread),
         format!("{}x", rounded(row.speedup)),
+        row.expert.map_or_else(|| "-".to_owned(), rounded),
+        row.speedup_over_expert.map_or_else(|| "-".to_owned(), |speedup| format!("{}x", rounded(speedup))),
         row.limit.map_or_else(|| "-".to_owned(), rounded),
         row.share_of_limit.map_or_else(|| "-".to_owned(), |share| format!("{:.1}%", 100.0 * share)),
     ]
