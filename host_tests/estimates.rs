@@ -141,7 +141,7 @@ fn the_page_has_the_graph_and_keeps_users_text_as_text() {
     assert!(scratch.read(name).contains("consume_slowly"));
 }
 
-const TIMED: &str = "overlapped triangle copied bypassed dropping ping_pong tasked unmodelled";
+const TIMED: &str = "overlapped triangle copied bypassed dropping ping_pong tasked unmodelled queued counted polled";
 
 fn build_timed(scratch: &Scratch, kernels: &str, options: &str) {
     let kernels: String = kernels.split(' ').map(|kernel| format!(" -k {kernel}")).collect();
@@ -193,6 +193,12 @@ fn hw_emu_counts_cycles_with_real_trip_counts_and_stalls() {
     let (unit, taken, _) = run(&scratch, "dropping", 4000, "");
     assert_takes(&unit, 4000..4100);
     assert!((1000..=1003).contains(&taken), "{taken}");
+
+    assert_eq!(run(&scratch, "queued", 32, "").1, 63);
+    assert_eq!(run(&scratch, "counted", 100, "").1, 4950);
+    let (unit, sum, _) = run(&scratch, "polled", 100, "");
+    assert_eq!((sum, &unit["estimated_bottleneck"]), (4950, &json!("produce_slowly")));
+    assert!(unit["estimated_stages"][1]["waiting_to_read_cycles"].as_u64().unwrap() > 1600, "{unit}");
 
     let (unit, count, ran) = run(&scratch, "unmodelled", 5, "");
     assert_eq!((count, &unit["estimated_cycles"]), (5, &Value::Null));

@@ -1,5 +1,6 @@
 // Kernels that do little work for each loop and each access to a stream, so that counting their
 // cycles costs as much as it can.
+// xclhost: allow-file(lasting-state)
 #include <hls_stream.h>
 
 using Stream = hls::stream<int>;

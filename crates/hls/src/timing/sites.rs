@@ -95,7 +95,7 @@ impl<'p> Sites<'p> {
             match site.place {
                 Place::Function => edits.insert(span.start + 1, format!(" ::xclhost_timing::part {name}({number});")),
                 Place::Size(bytes) => {
-                    edits.insert(span.start, format!("::xclhost_timing::copy{{{number}, {bytes}}} = "))
+                    edits.insert(span.start, format!(" ::xclhost_timing::copy{{{number}, {bytes}}} = "))
                 }
                 Place::Loop(statement) => {
                     let StatementKind::Loop(found) = &statement.kind else { continue };
@@ -112,8 +112,8 @@ impl<'p> Sites<'p> {
                     } else {
                         ("counted_loop", format!("++{name}.count, false"))
                     };
-                    edits.insert(span.start, format!("if (::xclhost_timing::{class} {name}{{{number}}}) {{}} else "));
-                    edits.insert(body.start, format!("if ({tick}) {{}} else "));
+                    edits.insert(span.start, format!(" if (::xclhost_timing::{class} {name}{{{number}}}) {{}} else "));
+                    edits.insert(body.start, format!(" if ({tick}) {{}} else "));
                 }
             }
         }

@@ -70,20 +70,54 @@ __attribute__((noinline)) bool poll_channel(channel &queue, side which, const vo
            grows_for_late_reader(queue, which);
 }
 
+// A stage sees what it has itself put into a channel, or taken out, whatever the cycles are.
+bool is_used_by_running_stage(const channel &queue, side which) {
+    return queue.ends[which].serial == counters::running;
+}
+
+// A poll has failed only because its stage's clock is behind, so the kernel is not idle.
+void let_clock_catch_up() {
+    counters::transfers++;
+    take_turns();
+}
+
 // Whether one side can go on in the cycle in which the running stage comes to it.
 bool is_ready_in_its_cycle(channel &queue, side which, const void *code) {
+    const stamps &times = *queue.times;
     note_poll(*all.running);
     const cycles arrival = queue.times->arrival(queue, which);
-    if (queue.times->is_decided(queue, which)) {
+    if (times.is_decided(queue, which)) {
         take_turns();
     } else {
         // An item that is written in the cycle before is in time, so those stages go first.
         pause_at(code, &queue, which, arrival + 1);
     }
-    if (queue.times->is_decided(queue, which)) {
-        return queue.times->opening(queue, which) <= arrival;
+    if (!times.is_decided(queue, which)) {
+        if (is_ready_on_card(queue, which) || grows_for_late_reader(queue, which)) {
+            return true;
+        }
+    } else if (times.opening(queue, which) <= arrival ||
+               is_used_by_running_stage(queue, which == reader ? writer : reader)) {
+        return true;
+    } else {
+        let_clock_catch_up();
     }
-    return is_ready_on_card(queue, which) || grows_for_late_reader(queue, which);
+    note_failed_poll(all.running->clock, which);
+    return false;
+}
+
+// How many items the running stage sees in a channel, in the cycle in which it asks.
+size_t held_in_its_cycle(channel &queue, const void *code) {
+    const side which = is_used_by_running_stage(queue, writer) ? writer : reader;
+    note_poll(*all.running);
+    const cycles arrival = queue.times->arrival(queue, which);
+    if (queue.times->held_at(queue, which, arrival) == queue.held()) {
+        pause_at(code, nullptr, reader, arrival + 1);
+    } else {
+        let_clock_catch_up();
+    }
+    const bool uses_both_sides = which == writer && is_used_by_running_stage(queue, reader);
+    return uses_both_sides ? queue.held() : queue.times->held_at(queue, which, arrival);
 }
 
 // Raises the limit of a channel that is full, if it has a greater depth.
@@ -234,6 +268,9 @@ struct stage_scheduler final : scheduler {
     }
 
     size_t held(channel &queue) override {
+        if (XCLHOST_IS_TIMED && queue.times) {
+            return held_in_its_cycle(queue, XCLHOST_CALLER);
+        }
         pause_at(XCLHOST_CALLER, nullptr, reader);
         return queue.held();
     }

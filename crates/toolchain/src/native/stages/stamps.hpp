@@ -97,6 +97,19 @@ struct stamps {
         return next >= depth && is_decided(queue, writer) ? items[next - depth].real + 1 : 0;
     }
 
+    // How many items one side sees in a cycle, given what the other has done so far.
+    size_t held_at(const channel &queue, side which, cycles cycle) const {
+        size_t first = ends[reader].count, end = ends[writer].count;
+        while (which == reader && end > first && items[end - 1].real >= cycle) {
+            end--;
+        }
+        while (which == writer && first > 0 && end - first < depth_of(queue) &&
+               items[first - 1].real >= cycle) {
+            first--;
+        }
+        return end - first;
+    }
+
     // Stalls the running stage as long as it must wait, and stamps the item if one has moved.
     XCLHOST_INLINE void record(const channel &queue, side which) {
         xclhost_timing::clock &own = *xclhost_timing::running;
@@ -108,6 +121,7 @@ struct stamps {
         }
         const cycles wait = time.real - arrived;
         own.now += wait;
+        own.idle_since = 0;
         own.stalls[which] += wait;
         own.lost = time.real - time.unhindered;
         stalled += which == writer ? wait : 0;

@@ -15,6 +15,8 @@ constexpr unsigned longest_turn = 64;
 constexpr unsigned rounds_per_poll = 16;
 // The most polls that one stage is taken to make in a cycle.
 constexpr unsigned polls_per_cycle = 1024;
+// The most cycles that a loop which only polls is taken to need for an iteration.
+constexpr unsigned longest_idle_iteration = 8;
 
 // The kernel's own static objects may hold streams and tasks, so this is made before them. It is
 // never destroyed.
@@ -33,6 +35,14 @@ void note_poll(stage &self) {
     self.repeated_polls = self.clock.now == self.clock_at_poll ? self.repeated_polls + 1 : 0;
     self.clock.now += self.repeated_polls > polls_per_cycle;
     self.clock_at_poll = self.clock.now;
+}
+
+// The time between two polls that fail counts as waiting, unless there was work in it.
+void note_failed_poll(xclhost_timing::clock &own, side which) {
+    if (own.idle_since && own.now - own.idle_since <= longest_idle_iteration) {
+        own.stalls[which] += own.now - own.idle_since;
+    }
+    own.idle_since = own.now;
 }
 
 // `cycle` is when the stage looks again. By default that is after all that has happened so far.

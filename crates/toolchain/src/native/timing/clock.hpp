@@ -18,6 +18,8 @@ struct clock {
     cycles lost = 0;
     // The cycles that it has waited to read streams, and to write them.
     cycles stalls[2] = {0, 0};
+    // The cycle of its last poll, if that failed and it has moved no item since. Otherwise 0.
+    cycles idle_since = 0;
     unsigned row = 0;
     // The row that an hls::task takes again in each round.
     unsigned task_row = 0;

@@ -140,7 +140,8 @@ void end_stage(const clock &own, unsigned stage) {
         stage_figures &figures = stages[self.figures];
         const cycles reading = own.stalls[0] - self.stalls_at_start[0];
         const cycles writing = own.stalls[1] - self.stalls_at_start[1];
-        figures.busy += own.now - self.start.real - reading - writing;
+        // A task that polls is found to have waited only in its next round.
+        figures.busy += later(own.now - self.start.real, reading + writing) - reading - writing;
         figures.waiting_to_read += reading;
         figures.waiting_to_write += writing;
         if (!is_endless) {
