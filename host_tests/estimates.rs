@@ -141,7 +141,8 @@ fn the_page_has_the_graph_and_keeps_users_text_as_text() {
     assert!(scratch.read(name).contains("consume_slowly"));
 }
 
-const TIMED: &str = "overlapped triangle copied bypassed dropping ping_pong tasked unmodelled queued counted polled";
+const TIMED: &str =
+    "overlapped triangle copied bypassed dropping ping_pong tasked unmodelled queued counted polled branched blocks";
 
 fn build_timed(scratch: &Scratch, kernels: &str, options: &str) {
     let kernels: String = kernels.split(' ').map(|kernel| format!(" -k {kernel}")).collect();
@@ -185,7 +186,9 @@ fn hw_emu_counts_cycles_with_real_trip_counts_and_stalls() {
     assert!((10.0..10.4).contains(&span["dur"].as_f64().unwrap()), "{span}");
     // Its one write waits for memory once.
     assert_takes(&run(&scratch, "overlapped", 1000, "--memory-latency 564").0, 3500..3600);
+    assert_takes(&run(&scratch, "branched", 1, "--memory-latency 1064").0, 1064..1200);
 
+    assert_takes(&run(&scratch, "blocks", 50, "").0, 10_100..10_700);
     assert_takes(&run(&scratch, "triangle", 100, "").0, 9900..10_400);
     assert_takes(&run(&scratch, "copied", 1000, "").0, 5096..5300);
     assert_takes(&run(&scratch, "ping_pong", 50, "").0, 10_100..10_600);
@@ -211,4 +214,13 @@ fn hw_emu_counts_cycles_with_real_trip_counts_and_stalls() {
     let (deeper, ..) = run(&scratch, "bypassed", 1000, "");
     assert_takes(&deeper, 1000..1200);
     assert_eq!(deeper["estimated_cycles"], unit["estimated_cycles_without_stalls"]);
+}
+
+#[test]
+fn a_sanitized_image_counts_cycles_too() {
+    needs!(XRT, LIBCLANG);
+    let scratch = Scratch::new();
+    scratch.write("k.cpp", "extern \"C\" void k(int *out, int n) {\n  for (int i = 0; i < n; i++) out[0] += i;\n}\n");
+    let built = xclhost(&scratch, "build k.cpp -k k --target hw_emu --sanitize -o k.xclbin").finish().exits(0);
+    assert!(!built.stderr.contains("did not compile"), "{}", built.stderr);
 }

@@ -1,6 +1,7 @@
 //! What an estimate gives.
 
 use crate::front::{FunctionId, Location, Program, Span};
+use crate::rewrite::edits::file_and_line;
 
 /// Why a figure cannot be given.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +43,8 @@ pub struct Part {
     pub is_parallel: bool,
     /// The cycles of other code that runs only if it does, as in the same side of a branch.
     pub extra_cycles: u64,
+    /// The latency of each wait for memory among those cycles.
+    pub extra_waits: Vec<u32>,
     /// How many times its own code waits for memory in turn. Each wait is counted with the latency that Vitis expects.
     pub memory_waits: Vec<u32>,
     /// For a stage, the earlier ones that it is joined to.
@@ -208,7 +211,7 @@ impl Part {
         match (&self.kind, labelled.loop_figures().and_then(|figures| figures.label.clone())) {
             (PartKind::Call { .. }, _) => program[self.function].name.clone(),
             (_, Some(label)) => label,
-            _ => format!("line {}", self.location.line),
+            _ => file_and_line(program, self.location),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Writes the schedules of some kernels as the C++ data that `native/timing/table.hpp` declares.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use super::sites::Sites;
 use crate::estimate::{Estimate, LoopForm, LoopSchedule, Part, PartKind, StreamUse, Target, Unknown};
@@ -18,6 +18,7 @@ struct Row {
     step: u64,
     fixed: u64,
     copies: u32,
+    lead_waits: Vec<u32>,
     memory_waits: Vec<u32>,
     streams: Vec<StreamUse>,
     /// Positions among its siblings.
@@ -54,6 +55,7 @@ impl Builder<'_, '_> {
             offset: part.offset,
             lead: part.extra_cycles,
             copies: part.loop_figures().map_or(1, |figures| figures.copies),
+            lead_waits: part.extra_waits.clone(),
             memory_waits: part.memory_waits.clone(),
             streams: part.streams.clone(),
             ..Row::default()
@@ -88,7 +90,7 @@ impl Builder<'_, '_> {
                 row.children.push(Row { offset: child.offset + unmarked, ..child });
                 continue;
             }
-            let cycles = child.latency.clone()?.1;
+            let cycles = self.static_cycles(child)?;
             row.streams.extend(
                 child
                     .streams
@@ -105,6 +107,16 @@ impl Builder<'_, '_> {
         }
         *if schedule.is_some() { &mut row.step } else { &mut row.fixed } += unmarked;
         Ok(row)
+    }
+
+    /// A `constexpr` function can have no marker, so its loops must have a fixed length.
+    fn static_cycles(&self, part: &Part) -> Result<u64, Unknown> {
+        let varies = part.latency.as_ref().ok().is_none_or(|&(least, most)| least > 0 && least != most);
+        if varies && self.program[part.function].is_constexpr {
+            let cause = "the iterations of a loop in a `constexpr` function cannot be counted".to_owned();
+            return Err(Unknown { location: part.location, cause });
+        }
+        Ok(part.latency.clone()?.1)
     }
 
     /// A stage that is no call has no marker of its own, so the loops and calls in it stand for it.
@@ -139,13 +151,28 @@ fn filling(part: &Part) -> Result<u64, Unknown> {
     }
 }
 
+/// Tells apart the stages that call the same function: the second is `name (2)`.
+fn number_stages(row: &mut Row, counts: &mut HashMap<String, usize>) {
+    for child in &mut row.children {
+        if row.flags.contains(&"is_dataflow") {
+            let count = counts.entry(child.name.clone()).or_default();
+            *count += 1;
+            if *count > 1 {
+                child.name = format!("{} ({count})", child.name);
+            }
+        }
+        number_stages(child, counts);
+    }
+}
+
 pub fn write<'p>(program: &'p Program, estimates: &[Estimate], target: &Target, sites: &mut Sites<'p>) -> String {
     let (mut builder, mut kernels, mut waiting) = (Builder { program, sites }, Vec::new(), VecDeque::new());
     for estimate in estimates {
         let top = &estimate.top;
         let no_marker = || Unknown { location: top.location, cause: "its function cannot be rewritten".to_owned() };
         let cause = match builder.site(top).ok_or_else(no_marker).and_then(|site| builder.row(top, site, false)) {
-            Ok(row) => {
+            Ok(mut row) => {
+                number_stages(&mut row, &mut HashMap::new());
                 waiting.push_back(row);
                 "nullptr".to_owned()
             }
@@ -159,14 +186,15 @@ pub fn write<'p>(program: &'p Program, estimates: &[Estimate], target: &Target, 
     while let Some(row) = waiting.pop_front() {
         let Row { site, offset, lead, step, fixed, copies, .. } = row;
         let (name, flags) = (literal(&row.name), [&["0"], &row.flags[..]].concat().join(" | "));
-        let (waits, expected) = (row.memory_waits.len(), row.memory_waits.iter().min().unwrap_or(&0));
+        let (lead_waits, waits) = (row.lead_waits.len(), row.memory_waits.len());
+        let expected = row.memory_waits.iter().chain(&row.lead_waits).min().unwrap_or(&0);
         let [children, streams, earlier] = [
             (rows.len() + waiting.len() + 1, row.children.len()),
             (uses.len(), row.streams.len()),
             (predecessors.len(), row.predecessors.len()),
         ]
         .map(|(first, count)| format!("{{{first}, {count}}}"));
-        rows.push(format!("{{{site}, {name}, {flags}, {offset}u, {lead}u, {step}u, {fixed}u, {copies}, {waits}, {expected}, {children}, {streams}, {earlier}}},"));
+        rows.push(format!("{{{site}, {name}, {flags}, {offset}u, {lead}u, {step}u, {fixed}u, {copies}, {lead_waits}, {waits}, {expected}, {children}, {streams}, {earlier}}},"));
         uses.extend(
             row.streams.iter().map(|one| format!("{{{}, {}, {}u}},", literal(&one.variable), one.is_write, one.offset)),
         );

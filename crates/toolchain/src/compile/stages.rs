@@ -90,12 +90,16 @@ pub(super) fn rewrite(request: &Sources, program: &Program, sources: &[Preproces
     }
     let mut support = Vec::new();
     let mut declarations = Vec::new();
-    if request.instrumentation.sanitize
-        && front::on_large_stack(|| rewrite::check_uninitialised(program, &texts, &mut edits))?
-    {
+    let add_checks = |edits: &mut Vec<Edits>| {
+        front::on_large_stack(|| {
+            request.instrumentation.sanitize && rewrite::check_uninitialised(program, &texts, edits)
+        })
+    };
+    let mut checked = edits.clone();
+    if add_checks(&mut checked)? {
         support.push(joined(&UNINITIALISED));
         declarations.push(UNINITIALISED[0]);
-        let texts = with_declarations(apply(edits.clone()), UNINITIALISED[0]);
+        let texts = with_declarations(apply(checked), UNINITIALISED[0]);
         found.push(Rewritten {
             texts,
             support: support.iter().cloned().chain(scheduler(false)).collect(),
@@ -106,6 +110,8 @@ pub(super) fn rewrite(request: &Sources, program: &Program, sources: &[Preproces
     if can_be_timed {
         let target = request.target()?;
         let table = front::on_large_stack(|| timing::add_markers(program, &texts, &target, &mut edits))?;
+        // A marker goes before a statement, and a check round an expression that may start at the same place.
+        add_checks(&mut edits)?;
         support.extend([timing_support(), format!("{}{table}", TIMING[1].1)].into_iter().chain(scheduler(true)));
         declarations.push(TIMING[0]);
         let texts = declarations.into_iter().fold(apply(edits), with_declarations);

@@ -80,7 +80,7 @@ impl<'p> Lowering<'_, 'p> {
                 Operand::Parts(Vec::new())
             }
             (_, []) => self.nothing(),
-            ("stream", _) => self.nothing(),
+            ("stream" | "stream_of_blocks", _) => self.nothing(),
             (_, [real, imaginary]) if types::is_complex(self.program, whole.ty) => {
                 let Shape::Lanes(part, _) = types::shape(self.program, whole.ty) else { return None };
                 Operand::Parts([real, imaginary].map(|value| self.converted(value, part)).into())

@@ -56,6 +56,7 @@ impl Body {
             offset: 0,
             is_parallel: false,
             extra_cycles: 0,
+            extra_waits: Vec::new(),
             channels: Vec::new(),
         }
     }

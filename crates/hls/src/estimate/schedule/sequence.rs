@@ -119,6 +119,7 @@ impl<'a, 'p> Scheduler<'a, 'p> {
                 (Err(unknown), _) => body.set_unknown(unknown),
                 (Ok(cycles), Some(first)) => {
                     first.extra_cycles += cycles;
+                    first.extra_waits.append(&mut arm.memory_waits);
                     first.is_parallel = false;
                 }
                 (Ok(_), None) => {}

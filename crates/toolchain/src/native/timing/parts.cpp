@@ -19,7 +19,7 @@ constexpr cycles adapter_cycles = 6;
 struct state {
     unsigned parent;
     // The table's figures, for the latency that memory has in this run.
-    cycles step, fixed;
+    cycles lead, step, fixed;
     // The child after the one that ran last.
     unsigned next_child;
     moment start, end;
@@ -174,7 +174,7 @@ unsigned start_row(clock &own, unsigned site) {
     }
     self.start = time_of(own);
     self.next_child = 0;
-    own.now += rows[found].lead;
+    own.now += self.lead;
     own.row = found;
     return found;
 }
@@ -199,6 +199,7 @@ bool prepare_row(unsigned number, uint32_t memory_latency) {
     // A schedule allows for one latency. Slower memory stalls it, and faster memory is no gain.
     const cycles expected = given.expected_latency, latency = later(expected, memory_latency);
     const cycles delay = given.memory_waits * (latency - expected);
+    self.lead = given.lead + given.lead_waits * (latency - expected);
     self.step = given.step;
     self.fixed = given.fixed;
     if (given.flags & is_sequential_loop) {
@@ -249,8 +250,9 @@ void begin_launch() {
 }
 
 const launch_figures *end_launch() {
-    // A launch takes one more cycle than its function's latency, to say that it is done.
-    launch.cycles = ++running->now - launch_start;
+    // As in co-simulation, the cycle in which a kernel says that it is done is not counted.
+    running->now = later(running->now, launch_start + 1);
+    launch.cycles = running->now - launch_start;
     launch.cycles_without_stalls = launch.cycles - running->lost;
     add_span(-1, launch_start, running->now);
     return &launch;
@@ -293,7 +295,7 @@ void add_loop(unsigned site, cycles iterations) {
         own.now +=
             states[found].step * (copies == 1 ? iterations : (iterations + copies - 1) / copies);
         if (is_plain) {
-            own.now += rows[found].lead + states[found].fixed;
+            own.now += states[found].lead + states[found].fixed;
         } else {
             end_row(own, found);
         }

@@ -31,8 +31,9 @@ struct row {
     // cycles.
     unsigned long long lead, step, fixed;
     unsigned copies;
-    // How often its own code waits for memory, and the latency that those cycles allow for.
-    unsigned memory_waits, expected_latency;
+    // How often it waits for memory in `lead` and in its own code, and the latency that those
+    // cycles allow for.
+    unsigned lead_waits, memory_waits, expected_latency;
     slice children, streams;
     // The stages that must end before it starts, as positions among its siblings.
     slice earlier_stages;
