@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use xclhost_base::Result;
 use xclhost_base::platform::{self, Platform};
+use xclhost_base::{Result, text};
 use xclhost_hls::check::{Flow, Fpga, Report};
 
 use crate::compile::{self, Sources};
@@ -54,10 +54,8 @@ pub fn check(request: CheckRequest) -> Result<Report> {
         (None, Some(part), _) => Fpga::with_part(part),
         (None, None, card) => Fpga::of_platform(card.unwrap_or(platform::DEFAULT)),
     };
-    let is_ip = configured("hls.flow_target").is_some_and(|target| target.eq_ignore_ascii_case("vivado"));
-    let flow = flow.or(is_ip.then_some(Flow::Vivado));
     let part = if has_card { fpga.as_ref().map(|fpga| fpga.part.clone()) } else { part };
-    with_configs(&Sources {
+    let sources = Sources {
         paths,
         kernels,
         include_directories,
@@ -68,7 +66,10 @@ pub fn check(request: CheckRequest) -> Result<Report> {
         megahertz,
         flow,
         ..Sources::default()
-    })
+    };
+    let target = sources.target()?;
+    target.misunderstood.iter().for_each(|setting| text::note(&format!("note: {setting}")));
+    with_configs(&Sources { flow: flow.or((!target.is_kernel_flow).then_some(Flow::Vivado)), ..sources })
 }
 
 /// Checks sources to which the settings of their configs have not been applied yet.

@@ -20,13 +20,13 @@ pub enum Family {
 impl Family {
     const ALL: [Self; 3] = [Self::VirtexUltraScalePlus, Self::ZynqUltraScalePlus, Self::Series7];
 
-    /// The family that is most like a part.
-    pub fn of_part(part: &str) -> Self {
-        let part = part.to_ascii_lowercase();
-        match part.get(2..).unwrap_or_default().as_bytes() {
-            [b'7', ..] => Self::Series7,
-            [b'z' | b'k' | b'a', ..] => Self::ZynqUltraScalePlus,
-            _ => Self::VirtexUltraScalePlus,
+    /// The family that is most like a part, if that is a part number.
+    pub fn of_part(part: &str) -> Option<Self> {
+        match part.to_ascii_lowercase().as_bytes() {
+            [b'x', _, b'7', ..] => Some(Self::Series7),
+            [b'x', _, b'z' | b'k' | b'a', ..] => Some(Self::ZynqUltraScalePlus),
+            [b'x', ..] => Some(Self::VirtexUltraScalePlus),
+            _ => None,
         }
     }
 
@@ -127,7 +127,7 @@ mod tests {
             assert!(latencies.is_sorted(), "{family:?} {operator}: {latencies:?}");
         }
         assert_eq!(pipelined(Family::default(), "fadd", 32, 2.43).unwrap().latency, 6);
-        assert_eq!(pipelined(Family::of_part("XC7Z020-clg400-1"), "fadd", 32, 7.3).unwrap().latency, 4);
+        assert_eq!(pipelined(Family::of_part("XC7Z020-clg400-1").unwrap(), "fadd", 32, 7.3).unwrap().latency, 4);
         assert_eq!(pipelined(Family::default(), "fsin", 32, 2.43), None);
     }
 }

@@ -57,6 +57,7 @@ impl Sources {
     /// What the kernels' speed is estimated for.
     pub fn target(&self) -> Result<Target> {
         let choices = Choices {
+            kernels: self.kernels.clone(),
             part: self.part.clone(),
             megahertz: self.megahertz,
             is_vivado_flow: self.flow.map(|flow| flow == Flow::Vivado),

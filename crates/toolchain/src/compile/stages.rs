@@ -109,6 +109,7 @@ pub(super) fn rewrite(request: &Sources, program: &Program, sources: &[Preproces
     }
     if can_be_timed {
         let target = request.target()?;
+        target.misunderstood.iter().for_each(|setting| text::note(&format!("note: {setting}")));
         let table = front::on_large_stack(|| timing::add_markers(program, &texts, &target, &mut edits))?;
         // A marker goes before a statement, and a check round an expression that may start at the same place.
         add_checks(&mut edits)?;
