@@ -141,8 +141,7 @@ fn the_page_has_the_graph_and_keeps_users_text_as_text() {
     assert!(scratch.read(name).contains("consume_slowly"));
 }
 
-const TIMED: &str =
-    "overlapped triangle copied bypassed dropping ping_pong tasked unmodelled queued counted polled branched blocks";
+const TIMED: &str = "overlapped triangle copied bypassed dropping ping_pong tasked unmodelled queued counted polled branched blocks chosen";
 
 fn build_timed(scratch: &Scratch, kernels: &str, options: &str) {
     let kernels: String = kernels.split(' ').map(|kernel| format!(" -k {kernel}")).collect();
@@ -203,6 +202,7 @@ fn hw_emu_counts_cycles_with_real_trip_counts_and_stalls() {
     assert_eq!((sum, &unit["estimated_bottleneck"]), (4950, &json!("produce_slowly")));
     assert!(unit["estimated_stages"][1]["waiting_to_read_cycles"].as_u64().unwrap() > 1600, "{unit}");
 
+    run(&scratch, "chosen", 100, "").2.says(&["cycles not estimated, because a branch chooses"]);
     let (unit, count, ran) = run(&scratch, "unmodelled", 5, "");
     assert_eq!((count, &unit["estimated_cycles"]), (5, &Value::Null));
     ran.says(&["cycles not estimated, because `goto` is not modelled (timed.cpp:"]);
@@ -223,4 +223,27 @@ fn a_sanitized_image_counts_cycles_too() {
     scratch.write("k.cpp", "extern \"C\" void k(int *out, int n) {\n  for (int i = 0; i < n; i++) out[0] += i;\n}\n");
     let built = xclhost(&scratch, "build k.cpp -k k --target hw_emu --sanitize -o k.xclbin").finish().exits(0);
     assert!(!built.stderr.contains("did not compile"), "{}", built.stderr);
+}
+
+#[test]
+fn what_cannot_be_counted_gets_no_figure() {
+    needs!(COMPILER, CLANG);
+    let most = "\n#pragma HLS loop_tripcount max=4000000000\n";
+    let nest = format!(
+        "for (int a = 0; a < n; a++) {{{most} for (int b = 0; b < n; b++) {{{most} for (int c = 0; c < n; c++) {{{most} out[a] += c; }} }} }}"
+    );
+    for (body, words) in [
+        ("struct S { int *to; ~S() { for (int i = 0; i < 99; i++) to[i] = i; } } s{out};", "destructor"),
+        ("*out = ({ int sum = 0; for (int i = 0; i < 99; i++) sum += out[i]; sum; });", "inside an expression"),
+        ("for (int i = 0; i != 10; i += 3) out[i] = i;", "trip count"),
+        (&nest, "too many cycles"),
+    ] {
+        let code = format!(
+            "void k(int *out, int n) {{\n#pragma HLS interface m_axi port=out latency=4294967295\n{body}\n}}\n"
+        );
+        assert_has(
+            check(&Scratch::new(), &code, "-k k")["functions"][0]["unknown_because"].as_str().unwrap(),
+            &[words],
+        );
+    }
 }

@@ -50,6 +50,7 @@ struct LaunchFigures {
     stages: Array<StageFigures>,
     streams: Array<StallFigures>,
     spans: Array<RawSpan>,
+    unknown_because: *const c_char,
 }
 
 #[repr(C)]
@@ -115,6 +116,12 @@ impl Timer {
 
     pub fn end_launch(&mut self) -> io::Result<()> {
         let (launch, name) = ((self.controls.end_launch)(), format!("card {}, {}", self.unit.card, self.unit.unit));
+        if !launch.unknown_because.is_null() {
+            // SAFETY: it is a C string.
+            let unknown_because = Some(unsafe { text(launch.unknown_because) });
+            self.unit.estimate = Some(Estimate { unknown_because, ..Estimate::default() });
+            return SimulationFiles::of(&self.run).replace_estimate(&self.file, &self.unit);
+        }
         let total = self.unit.estimate.get_or_insert_default();
         total.clock_mhz = launch.megahertz;
         total.launches += 1;

@@ -41,6 +41,8 @@ pub struct Part {
     pub offset: u64,
     /// Whether it starts in the same cycle as the child before it, and runs beside that.
     pub is_parallel: bool,
+    /// Whether it is in one side of a branch.
+    pub is_conditional: bool,
     /// The cycles of other code that runs only if it does, as in the same side of a branch.
     pub extra_cycles: u64,
     /// The latency of each wait for memory among those cycles.

@@ -13,6 +13,7 @@ struct Row {
     site: usize,
     name: String,
     flags: Vec<&'static str>,
+    is_conditional: bool,
     offset: u64,
     lead: u64,
     step: u64,
@@ -24,6 +25,16 @@ struct Row {
     /// Positions among its siblings.
     predecessors: Vec<usize>,
     children: Vec<Row>,
+}
+
+impl Row {
+    /// A few cycles' difference outside of loops does not count.
+    fn takes_as_long_as(&self, other: &Self) -> bool {
+        (self.site, self.step, self.copies, self.children.len())
+            == (other.site, other.step, other.copies, other.children.len())
+            && self.fixed.abs_diff(other.fixed) <= 4
+            && self.children.iter().zip(&other.children).all(|(one, other)| one.takes_as_long_as(other))
+    }
 }
 
 struct Builder<'a, 'p> {
@@ -52,6 +63,7 @@ impl Builder<'_, '_> {
         let mut row = Row {
             site,
             name: part.name(self.program),
+            is_conditional: part.is_conditional,
             offset: part.offset,
             lead: part.extra_cycles,
             copies: part.loop_figures().map_or(1, |figures| figures.copies),
@@ -86,8 +98,18 @@ impl Builder<'_, '_> {
         let mut unmarked = 0;
         for child in &part.children {
             if let Some(site) = self.site(child) {
-                let child = self.row(child, site, matches!(schedule, Some(LoopSchedule::Flattened)))?;
-                row.children.push(Row { offset: child.offset + unmarked, ..child });
+                let inner = self.row(child, site, matches!(schedule, Some(LoopSchedule::Flattened)))?;
+                // A marker takes the next row that has its site, which is the wrong one if a branch has skipped that.
+                if row
+                    .children
+                    .iter()
+                    .any(|earlier| earlier.is_conditional && earlier.site == site && !earlier.takes_as_long_as(&inner))
+                {
+                    let cause =
+                        "a branch chooses between calls of one function that have different schedules".to_owned();
+                    return Err(Unknown { location: child.location, cause });
+                }
+                row.children.push(Row { offset: inner.offset + unmarked, ..inner });
                 continue;
             }
             let cycles = self.static_cycles(child)?;

@@ -44,6 +44,10 @@ impl<'a, 'p> Search<'a, '_, 'p> {
         let (mut all, mut waiting) = (Inner::Short(1), Vec::new());
         for (item, part) in items.iter().flat_map(|item| item.parts().iter().map(move |part| (item, part))) {
             let (mut inner, mut within) = self.within(part);
+            // Vitis leaves alone the loops inside one that has a `pipeline` pragma, even if it cannot obey that.
+            if matches!(item, Item::Loop(found) if found.pragmas.has("pipeline")) {
+                within.clear();
+            }
             let stays = match item {
                 Item::Loop(found) => !self.can_be_unrolled(found, &mut inner, &mut within),
                 Item::Call(module) => module.is_kept_apart && has_loops(part),

@@ -6,8 +6,7 @@ use super::state::{Frame, Held, Jump, Lowering, Operand, Place, Step};
 use crate::estimate::graph::{Op, Value, Width};
 use crate::estimate::hardware::{Hardware, Item, LoopPragmas, Memory, MemoryId, MemoryKind, Module};
 use crate::front::{
-    Call, Callee, Expression, ExpressionKind, FunctionId, FunctionKind, Location, Node, Statement, StatementKind,
-    TypeKind, VariableId,
+    Call, Callee, Expression, ExpressionKind, FunctionId, FunctionKind, Location, Node, TypeKind, VariableId,
 };
 use crate::syntax::{is_inlined, pragmas_in};
 
@@ -109,9 +108,7 @@ impl<'p> Lowering<'_, 'p> {
     fn is_inlined_here(&self, callee: FunctionId) -> bool {
         let function = &self.program[callee];
         let pragmas = self.pragmas_of(callee);
-        let has_loop = |function| {
-            self.program.nodes(function).any(|node| matches!(node, Node::Statement(Statement { kind: StatementKind::Loop(found), .. }) if !found.runs_once()))
-        };
+        let has_loop = || function.body.as_ref().is_some_and(|body| self.has_loop(body));
         if self.pipeline.is_some() || function.kind == FunctionKind::Constructor {
             return true;
         }
@@ -122,7 +119,7 @@ impl<'p> Lowering<'_, 'p> {
             || !(self.is_in_region
                 || pragmas.has_off("inline")
                 || pragmas.has("pipeline")
-                || (has_loop(callee) && self.call_sites.get(&callee) > Some(&1)))
+                || (has_loop() && self.call_sites.get(&callee) > Some(&1)))
     }
 
     fn pragmas_of(&self, function: FunctionId) -> LoopPragmas<'p> {
@@ -172,6 +169,11 @@ impl<'p> Lowering<'_, 'p> {
                 }
             };
             self.bindings.insert(parameter, place);
+        }
+        for callee in function.callees.iter().map(|&callee| &self.program[callee]) {
+            if callee.kind == FunctionKind::Destructor && callee.body.as_ref().is_some_and(|body| self.has_loop(body)) {
+                self.unknown(callee.location, "a loop in a destructor is not modelled");
+            }
         }
         let this = frame.this.clone();
         self.frames.push(frame);

@@ -250,6 +250,9 @@ impl<'p> Lowering<'_, 'p> {
                 self.converted(&items[0], whole.ty)
             }
             ExpressionKind::List(items) => Operand::Parts(items.iter().map(|item| self.value(item)).collect()),
+            ExpressionKind::Statements(block) if self.has_loop(block) => {
+                self.unknown(whole.location, "a loop inside an expression is not modelled")
+            }
             ExpressionKind::Statements(block) => {
                 self.statement(block);
                 Operand::Number(self.any_value(types::width(self.program, whole.ty)))

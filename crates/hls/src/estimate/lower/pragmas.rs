@@ -5,6 +5,7 @@ use super::state::{Lowering, Operand, Place, Step};
 use super::types;
 use crate::estimate::graph::Op;
 use crate::estimate::hardware::{Bus, MemoryKind, Split};
+use crate::estimate::target::MAX_LATENCY;
 use crate::front::{FunctionId, Meaning, Pragma, TypeKind, VariableId};
 use crate::syntax::{class_of, is_on, word_of};
 
@@ -39,7 +40,8 @@ pub fn memory_kind(port: Option<MemoryKind>, pragmas: &[&Pragma]) -> MemoryKind 
 }
 
 pub fn option(pragma: &Pragma, name: &str) -> Option<u32> {
-    pragma.integer(name)?.try_into().ok()
+    let value: u32 = pragma.integer(name)?.try_into().ok()?;
+    Some(if name == "latency" { value.min(MAX_LATENCY) } else { value })
 }
 
 impl<'p> Lowering<'_, 'p> {

@@ -57,6 +57,10 @@ impl<'p> Lowering<'_, 'p> {
         true
     }
 
+    pub fn has_loop(&self, statement: &'p Statement) -> bool {
+        self.program.within(Node::Statement(statement)).any(|node| matches!(node, Node::Statement(Statement { kind: StatementKind::Loop(found), .. }) if !found.runs_once()))
+    }
+
     /// Follows a `switch` as a chain of `if`s, from the first `case` at or after `from`.
     fn cases(&mut self, value: Value, body: &'p [Statement], mut from: usize) -> bool {
         let label = |at: usize| match &body.get(at)?.kind {

@@ -53,6 +53,11 @@ pub fn of_condition(graph: &Graph, condition: Value, iteration: Value) -> Option
         return None;
     }
     let (least, greatest) = graph.range_of(&margin)?;
+    // A counter that steps past the value that `!=` waits for goes on.
+    let is_inequality = graph[condition].op == Op::Not && graph[graph[condition].operands[0]].op == Op::Equal;
+    if is_inequality && least == greatest && (least < 0 || least % step != 0) {
+        return None;
+    }
     let count = |distance: i128| (distance.max(0).saturating_add(step - 1)) / step;
     (least == greatest || greatest < MAX_FROM_A_RANGE).then(|| (count(least), count(greatest)))
 }

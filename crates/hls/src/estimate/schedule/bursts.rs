@@ -216,15 +216,18 @@ impl Search<'_, '_> {
         let (stride, start) = (sums[0].factor_of(found.iteration), sums.iter().min_by_key(|sum| sum.constant)?);
         let mut offsets: Vec<_> = sums.iter().map(|sum| sum.distance_from(start)).collect();
         offsets.sort_unstable();
-        let is_consecutive = offsets.into_iter().eq((0..group.len() as i128).map(Some));
+        // Both sides of a branch may access the same element.
+        let is_conditional = group.iter().any(|&number| !self.hardware.accesses[number].guard.is_empty());
+        if is_conditional {
+            offsets.dedup();
+        }
+        let is_consecutive = offsets.into_iter().eq((0..stride).map(Some));
         Some(match varying.filter(|&symbol| symbol != found.iteration).map(|symbol| graph[symbol].is_from_data).max() {
             Some(true) => NoBurst::AddressFromData,
             Some(false) => NoBurst::NotConsecutive,
             None if stride < 0 => NoBurst::Falling,
-            None if !is_consecutive || stride != group.len() as i128 => NoBurst::NotConsecutive,
-            None if group.iter().any(|&number| !self.hardware.accesses[number].guard.is_empty()) => {
-                NoBurst::Conditional
-            }
+            None if !is_consecutive => NoBurst::NotConsecutive,
+            None if is_conditional => NoBurst::Conditional,
             None if bus_of(self.hardware, first).is_some_and(|bus| bus.is_padded) => NoBurst::Padded,
             None if self.has_recurrence(first.memory, found) => NoBurst::Dependence,
             None if !found.exits.is_empty() => NoBurst::MayEndEarly,

@@ -43,6 +43,11 @@ impl Default for Body {
 impl Body {
     pub fn into_part(self, function: FunctionId, location: Location, kind: PartKind) -> Part {
         let Self { latency, own_cycles, children, streams, memory_waits } = self;
+        // Sums and products saturate.
+        let latency = latency.and_then(|cycles| match cycles.1 < u64::MAX / 2 {
+            true => Ok(cycles),
+            false => Err(Unknown { location, cause: "there are too many cycles to count".to_owned() }),
+        });
         Part {
             function,
             location,
@@ -55,6 +60,7 @@ impl Body {
             is_dataflow: false,
             offset: 0,
             is_parallel: false,
+            is_conditional: false,
             extra_cycles: 0,
             extra_waits: Vec::new(),
             channels: Vec::new(),

@@ -125,7 +125,7 @@ impl<'a, 'p> Scheduler<'a, 'p> {
                 (Ok(_), None) => {}
             }
             let offset = body.offset();
-            body.children.extend(arm.children.into_iter().map(|child| Part { offset, ..child }));
+            body.children.extend(arm.children.into_iter().map(|child| Part { offset, is_conditional: true, ..child }));
             body.streams.extend(arm.streams.into_iter().map(|stream| StreamUse { offset, ..stream }));
         }
     }

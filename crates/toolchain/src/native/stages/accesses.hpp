@@ -314,6 +314,10 @@ struct stage_scheduler final : scheduler {
     }
 
     static bool poll_port(void *port, side which, const void *code) {
+        if (is_timed()) {
+            xclhost_timing::give_up(
+                "it polls a stream of another kernel, whose clock it does not share");
+        }
         all.note_poll_of_port();
         pause_at(code, nullptr, reader);
         return card()->is_ready(port, which == writer);

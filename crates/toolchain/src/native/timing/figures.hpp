@@ -37,6 +37,8 @@ struct launch_figures {
     // Those of this launch.
     const span *spans;
     size_t span_count;
+    // Why the figures of this launch and all later ones are worthless, or null.
+    const char *unknown_because;
 };
 
 struct timing_controls {

@@ -206,7 +206,9 @@ bool prepare_row(unsigned number, uint32_t memory_latency) {
         self.step += delay;
     } else if (delay > 0) {
         self.fixed += delay;
-        self.step = given.step * (latency + adapter_cycles) / (expected + adapter_cycles);
+        // The whole pipeline stalls, once for all the iterations that wait for memory together.
+        const cycles waiting = later(given.step, expected + adapter_cycles);
+        self.step += given.step * (latency - expected) / waiting;
     }
     bool has_region = given.flags & is_dataflow;
     for (unsigned position = 0; position < given.children.count; position++) {
@@ -263,6 +265,8 @@ const launch_figures *end_launch() {
 clock *running = &top_clock;
 bool is_on = false;
 cycles horizon = 0;
+
+void give_up(const char *cause) { launch.unknown_because = cause; }
 
 void enter(part &marker, unsigned site) {
     marker.row = is_on ? start_row(*running, site) : 0;
