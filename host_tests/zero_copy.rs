@@ -149,6 +149,65 @@ fn only_an_untimed_and_unlimited_elementwise_launch_that_cannot_write_its_inputs
     });
 }
 
+/// `y[i] = x[i]`, and then `x[i] += 1`. Passing `x` as an input leaves that change only on the device.
+fn copy_and_increment() -> Slot {
+    let text = "kernel void k(global uint *x, global uint *y, uint n) { uint i = get_global_id(0); y[i] = x[i]++; }";
+    let mut devices = Devices::new();
+    devices.add_fallback("k", Source::new("k.cl", text).range(NdRange::from_argument("n", 1)));
+    devices.kernel("k").unwrap().slot().unwrap()
+}
+
+#[test]
+fn what_a_kernel_leaves_in_an_input_is_seen_by_both_kinds_of_launch() {
+    with_host_buffers("shared", || {
+        let (mut slot, mut other) = (untimed(&kernel("const", true)), copy_and_increment());
+        let (x, mut y) = (slot.input::<u32>("x", LENGTH).unwrap(), slot.output::<u32>("y", LENGTH).unwrap());
+        let mut copy = other.output::<u32>("y", LENGTH).unwrap();
+        for launch in 0..8 {
+            y.write().unwrap().fill(launch);
+            other.run((&y, &mut copy, LENGTH)).unwrap();
+            slot.run((&x, &mut y, LENGTH)).unwrap();
+            assert_eq!(y.read().unwrap()[0], 3 * (launch + 1), "launch {launch}");
+        }
+    });
+}
+
+/// The first word of the buffer's `cl_mem`.
+#[allow(unsafe_code)]
+fn first_word_on_device(slot: &mut Slot, buffer: &mut Buffer<u32>) -> u32 {
+    let (queue, memory) = (slot.opencl_handles().unwrap().queue, buffer.opencl_handles().unwrap().memory);
+    let mut word = 0u32;
+    let (to, no_events) = ((&raw mut word).cast(), std::ptr::null());
+    // SAFETY: the handles are live, and the read blocks.
+    unsafe {
+        let read = cl3::command_queue::enqueue_read_buffer(queue, memory, 1, 0, size_of::<u32>(), to, 0, no_events);
+        cl3::event::release_event(read.unwrap()).unwrap();
+    }
+    word
+}
+
+#[test]
+fn a_buffers_opencl_memory_has_what_the_last_launch_used() {
+    with_host_buffers("shared", || {
+        let kernel = kernel("const", true);
+        for first_look in [0, 3] {
+            let mut slot = untimed(&kernel);
+            let (mut x, mut y) = (slot.input::<u32>("x", LENGTH).unwrap(), slot.output::<u32>("y", LENGTH).unwrap());
+            host_copies_set();
+            for launch in 0..8 {
+                x.write().unwrap().fill(launch);
+                y.write().unwrap().fill(1);
+                slot.run((&x, &mut y, LENGTH)).unwrap();
+                if launch >= first_look {
+                    let found = [&mut x, &mut y].map(|buffer| first_word_on_device(&mut slot, buffer));
+                    assert_eq!(found, [launch, 3 + launch]);
+                }
+            }
+            assert_eq!(host_copies_set() > 0, first_look > 0);
+        }
+    });
+}
+
 #[test]
 fn host_buffers_that_kernels_do_not_see_are_not_used() {
     with_host_buffers("separate", || assert_eq!(launch_repeatedly(untimed(&kernel("const", true))), 0));

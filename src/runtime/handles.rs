@@ -44,7 +44,7 @@ impl Slot {
 }
 
 impl<T: Pod> Buffer<T> {
-    /// The OpenCL memory behind the buffer. Using it needs `unsafe`.
+    /// The OpenCL memory behind the buffer. Using it needs `unsafe`. From now on, launches always use the device's copy.
     pub fn opencl_handles(&mut self) -> Result<BufferHandles> {
         let (memory, host, size) = self.raw.handles()?;
         Ok(BufferHandles { memory, host, size })

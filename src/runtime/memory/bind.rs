@@ -21,6 +21,9 @@ pub(in crate::runtime) fn bind<'a>(queue: &'a Arc<KernelQueue>, values: &[Value<
     if unit.is_emulated() {
         note_readers(queue, values);
     }
+    if !unit.is_on_card() {
+        note_writable_inputs(queue, values);
+    }
     // Threads may share inputs, so every launch locks its buffers in the same order, and each only once.
     let mut buffers: InlineVec<_> = values.iter().filter_map(Value::buffer).collect();
     buffers.sort_unstable_by_key(|buffer| buffer.storage.id);
@@ -56,6 +59,18 @@ pub(super) fn set_arguments(
         set.map_err(|e| e.about(format_args!("`{}` ({})", parameter.name, parameter.type_name)))?;
     }
     Ok(())
+}
+
+/// What a kernel writes to an input stays on the device, where later launches must find it.
+pub(super) fn note_writable_inputs(queue: &KernelQueue, values: &[Value<'_>]) {
+    for (parameter, value) in queue.unit.parameters.iter().zip(values) {
+        if let Value::Buffer(buffer) = value
+            && buffer.access == Access::Read
+            && !parameter.is_const
+        {
+            buffer.storage.state().is_exposed = true;
+        }
+    }
 }
 
 /// Tells each input which argument it is, so that a lost write can be blamed on that.

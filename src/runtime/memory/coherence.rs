@@ -55,6 +55,11 @@ pub(super) struct State {
     /// The bytes in which the host's copy is the newer, whichever is newer in the rest.
     changed: ChangedRanges,
     pub device_is_newer: bool,
+    /// Whether the device's copy has ever been open to uses that are not noted here: through its `cl_mem`, or as an
+    /// input that is not `const`. A zero-copy launch would ignore those, so the buffer then takes part in none.
+    pub is_exposed: bool,
+    /// Whether the device's copy is behind because a zero-copy launch has used the host's.
+    pub was_bypassed: bool,
     /// Whether the host's copy has results that nobody has read.
     pub is_unread: bool,
     /// A copy of such results, saved before a swap. Only an exclusive borrow of the buffer drops it.
@@ -179,7 +184,7 @@ impl State {
     pub fn record(&mut self, submission: &Arc<Submission>, access: Access, part: Part, uploads: bool) {
         let patches_results = uploads && self.device_is_newer && !self.needs_whole_upload();
         if uploads && submission.refusal.is_none() {
-            self.host_is_newer = false;
+            (self.host_is_newer, self.was_bypassed) = (false, false);
             self.changed.clear();
             self.is_resident = true;
         }

@@ -125,8 +125,11 @@ impl RawBuffer {
         self.0.look_for_lost_writes();
     }
 
-    /// The `cl_mem`, the address of the host's copy, and the size of each.
+    /// The `cl_mem`, the address of the host's copy, and the size of each. The device's copy is then as if every
+    /// launch had made its transfers, and stays so.
     pub fn handles(&self) -> Result<(*mut c_void, *mut u8, usize)> {
+        self.0.state().is_exposed = true;
+        submit::upload_if_bypassed(&self.0.queue, &self.0.state)?;
         Ok(self.0.state().memory.as_ref().ok_or_else(|| self.info().unit.stale())?.handles())
     }
 

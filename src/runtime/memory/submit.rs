@@ -108,6 +108,16 @@ pub(super) fn download_if_newer(
     Ok(())
 }
 
+/// Makes the upload that zero-copy launches have left out, and waits for it.
+pub(super) fn upload_if_bypassed(queue: &Arc<KernelQueue>, state: &Mutex<State>) -> Result<()> {
+    let objects = lock(&queue.objects);
+    let buffer = LockedBuffer::new(state, Access::Read, Part::Whole);
+    let (Some(Objects { commands, .. }), true) = (&*objects, buffer.state.was_bypassed) else { return Ok(()) };
+    let upload = submit(queue, commands, &mut [buffer], Operation::TransfersOnly, &mut None)?;
+    drop(objects);
+    upload.wait().map(drop)
+}
+
 fn submit(
     queue: &Arc<KernelQueue>,
     commands: &Queue,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use xclhost_base::{About, Result, lock};
 
-use super::bind::set_arguments;
+use super::bind::{note_writable_inputs, set_arguments};
 use super::coherence::Access;
 use super::queue::{KernelQueue, Objects};
 use super::value::{BufferArgument, Value};
@@ -37,14 +37,15 @@ pub(in crate::runtime) fn run_zero_copy(queue: &Arc<KernelQueue>, values: &[Valu
         return Ok(false);
     }
     set_arguments(queue, arguments, values, |position| on_host[position]).map_err(|e| e.about(unit))?;
+    note_writable_inputs(queue, values);
     let kernel = arguments.kernel(unit).map_err(|e| e.about(unit))?;
     // SAFETY: every argument is set, and the buffers stay borrowed until the kernel has ended or is recorded (rule 7).
     if unsafe { commands.launch_unobserved(kernel, grid, None) }.is_err() {
         // The usual way meets the same refusal, and notes it in the buffers.
         return Ok(false);
     }
-    let buffers = values.iter().filter_map(Value::buffer);
     if let Err(cause) = commands.finish() {
+        let buffers = values.iter().filter_map(Value::buffer);
         let mut unfinished = Submission::new(queue).expect("only watching an emulated card can fail");
         unfinished.runs_kernel = true;
         unfinished.set_lost(cause.about(unit));
@@ -52,8 +53,13 @@ pub(in crate::runtime) fn run_zero_copy(queue: &Arc<KernelQueue>, values: &[Valu
         buffers.for_each(|buffer| buffer.storage.state().record(&unfinished, buffer.access, buffer.part, false));
         return unfinished.wait().map(|_| true);
     }
-    for output in buffers.filter(|buffer| buffer.access != Access::Read) {
-        output.storage.state().note_results_on_host();
+    for (value, _) in values.iter().zip(on_host.iter()).filter(|(_, is_on_host)| **is_on_host) {
+        let Some(buffer) = value.buffer() else { continue };
+        let mut state = buffer.storage.state();
+        if buffer.access != Access::Read {
+            state.note_results_on_host();
+        }
+        state.was_bypassed = true;
     }
     Ok(true)
 }
@@ -72,5 +78,5 @@ fn uses_host_copy(parameter: &Parameter, buffer: BufferArgument<'_>) -> Option<b
         Access::Write => false,
     };
     let has_host_copy = !state.device_is_newer && state.memory.as_ref().is_some_and(Memory::is_zero_copy);
-    (may_use_host_copy && has_host_copy).then_some(true)
+    (may_use_host_copy && has_host_copy && !state.is_exposed).then_some(true)
 }
