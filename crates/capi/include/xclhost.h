@@ -97,7 +97,7 @@ typedef struct xclhost_argument {
 extern "C" {
 #endif // __cplusplus
 
-// The library's version, such as "0.1.0".
+// The library's version, such as "0.2.0".
 const char *xclhost_version(void);
 
 // The message of this thread's last error, or "". It is valid until the thread's next error.

@@ -126,7 +126,7 @@ unsafe fn read_arguments<'a>(slot: &Slot, arguments: *const Argument, count: usi
     unsafe { items(arguments, count, "arguments") }?.iter().map(read).collect()
 }
 
-/// The library's version, such as "0.1.0".
+/// The library's version, such as "0.2.0".
 #[unsafe(no_mangle)]
 pub extern "C" fn xclhost_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
