@@ -16,6 +16,7 @@
 # make wheel          build the Python package, into target/wheels/
 # make install-c      install the C and C++ library under PREFIX, which is /usr/local unless given
 # make deb            build a Debian package, into target/debian/
+# make crates         pack what is committed as cargo's packages, into target/package/
 # make clean          remove the program and the emulation images; hardware builds take hours, and stay
 
 TARGET ?= $(or $(XCL_EMULATION_MODE),sw_emu)
@@ -70,7 +71,7 @@ parts = $(or $(PARTS_$1),$1)
 RTL ?= $(if $(filter hw_emu,$(TARGET)),vector_mult)
 sources = $(if $(filter $1,$(RTL)),$(wildcard hw/rtl/$1/*.sv hw/rtl/$1/*.xml),hw/$1.cpp)
 
-.PHONY: run test test-unit test-python test-guides wheel soak test-release test-xrt-2.25 lint check-api xclbin install install-c deb clean setup headers xclhost FORCE
+.PHONY: run test test-unit test-python test-guides wheel soak test-release test-xrt-2.25 lint check-api xclbin install install-c deb crates clean setup headers xclhost FORCE
 
 run: xclbin $(MANIFEST)
 	$(MODE) "$(XCLHOST)" validate --manifest $(MANIFEST)
@@ -108,10 +109,10 @@ test-xrt-2.25: headers
 	    -- --skip _on_old_xrt --skip _with_numpy $(SAME_ON_ANY_XRT:%=--skip %::)
 
 soak: setup
-	XCLHOST_TEST_SOAK=1 $(CARGO) test --locked --release --lib --test host -- --ignored --nocapture
+	XCLHOST_TEST_SOAK=1 $(CARGO) test --locked --profile $(PROFILE) --lib --test host -- --ignored --nocapture
 
 test-release: setup
-	scripts/test-release.sh
+	scripts/test-release.sh $(PROFILE)
 
 lint:
 	@scripts/setup.sh lint
@@ -137,6 +138,11 @@ install-c:
 deb: setup
 	$(CARGO) build --locked --profile $(PROFILE) --package xclhost --package xclhost-capi
 	scripts/deb.sh "$(PACKAGED_XCLHOST)" "$(C_LIBRARY)" "$(or $(CARGO_TARGET_DIR),target)/debian"
+
+# The bindings and the tests' helpers are not published.
+crates:
+	rm -f "$(or $(CARGO_TARGET_DIR),target)"/package/xclhost*.crate
+	$(CARGO) package --locked --no-verify --workspace $(patsubst %,--exclude xclhost-%,capi python test-attribute testing)
 
 clean:
 	$(CARGO) clean

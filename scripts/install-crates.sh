@@ -1,6 +1,6 @@
 #!/bin/sh
 # install-crates.sh DIRECTORY [OPTION...]: installs xclhost from the .crate files in DIRECTORY, which
-# `cargo package --workspace` made. The options go to `cargo install`. It needs no checkout.
+# `make crates` made. The options go to `cargo install`. It needs no checkout.
 #
 # The packages look for each other in the registry, so this tells cargo where they are instead.
 set -eu

@@ -28,9 +28,7 @@ use() {
         xclhost emulate -- xclhost devices | grep "emulated card 0"'
 }
 
-rm -f "$CARGO_TARGET_DIR"/package/*.crate
-cargo package --locked --no-verify --workspace --exclude xclhost-testing --exclude xclhost-test-attribute \
-    --exclude xclhost-capi --exclude xclhost-python
+make crates
 mkdir "$scratch/packages"
 cp "$CARGO_TARGET_DIR"/package/*.crate scripts/install-crates.sh "$scratch/packages"
 (cd "$scratch/packages" && ./install-crates.sh . --profile "$profile" --root "$scratch/crate")
