@@ -112,10 +112,11 @@ pub(super) unsafe extern "C" fn ioctl(file: RawFd, request: c_ulong, argument: *
         Request::CloseContext => {}
         Request::ChangeContext if word(0) == FREE_CONTEXT => {}
         // XRT uses a null pointer if it cannot map a buffer, and aborts if it cannot learn the size of one to unmap.
-        Request::DescribeBuffer | Request::MapBuffer
-            if errno == Errno::ENODEV
-                && let Some(buffer) = buffers::get((file, word(0))) =>
-        {
+        Request::DescribeBuffer | Request::MapBuffer if errno == Errno::ENODEV => {
+            let Some(buffer) = buffers::get((file, word(0))) else {
+                errno.set();
+                return result;
+            };
             log.has_gone.store(true, SeqCst);
             if known == Request::DescribeBuffer {
                 // SAFETY: the size is the second of the request's three 64-bit words.
