@@ -176,6 +176,9 @@ fn doctor_gives_the_command_that_mends_each_fault_of_the_software() {
         &["set it to sw_emu or hw_emu", "`unset XILINX_XRT`", "there is no /x/emconfig.json", "apt-get install g++"],
     );
     assert_has(&findings(&report, "note"), &["xclhost setup", "settings64.sh"]);
+    let no_tools = [("PATH", "/absent"), ("XCLHOST_LIBCLANG", "missing.so")];
+    let report = scratch.xclhost("doctor --json").envs(no_tools).finish().exits(3).json();
+    assert_has(&findings(&report, "note"), &["deadlocks are not found", "apt-get install unzip"]);
     without(&scratch, &XRT, "doctor").finish().exits(3).prints(&["PROBLEM", "apt-get install libxrt1"]);
 }
 

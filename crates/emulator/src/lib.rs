@@ -46,7 +46,9 @@ pub use self::debugger::{Debugger, Kind as DebuggerKind};
 pub use self::driver::{Failure, Pace};
 pub use self::estimate::{Estimate, StageEstimate, StreamStall, add_stages_to_trace};
 pub use self::simulation::{PortFigures, Settings as Simulation, StreamFigures, UnitFigures};
-pub use self::supervisor::{Options, Outcome, check_emconfig, emconfig, has_known_heap_fault, is_supervised, run};
+pub use self::supervisor::{
+    Options, Outcome, check_emconfig, check_unzip, emconfig, has_known_heap_fault, is_supervised, run,
+};
 pub use self::sys::discard_c_output;
 
 /// If this executable was started as a device process, the driver, a worker or a simulator, does that job and

@@ -10,7 +10,7 @@ use xclhost_base::installed::{vendors, vitis, xrt};
 use xclhost_base::target::MODE_VARIABLE;
 use xclhost_base::{files, text};
 use xclhost_emulator as emulator;
-use xclhost_hls::headers as hls;
+use xclhost_hls::{front, headers as hls};
 use xclhost_toolchain as toolchain;
 
 /// One finding.
@@ -217,7 +217,7 @@ fn failures() -> Option<Check> {
     })
 }
 
-fn tools(xrt: Option<&Xrt>) -> [Check; 6] {
+fn tools(xrt: Option<&Xrt>) -> [Check; 8] {
     let headers =
         xrt.and_then(|xrt| xrt.root.as_ref()).map_or_else(|| "/usr/include/xrt".into(), |root| root.join("include"));
     [
@@ -228,6 +228,18 @@ fn tools(xrt: Option<&Xrt>) -> [Check; 6] {
         match toolchain::clang_version() {
             Ok(version) => check("clang", Verdict::Ok, version),
             Err(cause) => check("clang", Verdict::Note, cause),
+        },
+        match front::libclang() {
+            Ok(library) => check("libclang", Verdict::Ok, library.display()),
+            Err(cause) => check(
+                "libclang",
+                Verdict::Note,
+                format_args!("without it, kernels are not checked and deadlocks are not found: {cause}"),
+            ),
+        },
+        match emulator::check_unzip() {
+            Ok(()) => check("unzip", Verdict::Ok, "it is on the path"),
+            Err(cause) => check("unzip", Verdict::Note, cause),
         },
         match toolchain::verilator_version() {
             Ok(version) => check("simulator", Verdict::Ok, version),

@@ -134,7 +134,8 @@ pub(super) fn start_driver(options: &Options, directory: &RunDir, variables: &mu
     Ok(driver)
 }
 
-pub(super) fn check_unzip() -> Result<()> {
+/// Fails if there is no `unzip`, which XRT runs in `hw_emu`.
+pub fn check_unzip() -> Result<()> {
     if let Err(cause) = Command::new("unzip").stdin(Stdio::null()).output() {
         bail!(SupervisorError::NoUnzip(cause));
     }

@@ -21,5 +21,6 @@ mod xrt_tree;
 pub use self::command::Outcome;
 pub use self::emconfig::{check_named as check_emconfig, generate as emconfig};
 pub use self::emulation::{is_supervised, run};
+pub use self::environment::check_unzip;
 pub use self::options::Options;
 pub use self::xrt_tree::has_known_heap_fault;
