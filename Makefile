@@ -153,7 +153,7 @@ setup:
 
 # AMD's ap_int.h. If it cannot be fetched, the tests that need it say so.
 headers: setup
-	-$(CARGO) run --locked --quiet -- setup
+	-$(CARGO) run --locked -- setup
 
 xclhost: setup
 	$(CARGO) build --locked --profile $(RUN_PROFILE) --bin xclhost

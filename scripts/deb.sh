@@ -49,7 +49,7 @@ Section: science
 Priority: optional
 Installed-Size: $(du -sk "$root" | cut -f 1)
 Depends: libc6 (>= $glibc), libgcc-s1, libstdc++6, libxrt-alveo2 | libxrt1 (>= 202210.2.13) | xrt, ocl-icd-libopencl1, g++
-Recommends: libxrt-dev, uuid-dev, ocl-icd-opencl-dev, pocl-opencl-icd, clang, make, verilator, zlib1g-dev, unzip, python3-pip
+Recommends: libxrt-dev, uuid-dev, ocl-icd-opencl-dev, pocl-opencl-icd, clang, make, verilator, zlib1g-dev, unzip, python3-pip, python3-numpy, pkg-config
 Description: run FPGA kernels on AMD/Xilinx Alveo cards, real or emulated
  xclhost programs cards from a YAML manifest, runs their kernels on arrays in
  files, and gives any XRT host an emulated card that needs no Vitis. This package
