@@ -34,6 +34,10 @@ cp "$CARGO_TARGET_DIR"/package/*.crate scripts/install-crates.sh "$scratch/packa
 (cd "$scratch/packages" && ./install-crates.sh . --profile "$profile" --root "$scratch/crate")
 use "$scratch/crate"
 
+# Cargo never looks for changes in a checkout of its own, so it would install what an earlier run built from another commit.
+for crate in crates/*; do
+    cargo clean --quiet --profile "$profile" --package xclhost --package "xclhost-${crate#crates/}"
+done
 cargo install --locked --git "file://$checkout" --rev "$(git rev-parse HEAD)" --profile "$profile" --root "$scratch/git"
 use "$scratch/git"
 
