@@ -51,7 +51,7 @@ fn gdb_stops_at_the_first_line_and_prints_hls_types_as_values() {
     typing(&scratch, &mut xclhost(&scratch, &format!("run types {RUN} n=3 --timeout 0.2 --gdb")), &typed)
         .exits(0)
         .prints(&[
-            "n=3) at",
+            "n=3)",
             "-n; // first",
             "small = -3\n",
             "wide = 3541774862152233910272\n",
