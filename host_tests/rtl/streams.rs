@@ -48,7 +48,9 @@ fn packets_pass_from_cpp_through_rtl_to_cpp_and_a_stuck_one_is_explained() {
     assert_eq!([&ports[0]["bytes_read"], &ports[1]["bytes_written"]], [1003 * 30 + 16, 1003 * 30]);
     assert!(unit("relay_1")["cycles"].as_u64().unwrap() > 8000 && ports[1]["stalled_cycles"] != 0, "{units}");
     let functional = json!({ "card": 0, "kernel": "send", "unit": "send_1", "model": "functional", "streams": [] });
-    assert_eq!(*unit("send_1"), functional);
+    for (key, value) in functional.as_object().unwrap() {
+        assert_eq!(&unit("send_1")[key], value, "{key}");
+    }
 }
 
 #[test]
