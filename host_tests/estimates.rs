@@ -247,3 +247,20 @@ fn what_cannot_be_counted_gets_no_figure() {
         );
     }
 }
+
+#[test]
+fn sources_that_share_a_template_both_count_its_cycles() {
+    needs!(XRT, LIBCLANG);
+    let scratch = Scratch::new();
+    let shared = "#include <iostream>\ntemplate <class T> void count(T *out, int n) {\n  std::cout << \"counting\\n\";\n\
+        for (int i = 0; i < n; i++) {\n#pragma HLS pipeline II=3\n*out = i;\n}\n}\n";
+    scratch.write("shared.h", shared);
+    for name in ["one", "two"] {
+        let code = format!("#include \"shared.h\"\nextern \"C\" void {name}(int *out, int n) {{ count(out, n); }}\n");
+        scratch.write(&format!("{name}.cpp"), code);
+    }
+    xclhost(&scratch, "build one.cpp two.cpp -k one -k two --target hw_emu -o k.xclbin").finish().exits(0);
+    for name in ["one", "two"] {
+        assert_takes(&run(&scratch, name, 1000, "").0, 3000..3200);
+    }
+}

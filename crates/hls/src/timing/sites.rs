@@ -8,16 +8,16 @@ use crate::front::{Callee, Expression, ExpressionKind, FunctionId, Node, Program
 use crate::rewrite::edits::{self, Edits};
 
 #[derive(Clone, Copy)]
-enum Place<'p> {
+enum Place {
     Function,
-    Loop(&'p Statement),
+    Loop,
     /// The size of a `memcpy`, with the bytes that one iteration moves.
     Size(u64),
 }
 
-struct Site<'p> {
+struct Site {
     number: usize,
-    place: Place<'p>,
+    place: Place,
     /// Whether any of its schedules has streams, calls or loops within it.
     has_inner_parts: bool,
 }
@@ -28,26 +28,49 @@ pub struct Sites<'p> {
     /// The functions whose text can be edited, and the loops in them.
     functions: HashSet<FunctionId>,
     loops: HashMap<Span, &'p Statement>,
-    sites: BTreeMap<Span, Site<'p>>,
+    /// The bodies that several sources have, as from a header. The linker keeps any one of each group.
+    shared_bodies: Vec<Vec<Span>>,
+    sites: BTreeMap<Span, Site>,
 }
 
 impl<'p> Sites<'p> {
     pub fn new(program: &'p Program, texts: &'p [&'p [u8]]) -> Self {
-        let functions: HashSet<FunctionId> = edits::bodies(program).into_values().flatten().collect();
+        let bodies = edits::bodies(program);
+        let mut by_text = BTreeMap::<_, Vec<Span>>::new();
+        for (&span, functions) in &bodies {
+            by_text.entry((&program[functions[0]].name, &texts[span.source][span.range()])).or_default().push(span);
+        }
+        let in_several_sources = |spans: &Vec<Span>| spans.iter().any(|span| span.source != spans[0].source);
+        let shared_bodies = by_text.into_values().filter(in_several_sources).collect();
+        let functions: HashSet<FunctionId> = bodies.into_values().flatten().collect();
         let loops = functions.iter().flat_map(|&function| program.nodes(function)).filter_map(|node| match node {
             Node::Statement(statement @ Statement { kind: StatementKind::Loop(_), .. }) => {
                 Some((statement.span, statement))
             }
             _ => None,
         });
-        Self { program, texts, loops: loops.collect(), functions, sites: BTreeMap::new() }
+        Self { program, texts, loops: loops.collect(), functions, shared_bodies, sites: BTreeMap::new() }
     }
 
-    fn add(&mut self, span: Span, place: Place<'p>, has_inner_parts: bool) -> usize {
-        let number = self.sites.len() + 1;
-        let site = self.sites.entry(span).or_insert(Site { number, place, has_inner_parts });
-        site.has_inner_parts |= has_inner_parts;
-        site.number
+    /// The same place in each source that has it.
+    fn in_all_sources(&self, span: Span) -> Vec<Span> {
+        let holds_it = |body: &&Span| body.source == span.source && body.start <= span.start && span.end <= body.end;
+        let found = self.shared_bodies.iter().find_map(|group| Some((group, group.iter().find(holds_it)?)));
+        let Some((group, own)) = found else { return vec![span] };
+        let (start, end) = (span.start - own.start, span.end - own.start);
+        group
+            .iter()
+            .map(|body| Span { source: body.source, start: body.start + start, end: body.start + end })
+            .collect()
+    }
+
+    fn add(&mut self, span: Span, place: Place, has_inner_parts: bool) -> usize {
+        let number = self.sites.get(&span).map_or(self.sites.len() + 1, |site| site.number);
+        for span in self.in_all_sources(span) {
+            self.sites.entry(span).or_insert(Site { number, place, has_inner_parts }).has_inner_parts |=
+                has_inner_parts;
+        }
+        number
     }
 
     /// Each of these gives the site's number, from 1, unless no marker can go there.
@@ -57,8 +80,7 @@ impl<'p> Sites<'p> {
     }
 
     pub fn written_loop(&mut self, span: Span, has_inner_parts: bool) -> Option<usize> {
-        let statement = *self.loops.get(&span)?;
-        Some(self.add(span, Place::Loop(statement), has_inner_parts))
+        self.loops.contains_key(&span).then(|| self.add(span, Place::Loop, has_inner_parts))
     }
 
     pub fn copy(&mut self, function: FunctionId, size: Span, bytes: u64) -> Option<usize> {
@@ -97,8 +119,11 @@ impl<'p> Sites<'p> {
                 Place::Size(bytes) => {
                     edits.insert(span.start, format!(" ::xclhost_timing::copy{{{number}, {bytes}}} = "))
                 }
-                Place::Loop(statement) => {
-                    let StatementKind::Loop(found) = &statement.kind else { continue };
+                Place::Loop => {
+                    let Some(&statement @ Statement { kind: StatementKind::Loop(found), .. }) = self.loops.get(&span)
+                    else {
+                        continue;
+                    };
                     let has_braces = self.texts[span.source].get(found.body.span.start) == Some(&b'{');
                     let body = found
                         .body

@@ -8,6 +8,7 @@ use crate::estimate::hardware::{AccessKind, Item};
 use crate::front::{
     BinaryOperator, Call, Expression, ExpressionKind, Function, FunctionId, FunctionKind, Origin, TypeId, TypeKind,
 };
+use crate::syntax::class_of;
 
 /// The functions of floating point that the table of operators may have.
 const MATHEMATICS: [&str; 10] = ["sqrt", "rsqrt", "recip", "exp", "log", "sin", "cos", "pow", "tanh", "atan2"];
@@ -21,6 +22,7 @@ impl<'p> Lowering<'_, 'p> {
         let scope: Vec<&str> = function.scope.iter().map(String::as_str).collect();
         if IGNORED.contains(&&*function.name)
             || scope.contains(&"basic_ostream")
+            || class_of(self.program, whole.ty).is_some_and(|class| class.name == "basic_ostream")
             || function.kind == FunctionKind::Destructor
         {
             return self.nothing();
