@@ -22,7 +22,7 @@ impl<'p> Lowering<'_, 'p> {
         let scope: Vec<&str> = function.scope.iter().map(String::as_str).collect();
         if IGNORED.contains(&&*function.name)
             || scope.contains(&"basic_ostream")
-            || class_of(self.program, whole.ty).is_some_and(|class| class.name == "basic_ostream")
+            || class_of(self.program, whole.ty).is_some_and(|class| class.path.ends_with("basic_ostream"))
             || function.kind == FunctionKind::Destructor
         {
             return self.nothing();
