@@ -88,7 +88,8 @@ impl<S: Send> StagedPipeline<S> {
     }
 
     /// Calls `start` on each job, and `finish` on the same buffers and thread once its launch has succeeded. The thread
-    /// may start another job in between, so `start` must not wait for an earlier job's result.
+    /// may start another job in between, so `start` must not wait for an earlier job's result. If it launches
+    /// nothing, `finish` finds in the outputs what an earlier job left there.
     ///
     /// The jobs, `deliver` and errors are treated as in [`Pipeline::run`](crate::Pipeline::run).
     pub fn run<J: Send, R: Send>(
