@@ -1,6 +1,6 @@
 //! Rewrites a kernel's sources so that they count estimated cycles as they run.
 //!
-//! The [estimate](crate::estimate) is a tree of calls and loops, each with its schedule. `table` writes that tree as C++
+//! The [estimate] is a tree of calls and loops, each with its schedule. `table` writes that tree as C++
 //! data. `sites` puts a marker on each of those functions and loops in the source, by which the running kernel finds its
 //! place in the tree. So the schedules are static, and the trip counts and the stalls are the real ones. The code that
 //! the markers call is `native/timing/` in the toolchain.
