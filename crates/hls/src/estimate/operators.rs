@@ -104,7 +104,10 @@ pub fn pipelined(family: Family, operator: &str, bits: u32, budget_ns: f64) -> O
         return own;
     }
     let scale = |row: &Row| family.column_and_slowness().1 / row.family.column_and_slowness().1;
-    best(&mut rows().map(|row| Cost { delay_ns: row.cost.delay_ns * scale(row), ..row.cost }))
+    // A clock that is too fast for the family's own rows cannot take fewer stages than they do.
+    let least = own.filter(|cost| cost.delay_ns > budget_ns).map_or(0, |cost| cost.latency);
+    let deep_enough = rows().filter(|row| row.cost.latency >= least);
+    best(&mut deep_enough.map(|row| Cost { delay_ns: row.cost.delay_ns * scale(row), ..row.cost }))
         .filter(|cost| cost.delay_ns < 1.75 * budget_ns)
 }
 
@@ -123,11 +126,14 @@ mod tests {
         for (family, operator) in
             Family::ALL.into_iter().flat_map(|family| ["fadd", "fmul", "fdiv", "mul"].map(|name| (family, name)))
         {
-            let latencies = [7.3, 3.65, 2.43].map(|budget| pipelined(family, operator, 32, budget).unwrap().latency);
+            let costs = [7.3, 3.65, 2.43].map(|budget| pipelined(family, operator, 32, budget));
+            // Only the 7 series may have no row for the faster clocks.
+            assert!(costs[0].is_some() && (family == Family::Series7 || costs[2].is_some()), "{family:?} {operator}");
+            let latencies = costs.map(|cost| cost.map_or(u32::MAX, |cost| cost.latency));
             assert!(latencies.is_sorted(), "{family:?} {operator}: {latencies:?}");
         }
         assert_eq!(pipelined(Family::default(), "fadd", 32, 2.43).unwrap().latency, 6);
         assert_eq!(pipelined(Family::of_part("XC7Z020-clg400-1").unwrap(), "fadd", 32, 7.3).unwrap().latency, 4);
-        assert_eq!(pipelined(Family::default(), "fsin", 32, 2.43), None);
+        assert_eq!(pipelined(Family::default(), "ferf", 32, 2.43), None);
     }
 }
