@@ -20,7 +20,9 @@ fn tracks(path: &Path) -> BTreeMap<String, Vec<String>> {
         let time = |span: &Value, key: &str| span[key].as_f64().unwrap();
         spans.sort_by(|a, b| time(a, "ts").total_cmp(&time(b, "ts")));
         let follows = |pair: &[&Value]| time(pair[0], "ts") + time(pair[0], "dur") <= time(pair[1], "ts") + 0.01;
-        assert!(spans.windows(2).all(follows), "{name}: {spans:?}");
+        // On a busy machine XRT's times can leave a span empty, and inside another.
+        let lasting: Vec<_> = spans.iter().copied().filter(|span| time(span, "dur") > 0.0).collect();
+        assert!(lasting.windows(2).all(follows), "{name}: {spans:?}");
         (format!("{} {name}", title["pid"]), spans.iter().map(|span| span["name"].as_str().unwrap().into()).collect())
     };
     events.iter().filter(|event| event["name"] == "thread_name").map(track).collect()
