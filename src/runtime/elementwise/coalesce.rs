@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
+use crossbeam_utils::CachePadded;
 use xclhost_base::{Cause, ErrorKind, Result, lock};
 
 use super::call::{Call, Scalars};
@@ -25,26 +26,27 @@ const SPIN: Duration = Duration::from_micros(300);
 /// Besides the slots whose launches are running, one is being filled and one emptied.
 pub(super) const EXTRA_SLOTS: usize = 2;
 
+/// What many threads write is padded, so that a write does not disturb those that are polling something else.
 pub(super) struct Coalescer {
     /// The size of the slots' buffers.
     chunk: usize,
-    state: Mutex<State>,
+    state: CachePadded<Mutex<State>>,
     /// How many launches may run at once.
     most_launches: usize,
     is_emulated: bool,
     /// See [`Self::are_cores_scarce`].
-    followers_for_scarcity: usize,
+    followers_for_scarcity: Option<usize>,
     /// The card of all its slots, if emulated launches run one at a time. Taking turns between cards would only keep
     /// more threads awake.
     only_device: OnceLock<Device>,
     /// How many launches are running.
-    launches: AtomicUsize,
+    launches: CachePadded<AtomicUsize>,
     /// How many batches have a leader, and have not been launched.
-    waiting_batches: AtomicUsize,
+    waiting_batches: CachePadded<AtomicUsize>,
     /// How many calls have joined a batch that another leads, and have not yet returned.
-    followers: AtomicUsize,
+    followers: CachePadded<AtomicUsize>,
     /// Goes up whenever a batch opens or a slot becomes free, so that a waiting call knows when to look again.
-    changes: AtomicUsize,
+    changes: CachePadded<AtomicUsize>,
     signal: Signal,
 }
 
@@ -67,7 +69,7 @@ struct OpenBatch {
 struct Batch {
     /// How many calls have joined its leader.
     followers: AtomicUsize,
-    outcome: OnceLock<BatchOutcome>,
+    outcome: CachePadded<OnceLock<BatchOutcome>>,
     /// The slot that ran it, if it succeeded.
     slot: Mutex<Option<ChunkSlot>>,
 }
@@ -95,25 +97,25 @@ impl Coalescer {
         // one for the kernel, and one for the thread in which XRT polls for its end without a pause.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let (most_launches, followers_for_scarcity) = if units[0].is_emulated() {
-            (settings.kernel.devices().len().min(cores / 2).max(1), 0)
+            (settings.kernel.devices().len().min(cores / 2).max(1), Some(0))
         } else if units[0].is_on_card() {
-            (units.len(), cores)
+            (units.len(), Some(cores))
         } else {
             // A GPU ends a launch sooner than a thread can be woken.
-            (units.len(), usize::MAX)
+            (units.len(), None)
         };
         let free_slots = (0..most_launches + EXTRA_SLOTS).map(|_| None).collect();
         Self {
             chunk,
-            state: State { open_batches: Vec::new(), free_slots }.into(),
+            state: Mutex::new(State { open_batches: Vec::new(), free_slots }).into(),
             most_launches,
             is_emulated: units[0].is_emulated(),
             followers_for_scarcity,
             only_device: OnceLock::new(),
-            launches: 0.into(),
-            waiting_batches: 0.into(),
-            followers: 0.into(),
-            changes: 0.into(),
+            launches: CachePadded::default(),
+            waiting_batches: CachePadded::default(),
+            followers: CachePadded::default(),
+            changes: CachePadded::default(),
             signal: Signal::new(SPIN),
         }
     }
@@ -234,7 +236,7 @@ impl Coalescer {
     /// Whether a thread that waited awake would take a core from one with work to do. A batch then waits for its share
     /// of the calls even if nothing is running, since those are about to return and a launch would only delay them.
     fn are_cores_scarce(&self) -> bool {
-        self.followers.load(SeqCst) >= self.followers_for_scarcity
+        self.followers_for_scarcity.is_some_and(|limit| self.followers.load(SeqCst) >= limit)
     }
 
     fn wait_until(&self, is_ready: impl FnMut() -> bool) {
@@ -290,7 +292,9 @@ impl Drop for Member<'_> {
         }
         let Some(batch) = self.batch.take().and_then(Arc::into_inner) else { return };
         let mut slot = lock(&batch.slot).take();
-        if let (Some(slot), Some(BatchOutcome { outputs: Ok(outputs), .. })) = (&mut slot, batch.outcome.into_inner()) {
+        if let (Some(slot), Some(BatchOutcome { outputs: Ok(outputs), .. })) =
+            (&mut slot, batch.outcome.into_inner().into_inner())
+        {
             slot.put_back(outputs);
         }
         self.coalescer.state().free_slots.push(slot);
