@@ -314,17 +314,40 @@ fn slices_longer_than_the_count_keep_their_rest_on_a_cpu_device() {
     ran.map(|ran| ran.exits(0));
 }
 
+/// Doubles `channels` elements for each item, in chunks of 1,024 elements.
+fn double_channels() -> Elementwise {
+    let text = "kernel void k(global const uint *x, global uint *y, uint channels, uint n) {
+        uint i = get_global_id(0);
+        if (i < n) for (uint c = 0; c < channels; c++) y[i * channels + c] = 2 * x[i * channels + c]; }";
+    let mut devices = Devices::new();
+    devices.add_fallback("k", Source::new("k.cl", text).range(NdRange::from_argument("n", 1)));
+    devices.declare_elementwise("k", "n");
+    devices.kernel("k").unwrap().elementwise().unwrap().chunk(4096)
+}
+
+/// A trial on 16 items reaches into the last one even if the kernel uses only 63 of each 64 elements.
+#[test]
+fn a_slice_that_is_only_slightly_too_long_keeps_its_rest() {
+    needs!(POCL);
+    let ran = in_child(&[], &[], |_| {
+        let double = double_channels();
+        for (channels, [in_x, in_y]) in [(63u32, [64, 63]), (63, [63, 64]), (63, [64, 64]), (64, [64, 64])] {
+            for n in [16, 100] {
+                let (x, mut y) = (Vec::from_iter(0..in_x * n), vec![7; (in_y * n) as usize]);
+                double.run((&x[..], Out(&mut y), channels, n)).unwrap();
+                let expected = (0..in_y * n).map(|i| if i < channels * n { 2 * i } else { 7 });
+                assert!(y.into_iter().eq(expected), "{channels} of {in_x} and {in_y}, for {n} items");
+            }
+        }
+    });
+    ran.map(|ran| ran.exits(0));
+}
+
 #[test]
 fn a_scalar_may_decide_how_much_of_a_slice_is_used() {
     needs!(POCL);
     let ran = in_child(&[], &[], |_| {
-        let text = "kernel void k(global const uint *x, global uint *y, uint channels, uint n) {
-            uint i = get_global_id(0);
-            if (i < n) for (uint c = 0; c < channels; c++) y[i * channels + c] = 2 * x[i * channels + c]; }";
-        let mut devices = Devices::new();
-        devices.add_fallback("k", Source::new("k.cl", text).range(NdRange::from_argument("n", 1)));
-        devices.declare_elementwise("k", "n");
-        let double = devices.kernel("k").unwrap().elementwise().unwrap().chunk(4096);
+        let double = double_channels();
         for (channels, n) in [(2u32, 4u32), (1, 4), (2, 3000), (1, 3000)] {
             let (x, mut y) = (Vec::from_iter(n..3 * n), vec![7; 2 * n as usize]);
             double.run((&x[..], Out(&mut y), channels, n)).unwrap();

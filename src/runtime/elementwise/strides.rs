@@ -2,7 +2,7 @@
 //!
 //! An array of twice the count may hold pairs, or the kernel may use only its first half. One launch
 //! of the whole call is right in both cases, but cutting and joining calls is right only in the first.
-//! So they are done only once trial launches have shown that the kernel reaches an array's last item.
+//! So they are done only once trial launches have shown that the kernel reaches an array's end.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -57,7 +57,7 @@ impl Strides {
             let is_worthwhile = call.items() > capacity || self.trials.load(Ordering::Relaxed) < MAX_TRIALS;
             if is_worthwhile && items >= per_item.min(ENOUGH_ITEMS) {
                 self.trials.fetch_add(1, Ordering::Relaxed);
-                if reaches_last_item(call, index, items, &launch)? {
+                if reaches_end(call, index, items, &launch)? {
                     let mut confirmed = lock(&self.confirmed);
                     confirmed.truncate(MAX_CONFIRMED - 1);
                     confirmed.push_front(Confirmed { position, stride, scalars: call.scalars.clone() });
@@ -70,9 +70,12 @@ impl Strides {
     }
 }
 
-/// Runs copies of the call's first `items`, and says whether the kernel used the last of them in one array. `index`
-/// is that array's place among the call's arrays.
-fn reaches_last_item(
+/// Runs copies of the call's first `items`, and says whether the kernel used the end of one array. `index` is that
+/// array's place among the call's arrays.
+///
+/// A kernel that takes even one element too few for each item leaves the last `items` elements alone. So the end is
+/// that many elements, or the last item if that is shorter.
+fn reaches_end(
     call: &Call<'_>,
     index: usize,
     items: usize,
@@ -89,15 +92,16 @@ fn reaches_last_item(
         Ok::<_, Error>(copies)
     };
     let (layout, bytes) = arrays[index];
-    let last = (items - 1) * layout.stride..;
+    let end_size = layout.stride.min(items * layout.element_size);
+    let end = items * layout.stride - end_size..;
     if layout.is_written {
-        return Ok(run(before.clone())?[index][last.clone()] != before[index][last]);
+        return Ok(run(before.clone())?[index][end.clone()] != before[index][end]);
     }
-    // An input is used if the results change when another of its items takes the last one's place.
-    let mut others = bytes.chunks_exact(layout.stride);
-    let Some(other) = others.find(|other| **other != before[index][last.clone()]) else { return Ok(false) };
+    // An input is used if the results change when the end of another of its items takes the place of that.
+    let mut others = bytes.chunks_exact(layout.stride).map(|item| &item[layout.stride - end_size..]);
+    let Some(other) = others.find(|other| **other != before[index][end.clone()]) else { return Ok(false) };
     let mut altered = before.clone();
-    altered[index][last].copy_from_slice(other);
+    altered[index][end].copy_from_slice(other);
     let (first, second) = (run(before)?, run(altered)?);
     Ok(arrays.iter().enumerate().any(|(index, (layout, _))| layout.is_written && first[index] != second[index]))
 }
